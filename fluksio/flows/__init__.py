@@ -1,0 +1,1 @@
+"""Flows: named, versioned calculations that other programs call."""

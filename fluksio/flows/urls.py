@@ -1,0 +1,6 @@
+"""The flow pages."""
+
+from django.urls import URLPattern
+
+app_name = "flows"
+urlpatterns: list[URLPattern] = []
