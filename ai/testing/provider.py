@@ -1,0 +1,119 @@
+"""An OpenAI-compatible server on loopback that plays scripts and records what it was asked."""
+
+import json
+import threading
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from ai.testing.history import history_fault
+from ai.testing.replies import Reply, refuses, says
+from ai.testing.wire import Request, WireServer
+
+Answer = Reply | Callable[[dict[str, Any]], Reply]
+
+
+@dataclass
+class Script:
+    """Answers in order, the last one repeated, to requests whose newest user message holds `prompt`.
+
+    `requests` (bodies), `times` (monotonic), `keys` (Authorization), `headers` (lower-case names) and
+    `paths` have one entry a request. `hung_up` is set when a client leaves in mid-answer.
+    """
+
+    replies: Sequence[Answer]
+    prompt: str
+    requests: list[dict[str, Any]] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
+    keys: list[str | None] = field(default_factory=list)
+    headers: list[dict[str, str]] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
+    hung_up: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def tool_results(self) -> list[Any]:
+        """The tool results in the newest request, parsed."""
+        messages = self.requests[-1]["messages"]
+        return [json.loads(message["content"]) for message in messages if message["role"] == "tool"]
+
+
+class ScriptedProvider:
+    """Listens from the moment it is made. Close it, or use it in a `with` block.
+
+    A request with invalid history is refused and noted in `faults`; one whose messages pass
+    `context_characters` is refused as too long. `default` answers what no script does.
+    """
+
+    def __init__(self, default: Answer | None = None, port: int = 0) -> None:
+        self.default = default or says("Unscripted.")
+        self.context_characters: int | None = None
+        self.faults: list[str] = []
+        self._scripts: list[Script] = []
+        self._lock = threading.Lock()
+        self._server = WireServer(port, self._answer)
+        self.port = self._server.server_port
+        self.url = f"http://127.0.0.1:{self.port}/v1"
+
+    def script(self, *replies: Answer, prompt: str | None = None) -> Script:
+        """Adds a script. A reply may be a function from the request's body to a `Reply`.
+
+        Unless given, `prompt` is a new random word, so that tests can share one provider.
+        """
+        script = Script(replies, f"script-{uuid.uuid4().hex[:12]}" if prompt is None else prompt)
+        with self._lock:
+            self._scripts.append(script)
+        return script
+
+    @property
+    def connections(self) -> int:
+        """How many connections were opened to it so far."""
+        return self._server.accepted
+
+    def close(self) -> None:
+        self._server.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def _answer(self, request: Request) -> Reply:
+        if request.method == "GET":
+            return _list_models(request.path)
+        body = json.loads(request.body)
+        messages = body["messages"]
+        if fault := history_fault(messages):
+            self.faults.append(fault)
+            return refuses(400, f"invalid history: {fault}")
+        if self.context_characters and len(json.dumps(messages)) > self.context_characters:
+            return refuses(400, "This model's maximum context length is exceeded.")
+        with self._lock:
+            script = self._find_script(messages)
+            answer = _take_turn(script, request, body) if script else self.default
+        return answer(body) if callable(answer) else answer
+
+    def _find_script(self, messages: list[dict[str, Any]]) -> Script | None:
+        """The script named last in the newest user message, which may hold earlier questions too."""
+        newest = next((str(m["content"]) for m in reversed(messages) if m["role"] == "user"), "")
+        named = [script for script in reversed(self._scripts) if script.prompt in newest]
+        return max(named, key=lambda script: newest.rfind(script.prompt), default=None)
+
+
+def _take_turn(script: Script, request: Request, body: dict[str, Any]) -> Answer:
+    request.on_hang_up = script.hung_up.set
+    script.times.append(time.monotonic())
+    script.keys.append(request.headers.get("authorization"))
+    script.headers.append(request.headers)
+    script.paths.append(request.path)
+    script.requests.append(body)
+    return script.replies[min(len(script.requests), len(script.replies)) - 1]
+
+
+def _list_models(path: str) -> Reply:
+    if not path.endswith("/models"):
+        return refuses(404, "no such path")
+    body = b'{"object": "list", "data": [{"id": "m", "object": "model"}]}'
+    return Reply([body], 200, {"Content-Type": "application/json"})

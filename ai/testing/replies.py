@@ -1,0 +1,88 @@
+"""What the scripted provider can answer."""
+
+import enum
+import json
+import threading
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+class Break(enum.Enum):
+    HANG_UP = enum.auto()
+
+
+DONE = b"data: [DONE]\n\n"
+HANG_UP = Break.HANG_UP
+
+Write = bytes | float | threading.Event | Break
+
+
+@dataclass
+class Reply:
+    """One HTTP answer.
+
+    Of `writes`, bytes are sent, a number is a pause in seconds, an event is waited for, and `HANG_UP`
+    breaks the connection.
+    """
+
+    writes: Sequence[Write]
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=lambda: {"Content-Type": "text/event-stream"})
+
+
+def chunk(delta: Mapping[str, Any], finish: str | None = None, usage: tuple[int, int] | None = None) -> bytes:
+    """One event of a stream. `usage` is the prompt's and the completion's tokens."""
+    body: dict[str, Any] = {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+    if usage:
+        body["usage"] = {"prompt_tokens": usage[0], "completion_tokens": usage[1]}
+    return b"data: %s\n\n" % json.dumps(body).encode()
+
+
+def says(
+    *pieces: str | threading.Event,
+    gap: float = 0.0,
+    then_wait: float | threading.Event = 0.0,
+    reasoning: str | Sequence[str] = (),
+    usage: tuple[int, int] | None = None,
+    finish: str = "stop",
+) -> Reply:
+    """Streams text, `gap` seconds after each piece. An event among the pieces holds back the rest."""
+    writes = _thinks(reasoning)
+    for piece in pieces:
+        writes += [chunk({"content": piece}), gap] if isinstance(piece, str) else [piece]
+    return Reply([*writes, then_wait, chunk({}, finish, usage), DONE])
+
+
+def calls(tool: str, /, **arguments: Any) -> Reply:
+    """Asks for one tool."""
+    return calls_together((tool, arguments))
+
+
+def calls_together(
+    *wanted: tuple[str, Mapping[str, Any] | str],
+    text: str = "",
+    reasoning: str | Sequence[str] = (),
+    usage: tuple[int, int] | None = None,
+) -> Reply:
+    """Asks for several tools in one round, each as (name, arguments). A string is sent as it is."""
+    writes = _thinks(reasoning)
+    if text:
+        writes.append(chunk({"content": text}))
+    for index, (name, arguments) in enumerate(wanted):
+        sent = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        call = {"index": index, "id": uuid.uuid4().hex[:9], "type": "function"}
+        writes.append(chunk({"tool_calls": [{**call, "function": {"name": name, "arguments": sent}}]}))
+    return Reply([*writes, chunk({}, "tool_calls", usage), DONE])
+
+
+def refuses(status: int, message: str, headers: Mapping[str, str] | None = None, **fields: Any) -> Reply:
+    """An HTTP error in OpenAI's shape. `fields` join the error object, such as `code` or `param`."""
+    body = json.dumps({"error": {"message": message, **fields}}).encode()
+    return Reply([body], status, {"Content-Type": "application/json", **(headers or {})})
+
+
+def _thinks(reasoning: str | Sequence[str]) -> list[Write]:
+    pieces = [reasoning] if isinstance(reasoning, str) else reasoning
+    return [chunk({"reasoning_content": piece}) for piece in pieces]

@@ -1,0 +1,121 @@
+"""The scripted provider's HTTP side: it writes a reply piece by piece and notices a client leaving."""
+
+import contextlib
+import selectors
+import socket
+import socketserver
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from ai.testing.replies import Reply, Write
+
+POLL_SECONDS = 0.02
+LONGEST_WAIT = 60.0
+
+# Not epoll, which takes a file descriptor of its own, and not select where it stops at 1,024 of them.
+Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    headers: dict[str, str]
+    body: bytes
+    on_hang_up: Callable[[], None] | None = None
+
+
+class WireServer(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def __init__(self, port: int, answer: Callable[[Request], Reply]) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
+        self.answer = answer
+        self.accepted = 0
+        self.open_sockets: set[socket.socket] = set()
+        threading.Thread(target=self.serve_forever, args=(POLL_SECONDS,), daemon=True).start()
+
+    def server_bind(self) -> None:
+        # HTTPServer would look up the host's name here, which can take seconds.
+        socketserver.TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self.accepted += 1
+        self.open_sockets.add(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request: Any) -> None:
+        self.open_sockets.discard(request)
+        super().close_request(request)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
+    def close(self) -> None:
+        self.shutdown()
+        for connection in list(self.open_sockets):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        self.server_close()
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: WireServer
+
+    def do_POST(self) -> None:
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        body = self.rfile.read(int(headers.get("content-length", 0)))
+        request = Request(self.command, self.path, headers, body)
+        reply = self.server.answer(request)
+        try:
+            self._play(reply)
+        except ConnectionError:
+            self.close_connection = True
+            if request.on_hang_up:
+                request.on_hang_up()
+
+    do_GET = do_POST
+
+    def _play(self, reply: Reply) -> None:
+        self.send_response(reply.status)
+        for name, value in {**reply.headers, "Transfer-Encoding": "chunked"}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if all(self._write(write) for write in reply.writes):
+            self.wfile.write(b"0\r\n\r\n")
+        else:
+            self.close_connection = True
+
+    def _write(self, write: Write) -> bool:
+        """Returns whether the answer goes on."""
+        if isinstance(write, bytes):
+            if write:
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(write), write))
+        elif isinstance(write, threading.Event):
+            deadline = time.monotonic() + LONGEST_WAIT
+            while not write.wait(POLL_SECONDS) and time.monotonic() < deadline:
+                self._pause(0)
+        elif isinstance(write, int | float):
+            if write:
+                self._pause(write)
+        else:
+            return False
+        return True
+
+    def _pause(self, seconds: float) -> None:
+        with Selector() as selector:
+            selector.register(self.connection, selectors.EVENT_READ)
+            if selector.select(seconds):  # Readable in mid-answer means that the client left.
+                raise ConnectionResetError
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Keeps test output quiet."""
