@@ -1,0 +1,27 @@
+"""A tool is one operation of the site's REST API, or one function, called as the user.
+
+The site lists its tools in a `Toolbox` and names that in the setting `AI_TOOLS`::
+
+    toolbox = Toolbox(
+        "tickets_list",
+        Operation("tickets_close", label="Close ticket {id}", link="/tickets/{id}/"),
+        instructions="You help support agents with their team's tickets.",
+    )
+"""
+
+from ai.tools.diffs import diff
+from ai.tools.hooks import Answer, Call, Change, Preview, Step, ToolError
+from ai.tools.toolbox import Function, Operation, Toolbox
+
+__all__ = [
+    "Answer",
+    "Call",
+    "Change",
+    "Function",
+    "Operation",
+    "Preview",
+    "Step",
+    "ToolError",
+    "Toolbox",
+    "diff",
+]

@@ -1,0 +1,99 @@
+"""How a site lists its tools. Nothing is a tool unless it is listed here."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ai.tools.hooks import Answer, Call, Change, Preview
+
+if TYPE_CHECKING:
+    from django.utils.functional import _StrOrPromise
+
+Headers = Mapping[str, str]
+Credentials = Callable[[Any], Headers | AbstractContextManager[Headers]]
+Document = Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What can be said of any tool."""
+
+    name: str = ""
+    """The name that the model sees, instead of the operation's id or the function's name."""
+    description: str = ""
+    """What the model is told, instead of the operation's description or the function's docstring."""
+    label: "_StrOrPromise" = ""
+    """The call in plain words, with places for arguments: `"Close ticket {id}"`. May be a lazy string."""
+    link: str = ""
+    """The page that a successful call's card links to, with places for arguments and fields of the answer."""
+    reads: bool | None = None
+    """It changes nothing, so it needs no approval. True for GET unless told."""
+    safe: bool = False
+    """It changes something, but harmlessly (it saves a draft, say), so it needs no approval."""
+    preview: Callable[[Call], Preview] | None = None
+    """`preview(call)` says what the user approves. Raise `ToolError` if the call cannot succeed."""
+    before: Callable[[Call], Any] | None = None
+    """`before(call)` runs just before the call. What it returns is passed on to `change`."""
+    change: Callable[[Call, Any, Answer], Change | None] | None = None
+    """`change(call, before, answer)` runs after a successful call and says what changed."""
+
+
+@dataclass(frozen=True)
+class Operation(Options):
+    """An operation of the site's API: its OpenAPI `operationId`, or `"GET /api/tickets/{id}/"`."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class Function(Options):
+    """A function, sync or async, that takes the user and then annotated arguments, and returns JSON values.
+
+    It checks the user's permissions itself, and asks for approval unless `reads` or `safe` is set.
+    """
+
+    function: Callable[..., Any]
+
+
+class Toolbox:
+    """The site's tools, and what the assistant should know about the site.
+
+    Operations are found in every django-ninja API in the URLconf and, with drf-spectacular installed, in
+    the Django REST framework views.
+
+    Args:
+        tools: Each an `Operation` or a `Function`; a bare id or function takes the default options.
+        instructions: Added to the system prompt.
+        suggestions: Things to ask, shown in an empty thread. May be lazy strings.
+        credentials: `credentials(user)` returns the headers that sign a request in, or a context manager
+            that yields them and cleans up. The default is a session that lasts for the call.
+        openapi: The OpenAPI document to use instead of those found, or a function that returns it.
+        origin: The scheme and host that requests claim, where the guess from `ALLOWED_HOSTS` will not do.
+    """
+
+    def __init__(
+        self,
+        *tools: Operation | Function | str | Callable[..., Any],
+        instructions: str = "",
+        suggestions: Sequence["_StrOrPromise"] = (),
+        credentials: Credentials | None = None,
+        openapi: Document | Callable[[], Document] | None = None,
+        origin: str = "",
+    ) -> None:
+        self.tools = tuple(map(_with_options, tools))
+        self.instructions = instructions
+        self.suggestions = suggestions
+        self.credentials = credentials
+        self.openapi = openapi
+        self.origin = origin
+
+
+def _with_options(tool: object) -> Operation | Function:
+    if isinstance(tool, Operation | Function):
+        return tool
+    if isinstance(tool, str):
+        return Operation(tool)
+    if callable(tool):
+        return Function(tool)
+    raise TypeError(f"A tool is an operation's id, an Operation, a function or a Function, not {tool!r}.")
