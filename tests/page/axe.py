@@ -1,0 +1,25 @@
+"""Checks a Playwright page for accessibility faults with axe-core."""
+
+from pathlib import Path
+
+SOURCE = Path(__file__).parent / "vendor" / "axe.min.js"
+
+
+def serious_violations(page):
+    """The serious and critical violations on the page as it stands, a line for each element."""
+    # Evaluated rather than added as a script, which the page's Content-Security-Policy would refuse.
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(SOURCE.read_text(encoding="utf-8"))
+    # Colours are misjudged halfway through a fade.
+    page.evaluate(
+        "document.getAnimations().filter((a) => a instanceof CSSTransition).forEach((a) => a.finish())"
+    )
+    violations = page.evaluate(
+        "axe.run({preload: false, resultTypes: ['violations']}).then((results) => results.violations)"
+    )
+    return [
+        f"{violation['id']} at {node['target']}: {node['failureSummary']}"
+        for violation in violations
+        if violation["impact"] in ("serious", "critical")
+        for node in violation["nodes"]
+    ]
