@@ -1,5 +1,6 @@
 """How a site lists its tools. Nothing is a tool unless it is listed here."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 Headers = Mapping[str, str]
 Credentials = Callable[[Any], Headers | AbstractContextManager[Headers]]
 Document = Mapping[str, Any]
+
+_SHORTEST_RESULT = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +73,7 @@ class Toolbox:
             that yields them and cleans up. The default is a session that lasts for the call.
         openapi: The OpenAPI document to use instead of those found, or a function that returns it.
         origin: The scheme and host that requests claim, where the guess from `ALLOWED_HOSTS` will not do.
+        max_result_characters: A longer result is shortened before the model reads it.
     """
 
     def __init__(
@@ -80,13 +84,19 @@ class Toolbox:
         credentials: Credentials | None = None,
         openapi: Document | Callable[[], Document] | None = None,
         origin: str = "",
+        max_result_characters: int = 40_000,
     ) -> None:
+        if origin and not re.fullmatch(r"https?://[^/\s]+/?", origin):
+            raise ValueError(f"origin must be a scheme and a host, like https://example.com, not {origin!r}.")
+        if max_result_characters < _SHORTEST_RESULT:
+            raise ValueError(f"max_result_characters must be at least {_SHORTEST_RESULT}.")
         self.tools = tuple(map(_with_options, tools))
         self.instructions = instructions
         self.suggestions = suggestions
         self.credentials = credentials
         self.openapi = openapi
         self.origin = origin
+        self.max_result_characters = max_result_characters
 
 
 def _with_options(tool: object) -> Operation | Function:

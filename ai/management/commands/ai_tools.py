@@ -1,0 +1,66 @@
+"""Prints the tools as the model sees them, with their size."""
+
+import json
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from ai.tools import registry
+from ai.tools.documents import discover
+from ai.tools.endpoints import Api
+from ai.tools.registry import Registry, Tool
+from ai.tools.results import dumps
+from ai.tools.routes import site_routes
+
+_CHARACTERS_PER_TOKEN = 4
+
+
+class Command(BaseCommand):
+    help = "Prints the assistant's tools as the model sees them, with their size."
+    # It is the way to find out what is wrong with the tools, so it must run while a check fails.
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("names", nargs="*", metavar="NAME", help="Only these tools.")
+        parser.add_argument("--json", action="store_true", help="Only the JSON that providers are sent.")
+        parser.add_argument("--available", action="store_true", help="List the operations that can be tools.")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        box = registry.build()
+        if options["available"]:
+            self.print_operations(box)
+            return
+        tools = [box.tools[name] for name in options["names"] or box.tools if name in box.tools]
+        if options["json"]:
+            self.stdout.write(json.dumps([tool.spec for tool in tools], indent=2))
+        else:
+            self.print_tools(tools)
+        unknown = [f"There is no tool called {name!r}." for name in options["names"] if name not in box.tools]
+        if problems := box.problems + unknown:
+            raise CommandError("\n".join(problems))
+
+    def print_operations(self, box: Registry) -> None:
+        routes = site_routes()
+        endpoints = box.api.endpoints or Api(discover(routes), routes).endpoints
+        if not endpoints:
+            raise CommandError("Found no django-ninja API, and no REST framework view with drf-spectacular.")
+        width = max(len(endpoint.id) for endpoint in endpoints)
+        for endpoint in endpoints:
+            self.stdout.write(f"{endpoint.id:{width}}  {endpoint.address}")
+
+    def print_tools(self, tools: list[Tool]) -> None:
+        if not tools:
+            self.stdout.write("No tools. List some in AI_TOOLS: `ai_tools --available` shows the choice.")
+            return
+        for tool in tools:
+            self.stdout.write(self.style.MIGRATE_HEADING(tool.name))
+            self.stdout.write(f"{json.dumps(tool.spec['function'], indent=2)}\n\n")
+        width = max(len(name) for name in ("In all", *(tool.name for tool in tools)))
+        rows = [(tool.name, _kind(tool), len(dumps(tool.spec))) for tool in tools]
+        for name, kind, size in (*rows, ("In all", "", sum(size for _, _, size in rows))):
+            tokens = size // _CHARACTERS_PER_TOKEN
+            self.stdout.write(f"{name:{width}}  {kind:14}  {size:7,} characters, about {tokens:,} tokens")
+
+
+def _kind(tool: Tool) -> str:
+    return "reads" if tool.reads else "asks first" if tool.asks else "writes unasked"

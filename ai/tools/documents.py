@@ -1,0 +1,47 @@
+"""Finds the OpenAPI documents of the site's APIs."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from django.apps import apps
+from ninja import NinjaAPI
+
+from ai.tools.routes import Route
+from ai.tools.toolbox import Document
+
+# With these the document's paths and names would differ from what the views take.
+_AS_SERVED = {"SCHEMA_PATH_PREFIX_TRIM": False, "SCHEMA_PATH_PREFIX_INSERT": ""}
+
+
+def discover(routes: list[Route]) -> Iterator[Document]:
+    yield from _from_ninja(routes)
+    if rest_framework_views(routes) and apps.is_installed("drf_spectacular"):
+        yield _from_spectacular()
+
+
+def rest_framework_views(routes: list[Route]) -> int:
+    return len(
+        {route.view for route in routes if hasattr(getattr(route.view, "cls", None), "renderer_classes")}
+    )
+
+
+def _from_ninja(routes: list[Route]) -> Iterator[Document]:
+    roots: dict[NinjaAPI, str] = {}
+    for route in routes:
+        api = route.view.keywords.get("api") if isinstance(route.view, partial) else None
+        if isinstance(api, NinjaAPI) and not route.is_own:
+            # An API's documentation pages are bound to it too, but lie below its root.
+            roots[api] = min(roots.get(api, route.template), route.template, key=len)
+    for api, root in roots.items():
+        yield api.get_openapi_schema(path_prefix=root)
+
+
+def _from_spectacular() -> Document:
+    from drf_spectacular.drainage import GENERATOR_STATS
+    from drf_spectacular.settings import patched_settings, spectacular_settings
+
+    patches = {name: value for name, value in _AS_SERVED.items() if getattr(spectacular_settings, name)}
+    # Its warnings are about the whole API, and `manage.py spectacular` is the place to read them.
+    with GENERATOR_STATS.silence(), patched_settings(patches):  # type: ignore[no-untyped-call, unused-ignore]
+        document: Document = spectacular_settings.DEFAULT_GENERATOR_CLASS().get_schema(public=True)
+    return document

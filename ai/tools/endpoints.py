@@ -1,0 +1,190 @@
+"""One operation of the site's API: what it takes, and the request that given arguments make."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+from django.core.exceptions import ImproperlyConfigured
+
+from ai.tools.arguments import checked
+from ai.tools.dispatch import Request
+from ai.tools.encoding import as_text, encode_body, query_pairs
+from ai.tools.fields import Body, Field, is_json, lay_out, read_body
+from ai.tools.hooks import ToolError
+from ai.tools.routes import PLACE, Route, match, serving
+from ai.tools.schemas import Schema, inline
+from ai.tools.toolbox import Document
+
+_METHODS = ("get", "post", "put", "patch", "delete")
+_MAX_PATH_ARGUMENT = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Endpoint:
+    """Its parts are worked out on first use: a large API has many operations that are never tools."""
+
+    method: str
+    path: str
+    document: Document
+    site_routes: list[Route]
+
+    @property
+    def operation(self) -> Mapping[str, Any]:
+        found: Mapping[str, Any] = self.document["paths"][self.path][self.method.lower()]
+        return found
+
+    @property
+    def address(self) -> str:
+        return f"{self.method} {self.path}"
+
+    @property
+    def id(self) -> str:
+        return str(self.operation.get("operationId") or self.address)
+
+    @property
+    def description(self) -> str:
+        summary, text = (str(self.operation.get(key) or "").strip() for key in ("summary", "description"))
+        # django-ninja makes a summary of the function's name, which says nothing new.
+        if text and summary.lower().replace(" ", "_") in self.id.lower():
+            summary = ""
+        # drf-spectacular describes all operations of a view alike, so the address tells them apart.
+        return "\n".join(filter(None, (summary, text, f"({self.address})")))
+
+    @cached_property
+    def views(self) -> list[Any]:
+        routes = serving(self.site_routes, self.path)
+        if not routes:
+            raise ImproperlyConfigured(f"no URL pattern of this site serves {self.path}")
+        if any(route.is_own for route in routes):
+            raise ImproperlyConfigured(
+                "it is the assistant's own route, by which a model could approve itself"
+            )
+        return [route.view for route in routes]
+
+    @cached_property
+    def body(self) -> Body | None:
+        return read_body(self.document, self.operation)
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        shared = self.document["paths"][self.path].get("parameters", ())
+        return lay_out(self.document, self.path, [*shared, *self.operation.get("parameters", ())], self.body)
+
+    @cached_property
+    def schema(self) -> Schema:
+        schema = {
+            "type": "object",
+            "properties": {name: field.schema for name, field in self.fields.items()},
+            "required": [name for name, field in self.fields.items() if field.required],
+        }
+        if self.body and "additionalProperties" in self.body.schema and not self._takes_whole_body:
+            schema["additionalProperties"] = self.body.schema["additionalProperties"]
+        return schema
+
+    @property
+    def _takes_whole_body(self) -> bool:
+        return any(field.place == "whole body" for field in self.fields.values())
+
+    @cached_property
+    def _answered_only(self) -> set[str]:
+        """Fields that the site gives out and does not take back."""
+        names = set(self.body.schema.get("properties", ())) if self.body else set()
+        for status, response in self.operation.get("responses", {}).items():
+            for kind, content in response.get("content", {}).items():
+                if str(status).startswith("2") and is_json(kind):
+                    names.update(inline(self.document, content.get("schema")).get("properties", ()))
+        return names - set(self.fields)
+
+    def check(self, arguments: Any) -> dict[str, Any]:
+        if self.method == "PUT" and isinstance(arguments, Mapping):
+            # A PUT is what was read, edited and sent back, so it may still hold read-only fields.
+            arguments = {name: item for name, item in arguments.items() if name not in self._answered_only}
+        valid = checked(self.schema, arguments)
+        self._own_path(valid)
+        return valid
+
+    def request(self, arguments: Mapping[str, Any], if_match: str = "") -> Request:
+        """The request for checked arguments."""
+        query = [
+            pair
+            for name, field in self.fields.items()
+            if field.place == "query" and name in arguments
+            for pair in query_pairs(field, arguments[name])
+        ]
+        headers, content = {"if-match": if_match} if if_match else {}, b""
+        if self.body and (value := self._body_value(arguments)) is not None:
+            headers["content-type"], content = encode_body(self.body.media_type, value)
+        return Request(self.method, self._own_path(arguments), urlencode(query), headers, content)
+
+    def path_values(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: arguments[name] for name, field in self.fields.items() if field.place == "path"}
+
+    def _body_value(self, arguments: Mapping[str, Any]) -> Any:
+        body = {}
+        for name, value in arguments.items():
+            field = self.fields.get(name)
+            if field and field.place == "whole body":
+                return value
+            if not field or field.place == "body":
+                body[field.name if field else name] = value
+        return None if self._takes_whole_body else body
+
+    def _own_path(self, arguments: Mapping[str, Any]) -> str:
+        """Fill the path in, and let Django's resolver confirm that it still leads to this operation."""
+        values = {self.fields[name].name: as_text(item) for name, item in self.path_values(arguments).items()}
+        for name, text in values.items():
+            parts = set(text.replace("\\", "/").split("/"))
+            if parts & {"", ".", ".."} or len(text) > _MAX_PATH_ARGUMENT or min(text) < " ":
+                raise ToolError(
+                    f"Invalid arguments: {name} must be one name or id, not empty and not a path."
+                )
+        path = PLACE.sub(lambda place: values[place[1]], self.path)
+        found = match(path)
+        # A slash is allowed only where the route takes it as part of that one value.
+        slashed = [text for text in values.values() if "/" in text]
+        if not found or found.func not in self.views or any(s not in found.kwargs.values() for s in slashed):
+            names = " and ".join(values) or "path"
+            raise ToolError(f"Invalid arguments: nothing at {self.path} can have that {names}.")
+        return path
+
+
+class Api:
+    """Every operation in the site's OpenAPI documents."""
+
+    def __init__(self, documents: Iterable[Document], routes: list[Route]) -> None:
+        self.endpoints = [
+            Endpoint(method.upper(), path, document, routes)
+            for document in documents
+            for path, operations in document.get("paths", {}).items()
+            for method in _METHODS
+            if method in operations
+        ]
+        self._by_key: dict[str, list[Endpoint]] = {}
+        for endpoint in self.endpoints:
+            for key in {endpoint.id, endpoint.address}:
+                self._by_key.setdefault(key, []).append(endpoint)
+
+    def find(self, key: str) -> Endpoint:
+        """The operation with this id or address."""
+        found = self._by_key.get(key, [])
+        if len(found) == 1:
+            return found[0]
+        if found:
+            addresses = " or ".join(repr(endpoint.address) for endpoint in found)
+            raise ImproperlyConfigured(f"several operations are called {key!r}; write {addresses}")
+        close = difflib.get_close_matches(key, self._by_key) or [k for k in self._by_key if k.endswith(key)]
+        guess = f" (did you mean {' or '.join(map(repr, close[:3]))}?)" if close else ""
+        raise ImproperlyConfigured(f"the site's API has no operation {key!r}{guess}")
+
+    def reader_of(self, endpoint: Endpoint) -> Endpoint | None:
+        """The GET that shows the thing which a write acts on, if there is one."""
+        path = endpoint.path
+        if endpoint.method != "POST" and (same := self._by_key.get(f"GET {path}")):
+            return same[0]
+        # `POST /tickets/{id}/close/` acts on `/tickets/{id}/`. A list is no such thing: it always changes.
+        thing = path[: path.rfind("}") + 1]
+        found = self._by_key.get(f"GET {thing}") or self._by_key.get(f"GET {thing}/")
+        return found[0] if thing and found else None

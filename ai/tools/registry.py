@@ -1,0 +1,166 @@
+"""Builds the site's tools from `AI_TOOLS`, once a process."""
+
+import logging
+import re
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.signals import setting_changed
+from django.db import DatabaseError
+from django.dispatch import receiver
+from django.utils.module_loading import import_string
+
+from ai import conf
+from ai.tools import wording
+from ai.tools.dispatch import Dispatcher, guess_origin
+from ai.tools.documents import discover
+from ai.tools.endpoints import Api, Endpoint
+from ai.tools.functions import PythonFunction
+from ai.tools.routes import site_routes
+from ai.tools.schemas import reduce
+from ai.tools.toolbox import Function, Operation, Options, Toolbox
+
+logger = logging.getLogger(__name__)
+
+MAX_TOOLS = 128  # The most that Groq and OpenAI accept.
+_MAX_NAME = 64
+_building = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    spec: dict[str, Any]
+    """As the provider is sent it."""
+    reads: bool
+    asks: bool
+    options: Options
+    target: Endpoint | PythonFunction
+
+
+@dataclass
+class Registry:
+    toolbox: Toolbox = field(default_factory=Toolbox)
+    api: Api = field(default_factory=lambda: Api([], []))
+    tools: dict[str, Tool] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    """Why listed tools were left out."""
+    needs_database: bool = False
+    """The API could not be described for want of the database, so it is worth trying again."""
+
+    @property
+    def instructions(self) -> str:
+        return str(self.toolbox.instructions)
+
+    @property
+    def suggestions(self) -> Sequence[str]:
+        return [str(suggestion) for suggestion in self.toolbox.suggestions]
+
+    @cached_property
+    def dispatcher(self) -> Dispatcher:
+        return Dispatcher(self.toolbox.origin or guess_origin())
+
+    def label(self, name: str, arguments: Any) -> str:
+        """A call in plain words. Takes any name and arguments, valid or not."""
+        tool = self.tools.get(name)
+        values = arguments if isinstance(arguments, Mapping) else {}
+        if tool is None:
+            return wording.label(name, [])
+        if tool.options.label:
+            return wording.fill(str(tool.options.label), values)
+        fields = tool.target.fields.items() if isinstance(tool.target, Endpoint) else ()
+        return wording.label(name, [values[key] for key, f in fields if f.place == "path" and key in values])
+
+
+def current() -> Registry:
+    """The first call may be slow. A tool that cannot be built is logged and left out."""
+    with _building:
+        registry = _current()
+        if registry.needs_database:
+            _current.cache_clear()
+        return registry
+
+
+@cache
+def _current() -> Registry:
+    registry = build()
+    for problem in registry.problems:
+        logger.error("%s", problem)
+    return registry
+
+
+@receiver(setting_changed)
+def _forget(**kwargs: object) -> None:
+    _current.cache_clear()
+
+
+def configured_toolbox() -> Toolbox:
+    """`AI_TOOLS` as a `Toolbox`. Raises `ImproperlyConfigured`."""
+    value: Any = conf.current().tools
+    try:
+        value = import_string(value) if value and isinstance(value, str) else value
+        if isinstance(value, list | tuple) or not value:
+            return Toolbox(*value or ())
+    except (ImportError, TypeError) as error:
+        raise ImproperlyConfigured(f"AI_TOOLS cannot be loaded: {error}") from error
+    if not isinstance(value, Toolbox):
+        raise ImproperlyConfigured(
+            "AI_TOOLS must be a list of operation ids, or the dotted path of a Toolbox."
+        )
+    return value
+
+
+def build() -> Registry:
+    try:
+        registry = Registry(configured_toolbox())
+    except ImproperlyConfigured as error:
+        return Registry(problems=[str(error)])
+    try:
+        registry.api = _read_api(registry.toolbox)
+    except Exception as error:  # Schema generators run the site's own code.
+        registry.needs_database = isinstance(error, DatabaseError)
+        registry.problems.append(f"The site's OpenAPI document cannot be made: {error!r}")
+        if any(isinstance(listed, Operation) for listed in registry.toolbox.tools):
+            return registry
+    for listed in registry.toolbox.tools:
+        try:
+            _add(registry, listed)
+        except Exception as error:  # So do annotations. The other tools still work.
+            title = listed.id if isinstance(listed, Operation) else getattr(listed.function, "__name__", "?")
+            registry.problems.append(f"The tool {title!r} is left out: {error}.")
+    return registry
+
+
+def _read_api(toolbox: Toolbox) -> Api:
+    if not toolbox.tools:
+        return Api([], [])
+    routes = site_routes()
+    if toolbox.openapi is None:
+        return Api(discover(routes), routes)
+    return Api([toolbox.openapi() if callable(toolbox.openapi) else toolbox.openapi], routes)
+
+
+def _add(registry: Registry, listed: Operation | Function) -> None:
+    target = (
+        registry.api.find(listed.id) if isinstance(listed, Operation) else PythonFunction(listed.function)
+    )
+    if isinstance(target, Endpoint):
+        target.views  # noqa: B018 (raises for a route that is missing, or the assistant's own)
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", listed.name or target.id).strip("_")
+    if not 0 < len(name) <= _MAX_NAME or name in registry.tools:
+        raise ImproperlyConfigured(f"it needs a name of its own, of at most {_MAX_NAME} letters; set `name`")
+    if len(registry.tools) >= MAX_TOOLS:
+        raise ImproperlyConfigured(f"providers accept at most {MAX_TOOLS} tools")
+    is_get = isinstance(target, Endpoint) and target.method == "GET"
+    reads = is_get if listed.reads is None else listed.reads
+    function = {
+        "name": name,
+        "description": str(listed.description or target.description),
+        "parameters": {"properties": {}, **reduce(target.schema)},
+    }
+    spec = {"type": "function", "function": function}
+    registry.tools[name] = Tool(name, spec, reads, not (reads or listed.safe), listed, target)

@@ -1,0 +1,75 @@
+"""The site's URL patterns, so that a request can be held to the one route that its tool stands for."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.admindocs.views import simplify_regex
+from django.urls import (
+    Resolver404,
+    ResolverMatch,
+    URLPattern,
+    URLResolver,
+    get_resolver,
+    get_script_prefix,
+    resolve,
+)
+
+PLACE = re.compile(r"\{([^{}/]+)\}")
+
+
+@dataclass(frozen=True)
+class Route:
+    template: str
+    """As OpenAPI writes paths: `/api/tickets/{pk}/`."""
+    view: Callable[..., Any]
+    is_own: bool
+    """It comes from `ai.urls`."""
+
+
+def site_routes() -> list[Route]:
+    return list(_walk(get_resolver().url_patterns, "", is_own=False))
+
+
+def _walk(patterns: Iterable[URLPattern | URLResolver], prefix: str, *, is_own: bool) -> Iterator[Route]:
+    for entry in patterns:
+        pattern = prefix + str(entry.pattern)
+        if isinstance(entry, URLResolver):
+            included = getattr(entry.urlconf_module, "__name__", "")
+            yield from _walk(entry.url_patterns, pattern, is_own=is_own or included == "ai.urls")
+        else:
+            template = re.sub(r"<(?:[^<>:]+:)?(\w+)>", r"{\1}", simplify_regex(pattern))
+            yield Route(template.replace("\\", ""), entry.callback, is_own)
+
+
+def match(path: str) -> ResolverMatch | None:
+    try:
+        return resolve(path)
+    except Resolver404:
+        return None
+
+
+def serving(routes: list[Route], template: str) -> list[Route]:
+    """The routes behind an OpenAPI path. django-ninja has one for each of a path's methods."""
+    if same := [route for route in routes if route.template == template]:
+        return same
+    # Django REST framework renames places: `pk` becomes `id`.
+    renamed = _without_pk(template)
+    if same := [route for route in routes if _without_pk(route.template) == renamed]:
+        return same
+    # A versioned API fills a place in. What is left is to try the path with likely values.
+    for sample in ("x", "1", "00000000-0000-0000-0000-000000000000"):
+        found = match(PLACE.sub(sample, template))
+        if found and len(found.kwargs) + len(found.args) >= len(PLACE.findall(template)):
+            return [route for route in routes if route.view is found.func]
+    return []
+
+
+def _without_pk(template: str) -> str:
+    return template.replace("pk}", "id}")
+
+
+def without_script_name(path: str) -> str:
+    """A path that `reverse` gave, as the resolver takes it."""
+    return "/" + path.removeprefix(get_script_prefix()).lstrip("/")

@@ -1,0 +1,97 @@
+"""Runs each tool call in a thread of its own, so that a slow one stalls nobody, and stops waiting in time."""
+
+import asyncio
+import contextvars
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+from asgiref.sync import sync_to_async
+from django.db import connections
+
+from ai.tools.hooks import ToolError
+
+T = TypeVar("T")
+
+# A thread cannot be killed, so a tool that hangs would otherwise collect threads and connections without end.
+MAX_OVERDUE = 16
+
+_running: dict["asyncio.Task[Any]", tuple[str, "Progress"]] = {}
+
+
+class Progress:
+    """How far a call got. Its thread and its waiter agree here on whether a write may still begin."""
+
+    def __init__(self, seconds: float) -> None:
+        self.deadline = time.monotonic() + seconds
+        self.abandoned = False
+        self.writing = False
+        self.result: Any = None
+        """What to report if the rest, such as a hook or the cleaning up, fails or takes too long."""
+        self._lock = threading.Lock()
+
+    def go_on(self) -> None:
+        if self.abandoned and not self.writing:
+            raise ToolError("The call was given up.")
+
+    def begin_write(self) -> None:
+        with self._lock:
+            self.go_on()
+            self.writing = True
+
+    def abandon(self) -> None:
+        with self._lock:
+            self.abandoned = True
+
+
+class _NewThread(Executor):
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(fn(*args, **kwargs))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        # A daemon, so that a hung tool cannot keep the process from ending.
+        threading.Thread(target=run, name="ai-tool", daemon=True).start()
+        return future
+
+
+async def in_thread(name: str, work: Callable[[], T], progress: Progress) -> T:
+    """Raises `TimeoutError` at the deadline. The thread then goes on alone and cleans up after itself."""
+    if sum(other.abandoned for tool, other in list(_running.values()) if tool == name) >= MAX_OVERDUE:
+        raise ToolError("Earlier calls of this tool are still stuck, so this one was not made. Try later.")
+
+    def work_and_close() -> T:
+        try:
+            return work()
+        finally:
+            connections.close_all()
+
+    # Through asgiref, so that async views and channel layers run on this loop, as they do under a server.
+    run = sync_to_async(
+        work_and_close, thread_sensitive=False, executor=cast(ThreadPoolExecutor, _NewThread())
+    )
+    # In a fresh context, so that the request's language, time zone and the like stay out of the turn.
+    task = asyncio.create_task(run(), context=contextvars.Context())
+    _running[task] = name, progress
+    task.add_done_callback(_forget)
+    try:
+        await asyncio.wait([task], timeout=progress.deadline - time.monotonic())
+    finally:
+        if not task.done():
+            progress.abandon()
+    if not task.done():
+        raise TimeoutError
+    return task.result()
+
+
+def _forget(task: "asyncio.Task[Any]") -> None:
+    del _running[task]
+    if not task.cancelled():
+        task.exception()  # Nobody waits for an abandoned call, and asyncio would log its error's text.
