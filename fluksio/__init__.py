@@ -1,0 +1,1 @@
+"""The site: accounts and flows, with the assistant."""

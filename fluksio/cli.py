@@ -1,0 +1,16 @@
+"""The command line: `manage.py` in a checkout, `fluksio-assistant` once installed."""
+
+import os
+import sys
+
+from django.core.management import execute_from_command_line
+
+from fluksio.config.environment import SettingError
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fluksio.settings")
+    try:
+        execute_from_command_line(sys.argv)
+    except SettingError as error:
+        sys.exit(str(error))

@@ -1,0 +1,1 @@
+"""What `fluksio.settings` needs to turn the environment into settings."""

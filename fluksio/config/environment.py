@@ -1,0 +1,79 @@
+"""Typed values from the environment and `.env`. An empty value means unset."""
+
+import io
+import math
+import os
+from pathlib import Path
+
+import environ
+
+_FLAGS = dict.fromkeys(["1", "true", "yes", "on"], True) | dict.fromkeys(["0", "false", "no", "off"], False)
+
+
+class SettingError(Exception):
+    """A value that the operator must correct.
+
+    Not an ImproperlyConfigured: Django's command line swallows those, and then knows none of our commands.
+    """
+
+
+def load(path: Path) -> None:
+    """Adds a file's names to the environment, leaving alone those that are there, even if empty."""
+    try:
+        data = path.read_bytes()
+        # Notepad may add a byte order mark, and PowerShell's `>` writes UTF-16.
+        content = data.decode("utf-16" if data.startswith(b"\xff\xfe") else "utf-8-sig")
+    except (FileNotFoundError, IsADirectoryError):  # Some people keep a virtual environment in `.env/`.
+        return
+    except (OSError, UnicodeDecodeError) as error:
+        raise SettingError(f"{path} cannot be read as UTF-8 text: {error}") from None
+    lines = [_assignment(line.strip(), f"{path}, line {n}") for n, line in enumerate(content.splitlines(), 1)]
+    environ.Env.read_env(io.StringIO("\n".join(lines)))
+
+
+def _assignment(line: str, place: str) -> str:
+    """The line as django-environ wants it. Left to itself, it logs a line that it dislikes, key and all."""
+    if not line or line.startswith("#"):
+        return ""
+    name, equals, value = (part.strip() for part in line.removeprefix("export ").partition("="))
+    if not (equals and name.isascii() and name.isidentifier()):
+        raise SettingError(f"{place}: write NAME=value, or start a comment with #.")
+    quoted = value[:1] in ("'", '"')
+    if quoted and (end := value.find(f"{value[0]} #")) > 0:
+        value = value[: end + 1]
+    elif not quoted:
+        value = value.partition(" #")[0].rstrip()
+    return f"{name}={value}"
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def items(name: str) -> list[str]:
+    return [item.strip() for item in text(name).split(",") if item.strip()]
+
+
+def flag(name: str) -> bool:
+    value = text(name, "off")
+    if value.lower() not in _FLAGS:
+        raise SettingError(f"{name} is {value!r}. Set it to on or off.")
+    return _FLAGS[value.lower()]
+
+
+def number(name: str, default: float = 0) -> float:
+    value = text(name, str(default))
+    try:
+        parsed = float(value)
+    except ValueError:
+        parsed = math.nan
+    if not 0 <= parsed < math.inf:
+        raise SettingError(f"{name} is {value!r}. Set it to a number, 0 or more.")
+    return parsed
+
+
+def integer(name: str, default: int = 0) -> int:
+    parsed = number(name, default)
+    if not parsed.is_integer():
+        raise SettingError(f"{name} is {text(name)!r}. Set it to a whole number.")
+    return int(parsed)

@@ -1,0 +1,78 @@
+"""Settings for the database and for Redis."""
+
+import importlib.util
+from pathlib import Path
+from typing import Any
+
+import environ
+
+from fluksio.config.environment import SettingError, integer, text
+
+
+def database(data_dir: Path) -> dict[str, Any]:
+    url = text("DATABASE_URL")
+    if not url:
+        return _sqlite(data_dir / "db.sqlite3")
+    scheme = url.partition("://")[0]
+    if scheme not in ("sqlite", "postgres", "postgresql", "psql", "pgsql"):
+        raise SettingError("DATABASE_URL must start with postgres:// or sqlite://.")
+    try:
+        parsed: dict[str, Any] = dict(environ.Env.db_url_config(url))
+    except ValueError:  # Its message may quote a part of the password.
+        raise SettingError("DATABASE_URL is malformed. Percent-encode / ? # and @ in a password.") from None
+    if parsed["NAME"] in ("", ":memory:"):
+        raise SettingError("DATABASE_URL must end with the database's name, or the path of its file.")
+    return _sqlite(Path(parsed["NAME"])) if scheme == "sqlite" else _postgres(parsed)
+
+
+def _sqlite(path: Path) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": path,
+        "OPTIONS": {
+            # A transaction that starts by reading cannot wait for the write lock later: it fails at once.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+        },
+    }
+
+
+def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
+    _require("psycopg_pool", "DATABASE_URL")
+    given = parsed.get("OPTIONS", {})
+    options = {
+        "connect_timeout": 5,
+        "application_name": "fluksio-assistant",
+        **given,
+        # A process that is paused inside a transaction must not keep its locks from the others.
+        "options": f"-c idle_in_transaction_session_timeout=15s {given.get('options', '')}".strip(),
+        "pool": {
+            "min_size": 1,
+            "max_size": max(2, integer("DATABASE_POOL_SIZE", 20)),
+            "timeout": 10,
+            # The pool doubles its pause between attempts. Starting afresh early keeps recovery quick.
+            "reconnect_timeout": 3,
+        },
+    }
+    return {**parsed, "CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
+
+
+def channel_layers() -> dict[str, Any]:
+    """No layer without Redis: one process needs none, and several then follow the database."""
+    url = text("REDIS_URL")
+    if not url:
+        return {}
+    if not url.startswith(("redis://", "rediss://", "unix://")):
+        raise SettingError("REDIS_URL must start with redis://, rediss:// or unix://.")
+    _require("channels_redis", "REDIS_URL")
+    # The layer blocks for 5 s on each read, which is also redis-py 8's default socket timeout.
+    host = {"address": url, "socket_timeout": 15, "socket_connect_timeout": 5}
+    # All of a process's channels share one capacity, and what overflows is dropped.
+    config = {"hosts": [host], "capacity": 10_000, "expiry": 10}
+    return {"default": {"BACKEND": "channels_redis.core.RedisChannelLayer", "CONFIG": config}}
+
+
+def _require(module: str, setting: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise SettingError(f'{setting} needs the "postgres" extra: pip install ".[postgres]" in a clone.')

@@ -1,0 +1,7 @@
+#!/usr/bin/env python
+"""Django's command line, for a checkout."""
+
+from fluksio.cli import main
+
+if __name__ == "__main__":
+    main()
