@@ -1,0 +1,9 @@
+"""The Django app."""
+
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class AccountsConfig(AppConfig):
+    name = "fluksio.accounts"
+    verbose_name = _("Accounts")
