@@ -1,0 +1,67 @@
+"""Daphne, in this process, on uvloop where there is one."""
+
+import asyncio
+import importlib
+import logging
+import socket
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from fluksio.server import health
+from fluksio.server.types import Application
+
+access_log = logging.getLogger("fluksio.access")
+
+
+def run(application: Application, listener: socket.socket, lifetime: Callable[[], Awaitable[None]]) -> None:
+    """Serves on `listener` until `lifetime` returns, then closes every connection."""
+    loop, reactor = _install_reactor()
+    from daphne.server import Server
+
+    from fluksio.server.requests import LimitedFactory
+
+    server = Server(application, endpoints=["bound"], signal_handlers=False, action_logger=_log_access)
+    server.endpoints = []  # It insists on one, but our socket is bound already.
+
+    async def serve() -> None:
+        try:
+            reactor.adoptStreamPort(listener.fileno(), listener.family, LimitedFactory(server))
+            await lifetime()
+        finally:
+            # Daphne's clean-up trips over a connection whose application has ended, and skips the rest.
+            for details in server.connections.values():
+                details.setdefault("application_instance", serving)
+            reactor.callWhenRunning(reactor.callLater, 0, server.stop)
+
+    serving = loop.create_task(serve())
+    server.run()
+    serving.result()
+
+
+def _install_reactor() -> tuple[asyncio.AbstractEventLoop, Any]:
+    """Must come before `daphne.server` is imported, which otherwise installs one on asyncio's own loop."""
+    from twisted.internet import asyncioreactor
+
+    loop: asyncio.AbstractEventLoop
+    try:
+        import uvloop
+
+        loop = uvloop.new_event_loop()
+    except ImportError:
+        loop = asyncio.SelectorEventLoop()  # Twisted cannot use the default loop of Windows.
+    asyncio.set_event_loop(loop)
+    asyncioreactor.install(loop)  # type: ignore[no-untyped-call]
+    return loop, importlib.import_module("twisted.internet.reactor")
+
+
+def _log_access(protocol: str, action: str, details: dict[str, Any]) -> None:
+    client, path = (
+        details["client"],
+        details["path"].partition("?")[0],
+    )  # A query may be a secret or a search.
+    if protocol == "websocket":
+        if action != "connecting":
+            access_log.info("%s websocket %s %s", client, path, action)
+    elif path != health.PATH:
+        took = details["time_taken"] * 1000
+        access_log.info("%s %s %s %s %.0f ms", client, details["method"], path, details["status"], took)

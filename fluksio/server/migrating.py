@@ -1,0 +1,44 @@
+"""Migrates the database, one process at a time, since several may start at the same moment."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from django.core.management import CommandError, call_command
+from django.db import OperationalError, connection
+
+from fluksio.config.data import file_lock
+
+ADVISORY_LOCK = int.from_bytes(b"fluksio", "big")
+
+
+@contextlib.contextmanager
+def migrated() -> Iterator[None]:
+    """The body runs on an up-to-date database, while other starting processes still wait."""
+    try:
+        with _postgres_lock() if connection.vendor == "postgresql" else _sqlite_lock():
+            call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+            yield
+    except OperationalError as error:
+        raise CommandError(f"The database cannot be used. Check DATABASE_URL or DATA_DIR.\n{error}") from None
+    finally:
+        connection.close()
+
+
+def _sqlite_lock() -> contextlib.AbstractContextManager[None]:
+    return file_lock(Path(f"{connection.settings_dict['NAME']}.lock"))
+
+
+@contextlib.contextmanager
+def _postgres_lock() -> Iterator[None]:
+    import psycopg
+
+    # Outside the pool, which would hide why connecting failed. Closing it frees the lock.
+    with connection.wrap_database_errors:
+        holder = psycopg.connect(**connection.get_connection_params(), autocommit=True)
+    with holder:
+        # A waiting statement would hold a snapshot, for which CREATE INDEX CONCURRENTLY waits in turn.
+        while holder.execute("SELECT pg_try_advisory_lock(%s)", [ADVISORY_LOCK]).fetchone() != (True,):
+            time.sleep(0.1)
+        yield

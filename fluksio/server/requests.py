@@ -1,0 +1,40 @@
+"""Daphne's HTTP requests, with a limit on the body. Import this only once the reactor is installed.
+
+Daphne takes in a whole body before the site sees the request, so Django's own limit comes too late.
+"""
+
+import json
+from typing import Any
+
+from daphne.http_protocol import HTTPFactory, WebRequest
+from django.conf import settings
+
+
+class LimitedRequest(WebRequest):  # type: ignore[misc]
+    received = 0
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{**kwargs, "parsePOSTFormSubmission": False})  # Django parses forms.
+
+    def handleContentChunk(self, data: bytes) -> None:
+        # The rest is read and dropped: hanging up would leave the client with a reset, not the reason.
+        self.received += len(data)
+        if self.received <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            super().handleContentChunk(data)
+
+    def process(self) -> Any:
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if self.received <= limit:
+            return super().process()
+        error = {"code": "too_large", "detail": f"The request is too large. Send at most {limit:,} bytes."}
+        headers = [(b"content-type", b"application/json")]
+        self.handle_reply({"type": "http.response.start", "status": 413, "headers": headers})
+        self.handle_reply({"type": "http.response.body", "body": json.dumps(error).encode()})
+        return None
+
+
+class LimitedFactory(HTTPFactory):  # type: ignore[misc]
+    def buildProtocol(self, addr: Any) -> Any:
+        protocol = super().buildProtocol(addr)
+        protocol.requestFactory = LimitedRequest
+        return protocol
