@@ -1,0 +1,65 @@
+"""Waiting, unique names, free ports, and programs that a machine may lack."""
+
+import os
+import shutil
+import socket
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def unique(prefix):
+    return f"{prefix}_{uuid.uuid4().hex[:8]}"
+
+
+def until(check, seconds=15, what="a condition"):
+    """Returns the first true value that `check` gives."""
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
+        time.sleep(0.05)
+    return found
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def _program(*names):
+    path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])
+    return next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+
+
+def _postgres_url():
+    url = os.environ.get("DATABASE_URL", "")
+    return url if url.startswith("postgres") else None
+
+
+_NEEDS = {
+    "chromium": (lambda: _program("chromium", "chromium-browser", "google-chrome"), "Chromium on PATH"),
+    "nginx": (lambda: _program("nginx"), "nginx on PATH"),
+    "postgres": (
+        lambda: os.environ.get("TEST_POSTGRES_URL") or _postgres_url(),
+        "PostgreSQL: set TEST_POSTGRES_URL",
+    ),
+    "redis": (
+        lambda: os.environ.get("TEST_REDIS_URL") or os.environ.get("REDIS_URL"),
+        "Redis: set TEST_REDIS_URL",
+    ),
+    "model": (lambda: os.environ.get("TEST_MODEL") or os.environ.get("CI"), "the model: set TEST_MODEL=1"),
+}
+
+
+def needs(what):
+    """Call it in a test or fixture. Gives the program's path or the service's URL, or else skips.
+
+    Under CI, conftest.py turns every skip into a failure.
+    """
+    find, remedy = _NEEDS[what]
+    return find() or pytest.skip(f"needs {remedy}")
