@@ -1,0 +1,5 @@
+"""The parts of `ai.client`.
+
+Out: `request` builds it, `connections` and `transport` carry it. Back: `stream` reads the body,
+`framing` finds its JSON chunks and `assembler` folds them into a message. `failures` explains the rest.
+"""

@@ -1,0 +1,151 @@
+"""Turns what a provider complains of into a `ProviderError` of the right kind."""
+
+import re
+import time
+from collections.abc import Callable, Collection, Mapping
+from email.utils import parsedate_to_datetime
+
+from ai.provider.complaint import Complaint, read_complaint
+from ai.provider.errors import Kind, ProviderError
+from ai.provider.request import CAP_FIELDS, DEFAULT_REASONING
+
+# What happened, and what to do.
+SENTENCES: dict[Kind, tuple[str, str]] = {
+    "auth": ("refused the key", "An administrator must check the provider's key and its rights."),
+    "quota": ("says that the account has no credit left", "An administrator must add credit."),
+    "rate_limit": ("is limiting requests", "Try again in a moment."),
+    "unavailable": ("is not available", "Try again in a moment."),
+    "context": ("says that the request is too long for the model's context", "Shorten it, or start anew."),
+    "refused_field": ("refused an optional field", "Try again without it."),
+    "bad_request": ("refused the request", "Check the provider's address, model and settings."),
+    "bad_response": ("reported an error", "Try again, or check the provider's address and model."),
+}
+
+# Providers share no codes, so these match their words.
+_QUOTA = re.compile(
+    r"insufficient[_ ](quota|balance|credits?|funds)|billing_(hard_limit|not_active|error)"
+    r"|credit balance is too low|exceeded_current_quota|budget_exceeded|used all available credits"
+)
+_BAD_KEY = re.compile(
+    r"(invalid|incorrect|missing|wrong|expired)[_ ](x-)?api[_ -]?key"
+    r"|api[_ ]key[_ ](is )?(not valid|invalid|expired)|valid api key|authentication_error|unauthenticated"
+)
+_TOO_LONG = re.compile(
+    r"context[_ ](window|length|size|limit)|exceed_context|(prompt|input) is too long|input token count"
+    r"|maximum (prompt|model) length|reduce the length|max_model_len|request_too_large"
+    r"|tokens \+ .max_new_tokens"
+)
+_RATE_LIMIT = re.compile(r"rate[_ -]?limit|too many requests|resource_exhausted")
+_PASSING = re.compile(r"overloaded|server[_ ]error|internal|unavailable|timed? ?out|api_error|capacity")
+_FIELD_IS_WANTED = re.compile(r"missing|must be passed|is required")
+_VALUE_IS_TOO_HIGH = re.compile(r"too (large|high)|at most|less than|range|exceed")
+_STATED_LIMITS = [
+    re.compile(pattern)
+    for pattern in (
+        r"> ?(\d[\d,]{2,9}) maximum",
+        r"tokens allowed \((\d[\d,]{2,9})\)",
+        r"(?:context|prompt|model) (?:length|size|window|limit)(?: is| of)?(?: only)?[ :(]+(\d[\d,]{2,9})",
+        r"(\d[\d,]{2,9}) maximum context",
+    )
+]
+_DELAY = re.compile(r"(?:try again|retry) (?:in|after) ((?:[\d.]{1,12} ?(?:ms|s|m|h) ?){1,3})")
+_DELAY_PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|s|m|h)")
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+def failure(
+    body: object,
+    *,
+    status: int | None = None,
+    headers: Mapping[str, str] | None = None,
+    optional_fields: Collection[str] = (),
+) -> ProviderError:
+    """The error for a refusal with `status`, or for one inside a stream, which has no status."""
+    complaint, headers = read_complaint(body), headers or {}
+    status = status or complaint.status
+    kind = _kind(status, complaint.clues)
+    field = _refused_field(complaint.clues, optional_fields) if status in (400, 422) else None
+    if field and kind == "bad_request":
+        kind = "refused_field"
+    happened, advice = SENTENCES[kind]
+    label = f" (HTTP {status})" if status else ""
+    quote = f": {complaint.words}" if complaint.words else ""
+    stop = "" if quote.endswith((".", "!", "?", "…")) else "."
+    return ProviderError(
+        f"The provider {happened}{label}{quote}{stop} {advice}",
+        kind=kind,
+        retryable=_told_to_retry(kind, headers),
+        retry_after=_retry_after(headers, complaint),
+        field=field if kind == "refused_field" else None,
+        context_tokens=_stated_limit(complaint) if kind == "context" else None,
+    )
+
+
+def _kind(status: int | None, clues: str) -> Kind:
+    if status == 402 or _QUOTA.search(clues):
+        return "quota"
+    if status == 429:
+        return "rate_limit"
+    if status in (401, 403) or _BAD_KEY.search(clues):
+        return "auth"
+    if status == 413 or _TOO_LONG.search(clues):
+        return "context"
+    if status:
+        return "unavailable" if status in (408, 409) or status >= 500 else "bad_request"
+    if _RATE_LIMIT.search(clues):
+        return "rate_limit"
+    return "unavailable" if _PASSING.search(clues) else "bad_response"
+
+
+def _refused_field(clues: str, sent: Collection[str]) -> str | None:
+    """The first of the optional fields in the request that the error names."""
+    if DEFAULT_REASONING in sent and "reasoning_effort" in clues and "none" in clues:
+        return DEFAULT_REASONING
+    clues = clues.replace("include_usage", "stream_options")
+    named = [(match.start(), name) for name in sent if (match := re.search(rf"\b{name}\b", clues))]
+    if not named or _FIELD_IS_WANTED.search(clues):
+        return None
+    _, name = min(named)
+    return None if name in CAP_FIELDS and _VALUE_IS_TOO_HIGH.search(clues) else name
+
+
+def _told_to_retry(kind: Kind, headers: Mapping[str, str]) -> bool | None:
+    if kind not in ("rate_limit", "unavailable", "bad_request"):
+        return None
+    return {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+
+
+def _stated_limit(complaint: Complaint) -> int | None:
+    clues = complaint.clues
+    stated = (
+        int(match[1].replace(",", "")) for pattern in _STATED_LIMITS if (match := pattern.search(clues))
+    )
+    return complaint.context_tokens or next(stated, None) or None
+
+
+def _retry_after(headers: Mapping[str, str], complaint: Complaint) -> float | None:
+    in_words = _DELAY.search(complaint.clues)
+    readings: list[tuple[Callable[[str], float], str | None]] = [
+        (lambda text: float(text) / 1000, headers.get("retry-after-ms")),
+        (float, headers.get("retry-after")),
+        (_seconds_until, headers.get("retry-after")),
+        (_duration, complaint.retry_delay or (in_words[1] if in_words else None)),
+    ]
+    for read, text in readings:
+        try:
+            if text and 0 <= (seconds := read(text)) < float("inf"):
+                return seconds
+        except (ValueError, OverflowError):
+            continue
+    return None
+
+
+def _seconds_until(date: str) -> float:
+    return max(0.0, parsedate_to_datetime(date).timestamp() - time.time())
+
+
+def _duration(text: str) -> float:
+    """Reads the likes of `2m59.5s`."""
+    if not (parts := _DELAY_PART.findall(text[:100])):
+        raise ValueError(text)
+    return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)
