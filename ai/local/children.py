@@ -1,0 +1,47 @@
+"""Child processes that end when this one does."""
+
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+_TETHER = Path(__file__).with_name("tether.py")
+
+
+@contextmanager
+def tethered(
+    command: Sequence[str],
+    *,
+    stdout: int | IO[bytes],
+    stderr: IO[bytes],
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+) -> Iterator["subprocess.Popen[bytes]"]:
+    # In a group of its own, Ctrl-C misses the child, so that running turns can still finish.
+    child = subprocess.Popen(
+        [sys.executable, "-I", "-S", str(_TETHER), *command],
+        stdin=subprocess.PIPE,
+        stdout=stdout,
+        stderr=stderr,
+        cwd=cwd,
+        env=env,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+    try:
+        yield child
+    finally:
+        assert child.stdin is not None
+        child.stdin.close()
+        child.wait()
+
+
+def last_complaint(log: Path) -> str:
+    """The line of a child's log that best says why it ended."""
+    with log.open("rb") as file:
+        file.seek(max(log.stat().st_size - 16_384, 0))
+        lines = [line for line in file.read().decode(errors="replace").splitlines() if line.strip()]
+    errors = [line for line in lines if "error" in line.lower()]
+    return next(iter(errors or lines[-1:]), "it gave no reason").strip().rstrip(".")[:300]

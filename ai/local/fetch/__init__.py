@@ -1,0 +1,62 @@
+"""Downloads, made by a child process so that the server never loads their libraries."""
+
+import json
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO, Any
+
+from ai.local import status
+from ai.local.children import last_complaint, tethered
+from ai.local.errors import CannotFetch, LocalModelError
+from ai.local.sources import HubModel, Source, Store
+
+_EXTRA = {"rattler": "py-rattler", "huggingface_hub": "huggingface-hub", "gguf": "gguf"}
+_IMPORT_ROOT = Path(__file__).parents[3]
+
+
+def fetch(store: Store, model: Source, pause: Callable[[], None], preface: str = "") -> None:
+    """Gets what `store` lacks to run `model`. `pause` is called meanwhile, and may raise to give up."""
+    _require_extra()
+    wanted = [model.repo, model.pattern] if isinstance(model, HubModel) else []
+    command = [sys.executable, "-m", __name__, str(store.root), *wanted]
+    log = store.root / "download.log"
+    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    with (
+        log.open("wb") as errors,
+        tethered(command, stdout=subprocess.PIPE, stderr=errors, cwd=_IMPORT_ROOT) as child,
+    ):
+        reader = threading.Thread(target=_read, args=[child.stdout, lines], daemon=True)
+        reader.start()
+        while reader.is_alive() or not lines.empty():
+            if lines.empty():
+                pause()
+            else:
+                _take(json.loads(lines.get()), preface)
+    if not store.holds(model):
+        raise LocalModelError(f"The download of {model.name} ended early: {last_complaint(log)}. See {log}.")
+
+
+def _require_extra() -> None:
+    if missing := [package for module, package in _EXTRA.items() if find_spec(module) is None]:
+        raise CannotFetch(
+            f"Fetching a model needs packages that are not installed: {', '.join(missing)}. "
+            "Install fluksio-assistant with its extra, as fluksio-assistant[local]."
+        )
+
+
+def _read(pipe: IO[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
+    with pipe:
+        for line in pipe:
+            if line.endswith(b"\n"):  # A child that is killed may leave half a line.
+                lines.put(line)
+
+
+def _take(message: dict[str, Any], preface: str) -> None:
+    if "error" in message:
+        raise (CannotFetch if message["final"] else LocalModelError)(message["error"])
+    status.report("downloading", message["detail"], message["done"], message["total"], preface)

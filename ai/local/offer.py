@@ -1,0 +1,58 @@
+"""The embedded model as a Provider row, which is how every door finds it."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+from django.views.decorators.debug import sensitive_variables
+
+from ai import conf
+from ai.events import TurnStatus
+from ai.local.server import ModelServer
+from ai.local.sources import Source
+from ai.models import Provider, Turn
+
+# A killed process cannot take its row away, so the row lapses unless it is renewed.
+_LEASE = timedelta(seconds=10)
+# Left alone, the small model may repeat itself until its context is full.
+_SMALL_ANSWER_TOKENS = 512
+_SMALL_TEMPERATURE = 0.2
+
+
+def is_wanted() -> bool:
+    return not Provider.objects.filter(embedded=False, enabled=True).exists()
+
+
+@sensitive_variables()
+def renew(model: Source, server: ModelServer) -> None:
+    alive_until = timezone.now() + _LEASE
+    if Provider.objects.filter(embedded=True, api_base=server.api_base).update(alive_until=alive_until):
+        return
+    withdraw()
+    with_tools = server.takes_tools and not model.is_small
+    provider = Provider(
+        name=f"Embedded {model.name}"[:100],
+        api_base=server.api_base,
+        model=model.name,
+        context_tokens=server.context_tokens,
+        max_output_tokens=_SMALL_ANSWER_TOKENS if model.is_small else None,
+        temperature=_SMALL_TEMPERATURE if model.is_small else None,
+        tool_access=Provider.ToolAccess.ALL if with_tools else Provider.ToolAccess.NONE,
+        notice="" if with_tools else _notice(model),
+        embedded=True,
+        alive_until=alive_until,
+    )
+    provider.api_key = server.key
+    provider.save()
+
+
+def _notice(model: Source) -> str:
+    kind = "is a very small model and often wrong" if model.is_small else "cannot call tools"
+    return f"{model.name} {kind}. It cannot see {conf.current().data_name}."
+
+
+def withdraw() -> None:
+    Provider.objects.filter(embedded=True).delete()
+
+
+def is_answering(model: Source) -> bool:
+    return Turn.objects.filter(ended=None, status=TurnStatus.running.value, model=model.name).exists()

@@ -1,0 +1,114 @@
+"""Which models to try, and where their files are kept."""
+
+import hashlib
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ai.local.errors import LocalModelError
+
+DEFAULT_REPO = "Qwen/Qwen3-1.7B-GGUF"
+SMALL_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+_HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<pattern>[^:]+))?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class HubModel:
+    repo: str
+    pattern: str = ""
+
+    @property
+    def name(self) -> str:
+        return re.sub(r"[-_.]gguf$", "", self.repo.partition("/")[2], flags=re.IGNORECASE)
+
+    @property
+    def is_small(self) -> bool:
+        return self.repo.casefold() == SMALL_REPO.casefold()
+
+
+@dataclass(frozen=True)
+class FileModel:
+    path: Path
+    is_small = False
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+
+Source = HubModel | FileModel
+
+
+def candidates(setting: str) -> list[Source]:
+    """The models to try, in order. One that the site named has no stand-in."""
+    setting = setting.strip()
+    if not setting:
+        return [HubModel(DEFAULT_REPO), HubModel(SMALL_REPO)]
+    path = Path(setting).expanduser()
+    if path.is_file():
+        return [_file_model(path)]
+    named = _HUB_NAME.fullmatch(setting)
+    if named and not named["repo"].endswith(".gguf") and not path.exists():
+        return [HubModel(named["repo"], named["pattern"] or "")]
+    raise LocalModelError(
+        f"AI_LOCAL_MODEL is {setting!r}, which is neither a file nor a hub model. "
+        f"Give the path of a .gguf file, or a name like {DEFAULT_REPO}."
+    )
+
+
+def _file_model(path: Path) -> FileModel:
+    with path.open("rb") as file:
+        if file.read(4) != b"GGUF":
+            raise LocalModelError(f"AI_LOCAL_MODEL names {path}, which is not a GGUF file.")
+    return FileModel(path.resolve())
+
+
+@dataclass(frozen=True)
+class Store:
+    """The folder of downloads. A part counts as there only once its marker is, which is written last."""
+
+    root: Path
+
+    @property
+    def runtime(self) -> Path:
+        return self.root / "runtime"
+
+    @property
+    def program(self) -> Path:
+        windows = sys.platform == "win32"
+        return self.runtime / ("Library/bin/llama-server.exe" if windows else "bin/llama-server")
+
+    @property
+    def log(self) -> Path:
+        return self.root / "llama-server.log"
+
+    @property
+    def lock(self) -> Path:
+        return self.root / "lock"
+
+    def has_runtime(self) -> bool:
+        return (self.runtime / "complete").exists() and self.program.exists()
+
+    def mark_runtime(self) -> None:
+        (self.runtime / "complete").touch()
+
+    def folder(self, model: HubModel) -> Path:
+        variant = f"--{hashlib.sha256(model.pattern.encode()).hexdigest()[:8]}" if model.pattern else ""
+        return self.root / "models" / (model.repo.replace("/", "--") + variant)
+
+    def weights(self, model: Source) -> Path | None:
+        if isinstance(model, FileModel):
+            return model.path
+        try:
+            path = self.folder(model) / (self.folder(model) / "complete").read_text(encoding="utf-8")
+        except FileNotFoundError:
+            return None
+        return path if path.is_file() else None
+
+    def mark_weights(self, model: HubModel, weights: Path) -> None:
+        (self.folder(model) / "complete").write_text(weights.name, encoding="utf-8")
+
+    def holds(self, model: Source) -> bool:
+        return self.has_runtime() and self.weights(model) is not None

@@ -1,0 +1,171 @@
+"""The thread that takes the embedded model from download to answers, and away again."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from django.core.files import locks
+from django.db import connections
+
+from ai import conf
+from ai.db import OUTAGE
+from ai.local import offer, status
+from ai.local.children import last_complaint
+from ai.local.errors import CannotFetch, LocalModelError
+from ai.local.fetch import fetch
+from ai.local.server import serving
+from ai.local.sources import Source, Store, candidates
+
+logger = logging.getLogger(__name__)
+
+_PAUSE_SECONDS = 0.1
+_LOOK_SECONDS = 2.0
+_LAST_ANSWERS_SECONDS = 120
+_STARTS = 3  # In a row; a run of _STEADY_SECONDS begins the count again.
+_STEADY_SECONDS = 600
+_OTHER_WAY = (
+    "To chat, a superuser adds a provider in the admin under Assistant, Providers, "
+    "or sets AI_API_BASE, AI_API_KEY and AI_MODEL and starts the site again."
+)
+
+
+class _Stopped(Exception):
+    pass
+
+
+class _Replaced(Exception):
+    """A superuser has configured another provider."""
+
+
+class Supervisor:
+    def __init__(self, store: Store, stopping: threading.Event) -> None:
+        self._store = store
+        self._stopping = stopping
+        self._next_look = 0.0
+
+    def run(self) -> None:
+        try:
+            withdraw_if_abandoned(self._store)
+            if offer.is_wanted():
+                self._take_charge()
+        except _Stopped:
+            status.clear()
+        except OSError as error:
+            status.report("failed", f"{error.filename} cannot be used: {error.strerror}. {_OTHER_WAY}")
+        except Exception:
+            logger.exception("The embedded model failed.")
+            status.report("failed", f"The model failed, and the server's log says why. {_OTHER_WAY}")
+        finally:
+            connections.close_all()
+
+    def _take_charge(self) -> None:
+        """Processes that share a data folder share one model; the others stand by to take it over."""
+        self._store.root.mkdir(parents=True, exist_ok=True)
+        while True:
+            with _claim(self._store) as claimed:
+                if claimed and _despite_outage(offer.is_wanted):
+                    self._provide_until_replaced()
+            self._sleep(_LOOK_SECONDS)
+
+    def _provide_until_replaced(self) -> None:
+        try:
+            status.report("failed", f"{self._try_each_model()} {_OTHER_WAY}")
+            while True:
+                self._pause()
+        except _Replaced:
+            status.clear()
+            status.say("Not needed, since another provider is configured.")
+
+    def _try_each_model(self) -> str:
+        """Returns only when none will run, with the reasons."""
+        try:
+            models = candidates(conf.current().local_model)
+        except LocalModelError as error:
+            return str(error)
+        reasons: list[str] = []
+        can_fetch = True
+        for model in models:
+            if can_fetch or self._store.holds(model):
+                preface = f"{reasons[0]} Falling back to the small model. " if reasons else ""
+                try:
+                    self._provide(model, preface)
+                except LocalModelError as error:
+                    reasons.append(str(error))
+                    can_fetch = not isinstance(error, CannotFetch)
+        return " ".join(dict.fromkeys(reasons))
+
+    def _provide(self, model: Source, preface: str) -> None:
+        if preface:
+            status.say(preface.strip())
+        if not self._store.holds(model):
+            status.report("downloading", f"Looking for {model.name}.", preface=preface)
+            fetch(self._store, model, self._pause, preface)
+        starts = 0
+        while starts < _STARTS:
+            began = time.monotonic()
+            self._serve(model, preface)
+            starts = 1 if time.monotonic() - began > _STEADY_SECONDS else starts + 1
+        log = self._store.log
+        raise LocalModelError(f"{model.name} stopped {_STARTS} times: {last_complaint(log)}. See {log}.")
+
+    def _serve(self, model: Source, preface: str) -> None:
+        """Returns when the model's server has died."""
+        status.report("starting", f"Starting {model.name}.", preface=preface)
+        with serving(self._store, model, self._pause) as server:
+            try:
+                while server.process.poll() is None:
+                    _despite_outage(lambda: offer.renew(model, server))
+                    status.report("ready", f"{model.name} is ready.", preface=preface)
+                    self._pause_while(lambda: server.process.poll() is None, _LOOK_SECONDS)
+            except _Replaced:
+                self._let_answers_finish(model)
+                raise
+            finally:
+                _despite_outage(offer.withdraw)
+
+    def _let_answers_finish(self, model: Source) -> None:
+        _despite_outage(offer.withdraw)
+        deadline = time.monotonic() + _LAST_ANSWERS_SECONDS
+        while time.monotonic() < deadline and _despite_outage(lambda: offer.is_answering(model)):
+            self._sleep(_LOOK_SECONDS)
+
+    def _pause_while(self, holds: Callable[[], bool], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while holds() and time.monotonic() < deadline:
+            self._pause()
+
+    def _pause(self) -> None:
+        """A short wait, which raises once the model is no longer wanted."""
+        self._sleep(_PAUSE_SECONDS)
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+            if _despite_outage(offer.is_wanted) is False:
+                raise _Replaced
+
+    def _sleep(self, seconds: float) -> None:
+        if self._stopping.wait(seconds):
+            raise _Stopped
+
+
+def withdraw_if_abandoned(store: Store) -> None:
+    if store.lock.exists():
+        with _claim(store) as claimed:
+            if claimed:
+                offer.withdraw()
+
+
+@contextmanager
+def _claim(store: Store) -> Iterator[bool]:
+    """The system frees this lock when its process ends, however that happens."""
+    with store.lock.open("ab") as file:
+        yield locks.lock(file, locks.LOCK_EX | locks.LOCK_NB)
+
+
+def _despite_outage(work: Callable[[], bool | None]) -> bool | None:
+    """None when the database is away. Whatever was missed is tried again at the next look."""
+    with suppress(*OUTAGE):
+        return work()
+    connections.close_all()
+    return None
