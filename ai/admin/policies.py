@@ -1,0 +1,68 @@
+"""What superusers decide for everyone: token allowances and extra instructions."""
+
+from typing import TYPE_CHECKING, Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+
+from ai.admin.base import PerUserAdmin, SuperuserAdmin
+from ai.admin.numbers import grouped
+from ai.models import Allowance, Instruction
+
+if TYPE_CHECKING:
+    _ModelForm = forms.ModelForm[Allowance]
+else:
+    _ModelForm = forms.ModelForm
+
+
+class _AllowanceForm(_ModelForm):
+    def clean(self) -> None:
+        super().clean()
+        for_everyone = (
+            self.cleaned_data.get("user", "") is None and self.cleaned_data.get("group", "") is None
+        )
+        if for_everyone and Allowance.objects.filter(user=None, group=None).exclude(pk=self.instance.pk):
+            raise ValidationError(_("There is an allowance for everyone already. Change that one."))
+
+
+@admin.register(Allowance)
+class AllowanceAdmin(PerUserAdmin):
+    form = _AllowanceForm
+    list_display = ("applies_to", "tokens_a_day")
+    list_select_related = ("user", "group")
+    search_fields = ("group__name",)
+    ordering = ("pk",)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        rule = _(
+            "A person's own allowance wins, then the largest of their groups', then everyone's. "
+            "With none of these they have no limit. Prompt and answer tokens both count."
+        )
+        return [(None, {"description": rule, "fields": ("user", "group", "daily_tokens")})]
+
+    @admin.display(description=_("applies to"))
+    def applies_to(self, allowance: Allowance) -> str:
+        return _("Each member of %s") % allowance.group if allowance.group else str(allowance)
+
+    @admin.display(description=_("tokens a day"), ordering="daily_tokens")
+    def tokens_a_day(self, allowance: Allowance) -> str:
+        return grouped(allowance.daily_tokens)
+
+
+@admin.register(Instruction)
+class InstructionAdmin(SuperuserAdmin):
+    """These steer the assistant while it acts as other users, superusers among them."""
+
+    list_display = ("beginning", "enabled")
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        rule = _("Added to the system prompt of every turn. The model may repeat it, so put no secret here.")
+        return [(None, {"description": rule, "fields": ("text", "enabled")})]
+
+    @admin.display(description=_("text"))
+    def beginning(self, instruction: Instruction) -> str:
+        return Truncator(instruction.text).chars(120)

@@ -1,0 +1,101 @@
+"""The form of a provider. A key goes in and never comes out."""
+
+from typing import TYPE_CHECKING, Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext_lazy as _
+
+from ai.admin.presets import AZURE_PLACEHOLDER, PRESETS
+from ai.models.provider import Provider, validate_key
+
+if TYPE_CHECKING:
+    _ModelForm = forms.ModelForm[Provider]
+else:
+    _ModelForm = forms.ModelForm
+
+
+class _PresetSelect(forms.Select):
+    def create_option(self, name: str, value: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        option = super().create_option(name, value, *args, **kwargs)
+        if preset := PRESETS.get(value):
+            option["attrs"] |= {"data-address": preset.address, "data-context": preset.context_tokens or ""}
+        return option
+
+
+class ProviderForm(_ModelForm):
+    preset = forms.ChoiceField(
+        label=_("Preset"),
+        choices=[("", _("Other")), *((key, preset.name) for key, preset in PRESETS.items())],
+        required=False,
+        widget=_PresetSelect,
+        help_text=_("Fills in the address. Any OpenAI-compatible endpoint will do."),
+    )
+    api_key = forms.CharField(
+        label=_("Key"),
+        required=False,
+        validators=[validate_key],
+        # "new-password" keeps the browser from filling in the superuser's own password.
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password", "class": "vTextField"}),
+        help_text=_("Leave it empty for a server that needs none."),
+    )
+    remove_key = forms.BooleanField(label=_("Remove the stored key"), required=False)
+
+    class Media:
+        js = ("ai/admin/provider.js",)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.sealed_key:
+            self.fields["api_key"].help_text = _(
+                "Leave it empty to keep the stored key. "
+                "That is dropped if the address moves to another scheme, host or port."
+            )
+        known = (key for key, preset in PRESETS.items() if preset.address == self.instance.api_base)
+        self.initial.setdefault("preset", next(known, ""))
+        if self.is_bound and (preset := PRESETS.get(self.data.get("preset", ""))):
+            # Without JavaScript, the preset fills its fields here.
+            self.data = self.data.copy()  # type: ignore[attr-defined]
+            for name, value in (("name", preset.name), ("api_base", preset.address)):
+                self.data[name] = self.data.get(name) or value
+
+    def clean_api_base(self) -> str:
+        address: str = self.cleaned_data["api_base"]
+        if AZURE_PLACEHOLDER in address:
+            message = _("Replace %(word)s with the name of your Azure resource.")
+            raise ValidationError(message, params={"word": AZURE_PLACEHOLDER})
+        return address
+
+    def clean_temperature(self) -> float | None:
+        temperature: float | None = self.cleaned_data["temperature"]
+        if temperature is not None and not 0 <= temperature <= 2:
+            raise ValidationError(_("Enter a number from 0 to 2, or leave it to the provider."))
+        return temperature
+
+    def clean_context_tokens(self) -> int | None:
+        return self._not_zero("context_tokens")
+
+    def clean_max_output_tokens(self) -> int | None:
+        return self._not_zero("max_output_tokens")
+
+    def _not_zero(self, name: str) -> int | None:
+        tokens: int | None = self.cleaned_data[name]
+        if tokens == 0:
+            raise ValidationError(_("Enter a number above 0, or leave it empty."))
+        return tokens
+
+    def clean(self) -> None:
+        super().clean()
+        if self.cleaned_data.get("api_key") and self.cleaned_data.get("remove_key"):
+            self.add_error("remove_key", _("Enter a new key or remove the stored one, not both."))
+
+    def full_clean(self) -> None:
+        super().full_clean()
+        if self.is_bound and self.errors and self.cleaned_data.get("api_key"):
+            # The field comes back empty, and saving it so would look as if the key had been taken.
+            self.add_error("api_key", _("Enter the key again: it is never sent back to the browser."))
+
+    def save(self, commit: bool = True) -> Provider:
+        if self.cleaned_data.get("api_key") or self.cleaned_data.get("remove_key"):
+            self.instance.api_key = self.cleaned_data["api_key"]
+        return super().save(commit)

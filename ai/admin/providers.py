@@ -1,0 +1,96 @@
+"""Providers: for superusers alone, since whoever sets the address reads every conversation."""
+
+from functools import partial
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.decorators import method_decorator
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
+
+from ai.admin.base import SuperuserAdmin
+from ai.admin.provider_form import ProviderForm
+from ai.diagnosis.findings import Level
+from ai.diagnosis.provider import try_provider, unreadable_key
+from ai.models import Provider
+
+_MESSAGE_LEVELS = {Level.OK: messages.SUCCESS, Level.WARNING: messages.WARNING, Level.FAILED: messages.ERROR}
+_TUNING = ("context_tokens", "max_output_tokens", "temperature", "tool_access", "notice")
+
+
+@admin.register(Provider)
+class ProviderAdmin(SuperuserAdmin):
+    form = ProviderForm
+    list_display = ("name", "model", "api_base", "stored_key", "enabled", "is_default")
+    readonly_fields = ("stored_key",)
+    ordering = ("embedded", "-is_default", "pk")
+    actions = ("test_connection",)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        # `serve` writes the embedded model's row anew at each start.
+        return super().has_change_permission(request, obj) and not (obj and obj.embedded)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_change_permission(request, obj)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Provider | None = None) -> Any:
+        if obj and obj.embedded:
+            about = _("The site runs this model itself until you add another provider.")
+            return [(None, {"description": about, "fields": ("name", "api_base", "model", *_TUNING)})]
+        key = ("stored_key", "api_key", "remove_key") if obj and obj.sealed_key else ("api_key",)
+        return [
+            (None, {"fields": ("preset", "name", "api_base", *key, "model")}),
+            (_("Use"), {"fields": ("enabled", "is_default", "more_models", "fallback")}),
+            (_("Tuning"), {"classes": ("collapse",), "fields": _TUNING}),
+        ]
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "fallback":
+            # Not the admin's own widget, whose pop-ups would nest one provider form in another.
+            return db_field.formfield(queryset=Provider.objects.filter(embedded=False))
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if field and db_field.name == "model":
+            field.help_text = _("As the provider spells it. At Azure, the name of your deployment.")
+        if field and db_field.name == "more_models":
+            field.widget.attrs["rows"] = 3
+        return field
+
+    @method_decorator([sensitive_post_parameters("api_key"), sensitive_variables()])
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return super().changeform_view(request, *args, **kwargs)
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        if (provider := context["original"]) and provider.api_key is None:
+            context["key_problem"] = unreadable_key()
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
+        had_key = bool(obj.sealed_key)
+        super().save_model(request, obj, form, change)
+        if had_key and not obj.sealed_key:
+            dropped = _("The address moved to another server, so the stored key was dropped. Enter a key.")
+            self.message_user(request, dropped, messages.WARNING)
+        if request.POST.get("_continue") == "test":
+            # After the commit: on SQLite, waiting for a provider inside it would block every other write.
+            transaction.on_commit(partial(self._test, request, obj))
+
+    @admin.action(description=_("Test connection"), permissions=["view"])
+    def test_connection(self, request: HttpRequest, queryset: QuerySet[Provider]) -> None:
+        for provider in queryset:
+            self._test(request, provider)
+
+    def _test(self, request: HttpRequest, provider: Provider) -> None:
+        for finding in try_provider(provider):
+            self.message_user(request, f"{provider}: {finding}", _MESSAGE_LEVELS[finding.level])
+
+    @admin.display(description=_("stored key"))
+    def stored_key(self, provider: Provider) -> str:
+        if provider.api_key is None:
+            state = gettext("Cannot be decrypted: enter it again")
+            return format_html('<strong class="ai-problem">{}</strong>', state)
+        return provider.masked_key or gettext("None")

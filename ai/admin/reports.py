@@ -1,0 +1,171 @@
+"""Usage and failures: sums and a chart over whatever rows the page's filters leave."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any, ClassVar
+
+from django.contrib import admin
+from django.db.models import QuerySet, Sum
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.formats import date_format
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
+
+from ai.admin import chart
+from ai.admin.base import ReadOnlyAdmin, username_lookup
+from ai.admin.numbers import grouped
+from ai.models import DailyFailure, DailyUsage
+
+_PERIODS = ("7", "30", "90", "365")
+_USUAL_PERIOD = "30"
+_MOST_ROWS = 15
+
+CAUSES = {
+    "auth": _("The provider refused the key"),
+    "quota": _("The provider's account is out of credit"),
+    "rate_limit": _("The provider's rate limit was reached"),
+    "unavailable": _("The provider was down or out of reach"),
+    "timeout": _("The provider fell silent"),
+    "context": _("The request passed the model's context"),
+    "refused_field": _("The provider refused a field of the request"),
+    "bad_request": _("The provider refused the request"),
+    "bad_response": _("The provider's answer was broken"),
+    "bad_arguments": _("The model wrote a broken tool call"),
+    "allowance": _("The user's allowance was spent"),
+    "schema": _("The answer did not fit the output schema"),
+    "rounds": _("The turn took too many rounds"),
+    "crash": _("The server died during the turn"),
+    "shutdown": _("The server was shut down during the turn"),
+    "internal": _("An error in the assistant: see the server's log"),
+}
+
+
+def _cause_in_words(cause: str) -> str:
+    return str(CAUSES.get(cause, cause))
+
+
+@dataclass(frozen=True)
+class _Table:
+    caption: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str
+
+
+def _sums(names: Sequence[str]) -> list[Any]:
+    return [Sum(name) for name in names]
+
+
+def _period(asked: str | None) -> str:
+    return asked if asked in _PERIODS else _USUAL_PERIOD
+
+
+def _today() -> date:
+    return datetime.now(timezone.get_default_timezone()).date()
+
+
+def _first_day(period: str | None) -> date:
+    return _today() - timedelta(days=int(_period(period)) - 1)
+
+
+class _PeriodFilter(admin.SimpleListFilter):
+    title = _("period")
+    parameter_name = "days"
+
+    def value(self) -> str:
+        return _period(super().value())
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(days, gettext("Last %s days") % days) for days in _PERIODS]
+
+    def choices(self, changelist: Any) -> Iterator[Any]:
+        return iter(list(super().choices(changelist))[1:])  # The first is "All".
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(day__gte=_first_day(self.value()))
+
+
+class _ReportAdmin(ReadOnlyAdmin):
+    change_list_template = "admin/ai/report.html"
+    list_display_links = None
+    list_filter = (_PeriodFilter, "model")
+    list_per_page = 50
+    ordering = ("-day", "model")
+    show_facets = admin.ShowFacets.NEVER
+
+    summed: ClassVar[tuple[str, ...]]
+    charted: ClassVar[tuple[str, ...]]
+
+    def tables(self, rows: QuerySet[Any]) -> list[_Table]:
+        raise NotImplementedError
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        title = str(self.opts.verbose_name_plural).capitalize()
+        response = super().changelist_view(request, {"title": title, **(extra_context or {})})
+        context = getattr(response, "context_data", {})
+        if "cl" in context:
+            rows = context["cl"].queryset.order_by()
+            sums = rows.aggregate(*_sums(self.summed))
+            context["totals"] = [
+                (self._label(name), grouped(sums[f"{name}__sum"] or 0)) for name in self.summed
+            ]
+            context["chart"] = self._chart(rows, _first_day(request.GET.get("days")))
+            context["tables"] = self.tables(rows)
+        return response
+
+    def _label(self, name: str) -> str:
+        return str(self.model._meta.get_field(name).verbose_name)
+
+    def _chart(self, rows: QuerySet[Any], first: date) -> chart.Chart:
+        by_day = {day: sums for day, *sums in rows.values_list("day").annotate(*_sums(self.charted))}
+        return chart.draw(by_day, [self._label(name) for name in self.charted], first, _today())
+
+    def sum_by(self, rows: QuerySet[Any], key: str, caption: str, name: Callable[[Any], str] = str) -> _Table:
+        order = ["-day"] if key == "day" else [f"-{self.charted[0]}__sum", key]
+        groups = rows.values_list(key).annotate(*_sums(self.summed)).order_by(*order)
+        shown = [[name(value), *map(grouped, sums)] for value, *sums in groups[:_MOST_ROWS]]
+        more = groups.count() - len(shown)
+        note = ngettext("And %d more, in the rows below.", "And %d more, in the rows below.", more) % more
+        return _Table(caption, [self._label(each) for each in self.summed], shown, note if more else "")
+
+
+@admin.register(DailyUsage)
+class UsageAdmin(_ReportAdmin):
+    list_display = ("day", "who", "model", "turns", "prompt_tokens", "completion_tokens", "estimated_tokens")
+    fields = list_display
+    list_select_related = ("user",)
+    search_help_text = _("A user's name.")
+    summed = ("turns", "prompt_tokens", "completion_tokens")
+    charted = ("prompt_tokens", "completion_tokens")
+
+    def get_search_fields(self, request: HttpRequest) -> list[str]:
+        return [username_lookup()]
+
+    def tables(self, rows: QuerySet[Any]) -> list[_Table]:
+        return [
+            self.sum_by(rows, username_lookup(), gettext("By user")),
+            self.sum_by(rows, "model", gettext("By model")),
+            self.sum_by(rows, "day", gettext("By day"), date_format),
+        ]
+
+    @admin.display(description=_("user"), ordering=username_lookup())
+    def who(self, usage: DailyUsage) -> str:
+        return str(usage.user.get_username())
+
+
+@admin.register(DailyFailure)
+class FailureAdmin(_ReportAdmin):
+    list_display = ("day", "explained", "model", "turns")
+    summed = charted = ("turns",)
+
+    def tables(self, rows: QuerySet[Any]) -> list[_Table]:
+        return [
+            self.sum_by(rows, "cause", gettext("By cause"), _cause_in_words),
+            self.sum_by(rows, "model", gettext("By model")),
+        ]
+
+    @admin.display(description=_("cause"), ordering="cause")
+    def explained(self, failure: DailyFailure) -> str:
+        return _cause_in_words(failure.cause)

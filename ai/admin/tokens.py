@@ -1,0 +1,66 @@
+"""Everyone's API tokens. Making one is as good as signing in as its user, so it is for superusers."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils import timezone
+from django.utils.decorators import method_decorator
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.debug import sensitive_variables
+
+from ai.admin.base import PerUserAdmin
+from ai.models import Token
+
+if TYPE_CHECKING:
+    _ModelForm = forms.ModelForm[Token]
+else:
+    _ModelForm = forms.ModelForm
+
+
+class _TokenForm(_ModelForm):
+    def clean_user(self) -> Any:
+        if not self.cleaned_data["user"].is_active:
+            raise ValidationError(_("This user is not active, so their token would be refused."))
+        return self.cleaned_data["user"]
+
+    def clean_expires(self) -> datetime | None:
+        expires: datetime | None = self.cleaned_data["expires"]
+        if expires and expires <= timezone.now():
+            raise ValidationError(_("Choose a time to come, or none for a token that does not expire."))
+        return expires
+
+
+@admin.register(Token)
+class TokenAdmin(PerUserAdmin):
+    form = _TokenForm
+    fields = ("user", "name", "expires")
+    list_display = ("__str__", "user", "created", "expires", "works")
+    list_select_related = ("user",)
+    search_fields = ("name",)
+    ordering = ("-created",)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # Its holder would otherwise become another user, or keep it longer, unawares.
+
+    @method_decorator(sensitive_variables())
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return super().changeform_view(request, *args, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        obj.secret = obj.generate()
+        super().save_model(request, obj, form, change)
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
+        # A page and no redirect: a message would carry the secret through a cookie or the session.
+        context = {"title": _("New API token"), "opts": self.opts, "token": obj}
+        site = self.admin_site.each_context(request)
+        return TemplateResponse(request, "admin/ai/token/created.html", site | context)
+
+    @admin.display(description=_("works"), boolean=True)
+    def works(self, token: Token) -> bool:
+        return bool(token.user.is_active) and not token.expired
