@@ -1,0 +1,58 @@
+"""Differences between documents. They compare an outline, which reads better than JSON."""
+
+import difflib
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .engine import nodes
+from .engine.faults import Fault
+
+Document = Mapping[str, Any]
+
+
+def unified(before: Document | None, after: Document | None) -> str:
+    """A unified diff, "" for equal documents. None stands for no flow."""
+    old, new = (list(_outline(document)) if document else [] for document in (before, after))
+    return "\n".join(difflib.unified_diff(old, new, "before", "after", lineterm=""))
+
+
+def _outline(document: Document) -> Iterator[str]:
+    yield f"title: {_shown(document['title'])}"
+    if "description" in document:
+        yield f"description: {_shown(document['description'])}"
+    for each in document["inputs"]:
+        default = f" = {_json(each['default'])}" if "default" in each else ""
+        yield f"input {_shown(each['name'])}: {_shown(each['type'])}{default}"
+        yield from _description(each)
+    for node in document["nodes"]:
+        yield f"{_shown(node['type'])} {_shown(node['id'])}({', '.join(map(_shown, node['requires']))})"
+        yield from _description(node)
+        yield from (f"    {line}" for line in _logic(node))
+    yield f"outputs: {', '.join(map(_shown, document['outputs']))}"
+
+
+def _description(part: Document) -> list[str]:
+    return [f"    # {_shown(part['description'])}"] if "description" in part else []
+
+
+def _logic(node: Document) -> list[str]:
+    try:
+        logic = nodes.read(node)
+    except Fault:
+        return [f"params: {_json(node['params'])}"]
+    if isinstance(logic, nodes.Table):
+        return [
+            f"{'otherwise' if row.when is None else 'when ' + _shown(row.when)} → {_shown(row.then)}"
+            for row in logic.rows
+        ]
+    return [_shown(logic.expression if isinstance(logic, nodes.Formula) else node["params"]["template"])]
+
+
+def _shown(text: str) -> str:
+    """On one line and with nothing unseen, so that no text can pose as another part of what is approved."""
+    return text if text.isprintable() and text == text.strip() else repr(text)
+
+
+def _json(value: object) -> str:
+    return _shown(json.dumps(value, ensure_ascii=False, sort_keys=True))

@@ -1,0 +1,135 @@
+"""The server's side of the workers: starts them when needed, reuses them, and shares them out fairly."""
+
+import atexit
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from . import limits
+from .confinement import OUT_OF_TIME
+
+# What Python needs in order to start. A worker gets none of the site's secrets.
+_INHERITED = ("PATH", "PYTHON", "LD_LIBRARY_PATH", "HOME", "APPDATA", "SYSTEMROOT")
+_IMPORT_ROOT = Path(__file__).parents[3]
+
+
+class NoWorker(Exception):
+    """No worker came free in time."""
+
+
+class Overrun(Exception):
+    """The job ended its worker. `node` is the one that it had reached, if any."""
+
+    def __init__(self, node: str, out_of_time: bool) -> None:
+        self.node = node
+        spent = (
+            f"{limits.SECONDS} seconds" if out_of_time else f"{limits.MEMORY_BYTES // 2**20} MiB of memory"
+        )
+        place = f"Node {node!r}" if node else "The flow"
+        super().__init__(f"{place} was stopped: a flow may take {spent}. Give it less to do.")
+
+
+class _Worker:
+    def __init__(self) -> None:
+        inherited = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "fluksio.flows.engine.worker"],
+            cwd=_IMPORT_ROOT,
+            # glibc would set aside 64 MiB of the worker's address space for the watchdog's thread.
+            env=inherited | {"TZ": "UTC", "MALLOC_ARENA_MAX": "1"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        assert self._process.stdin and self._process.stdout
+        self._jobs, self._answers = self._process.stdin, self._process.stdout
+        if not self._answers.readline():
+            self.close()
+            raise RuntimeError(
+                "A flow worker did not start. `python -m fluksio.flows.engine.worker` says why."
+            )
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def do(self, job: dict[str, Any]) -> dict[str, Any]:
+        with suppress(OSError):  # A worker that died meanwhile shows below, as the end of its answers.
+            self._jobs.write(json.dumps(job).encode() + b"\n")
+            self._jobs.flush()
+        node = ""
+        while (line := self._answers.readline()).endswith(b"\n"):
+            answer: dict[str, Any] = json.loads(line)
+            if "bug" in answer:
+                raise RuntimeError(f"A flow worker failed:\n{answer['bug']}")
+            if "reached" not in answer:
+                return answer
+            node = answer["reached"]
+        raise Overrun(node, out_of_time=self._process.wait() == OUT_OF_TIME)
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._answers.close()
+        with suppress(OSError):
+            self._jobs.close()
+
+
+class Pool:
+    def __init__(self, size: int, share: int, patience: float) -> None:
+        self._size, self._share, self._patience = size, share, patience
+        self._changed = threading.Condition()
+        self._idle: list[_Worker] = []
+        self._busy: Counter[Hashable] = Counter()
+
+    def do(self, job: dict[str, Any], user: Hashable) -> dict[str, Any]:
+        """Blocks until the job is done. Raises NoWorker or Overrun."""
+        with self._place_for(user):
+            worker = self._idle_worker() or _Worker()
+            try:
+                answer = worker.do(job)
+            except BaseException:
+                worker.close()
+                raise
+            with self._changed:
+                self._idle.append(worker)
+            return answer
+
+    def close(self) -> None:
+        while worker := self._idle_worker():
+            worker.close()
+
+    @contextmanager
+    def _place_for(self, user: Hashable) -> Iterator[None]:
+        def has_room() -> bool:
+            return self._busy.total() < self._size and self._busy[user] < self._share
+
+        with self._changed:
+            if not self._changed.wait_for(has_room, self._patience):
+                raise NoWorker
+            self._busy += Counter([user])
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._busy -= Counter([user])
+                self._changed.notify_all()
+
+    def _idle_worker(self) -> _Worker | None:
+        with self._changed:
+            while self._idle:
+                worker = self._idle.pop()
+                if worker.is_alive():
+                    return worker
+                worker.close()
+        return None
+
+
+shared = Pool(limits.WORKERS, limits.WORKERS_PER_USER, limits.WAIT_SECONDS)
+atexit.register(shared.close)

@@ -1,0 +1,147 @@
+"""What the API takes and gives. A model reads the descriptions of what it takes, so they are short."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, WithJsonSchema
+
+from .engine import limits, nodes, values
+from .models import LARGEST_NUMBER
+
+Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
+Names = Annotated[list[Name], Field(max_length=limits.INPUTS + limits.NODES)]
+Description = Annotated[str | None, Field(max_length=1000)]
+Number = Annotated[int, Field(ge=1, le=LARGEST_NUMBER)]
+
+# These only describe. A draft with an unknown type or other params is saved, and told so in `issues`.
+InputType = Annotated[Name, WithJsonSchema({"type": "string", "description": " | ".join(values.TYPES)})]
+NodeType = Annotated[Name, WithJsonSchema({"type": "string", "description": " | ".join(nodes.TYPES)})]
+_ROW = {
+    "type": "object",
+    "properties": {
+        "when": {"type": "string", "description": "A condition. Leave it out in the last row for all else"},
+        "then": {
+            "type": ["string", "number", "boolean"],
+            "description": "An expression: 'text' needs quotes",
+        },
+    },
+}
+_PARAMS = {
+    "expression": {"type": "string", "description": "For a formula"},
+    "rows": {"type": "array", "items": _ROW, "description": "For a table. The first match wins"},
+    "template": {"type": "string", "description": "For a template: text with {{ expression }} places"},
+}
+Params = Annotated[dict[str, Any], WithJsonSchema({"type": "object", "properties": _PARAMS})]
+
+
+class FlowInput(BaseModel):
+    name: Name
+    type: InputType
+    default: Any = Field(None, description="Makes the input optional")
+    description: Description = None
+
+
+class FlowNode(BaseModel):
+    id: Name
+    type: NodeType
+    requires: Names = Field([], description="Every input and node that its expressions name")
+    params: Params = {}
+    description: Description = None
+
+
+class FlowDocument(BaseModel):
+    title: str = Field(max_length=200)
+    description: Description = None
+    inputs: list[FlowInput] = Field([], max_length=limits.INPUTS)
+    nodes: list[FlowNode] = Field(max_length=limits.NODES)
+    outputs: Names = Field(description="Ids of the nodes that callers get")
+
+
+class FlowToSave(FlowDocument):
+    version: int | None = Field(None, description="The version last read. Leave it out for a new flow")
+
+    def document(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"version"}, exclude_none=True)
+
+
+class FlowRunRequest(BaseModel):
+    inputs: dict[str, Any] = Field({}, description="Values by input name")
+    version: int | None = Field(None, description="Leave it out to run the published one")
+
+
+class FlowVersionChoice(BaseModel):
+    version: int
+
+
+class FlowUndoRequest(BaseModel):
+    revision: Number
+
+
+class FlowIssue(BaseModel):
+    at: str = Field(description="The input, node or output at fault, or empty")
+    detail: str
+
+
+class FlowState(BaseModel):
+    version: int
+    published: int | None
+    deleted: bool
+
+
+class FlowStanding(BaseModel):
+    name: str
+    version: int
+    published: int | None
+    issues: list[FlowIssue]
+
+
+class FlowAnswer(FlowDocument, FlowStanding):
+    pass
+
+
+class FlowSummary(BaseModel):
+    name: str
+    title: str
+    description: str
+    version: int
+    published: int | None
+
+
+class FlowPage(BaseModel):
+    count: int
+    next: str | None
+    data: list[FlowSummary]
+
+
+class FlowStep(BaseModel):
+    id: str
+    type: str
+    value: Any
+    row: int | None = Field(None, description="For a table, the row that matched, counted from 1")
+
+
+class FlowRun(BaseModel):
+    version: int
+    outputs: dict[str, Any]
+    trace: list[FlowStep]
+
+
+class FlowVersion(BaseModel):
+    version: int
+    title: str
+    author: str | None
+    through_assistant: bool
+    restored_from: int | None
+    created: datetime
+
+
+class FlowVersionPage(BaseModel):
+    next: str | None
+    data: list[FlowVersion]
+
+
+class FlowRevision(BaseModel):
+    action: str
+    before: FlowState
+    after: FlowState
+    diff: str = Field(description="Of the published version for a publish, otherwise of the newest")
