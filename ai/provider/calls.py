@@ -114,7 +114,7 @@ class Calls:
             return new_id or arguments.begun or not self._continues_name(call.name, entry.name)
         if new_id:
             return not entry.fragment or arguments.closed or (arguments.begun and entry.opens_object)
-        if arguments.is_placeholder and (call.id or entry.fragment != "{}"):
+        if arguments.is_placeholder and (call.id or not entry.fragment.endswith("}")):
             return False
         return arguments.closed and (entry.opens_object or not entry.fragment)
 
