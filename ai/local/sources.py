@@ -1,6 +1,7 @@
 """Which models to try, and where their files are kept."""
 
 import hashlib
+import os
 import re
 import sys
 from dataclasses import dataclass
@@ -46,11 +47,11 @@ def candidates(setting: str) -> list[Source]:
     setting = setting.strip()
     if not setting:
         return [HubModel(DEFAULT_REPO), HubModel(SMALL_REPO)]
-    path = Path(setting).expanduser()
-    if path.is_file():
-        return [_file_model(path)]
+    path = os.path.expanduser(setting)  # noqa: PTH111  # Path's methods raise on some strings.
+    if os.path.isfile(path):  # noqa: PTH113
+        return [_file_model(Path(path))]
     named = _HUB_NAME.fullmatch(setting)
-    if named and not named["repo"].endswith(".gguf") and not path.exists():
+    if named and not named["repo"].endswith(".gguf"):
         return [HubModel(named["repo"], named["pattern"] or "")]
     raise LocalModelError(
         f"AI_LOCAL_MODEL is {setting!r}, which is neither a file nor a hub model. "

@@ -27,9 +27,10 @@ class _Meter:
 
     def __call__(self, name: str, size: int) -> None:
         with self._lock:
+            is_new = name not in self._arrived
             self._arrived[name] = size
             done = sum(self._arrived.values())
-            if done == self._total or time.monotonic() - self._told > 0.2:
+            if is_new or done == self._total or time.monotonic() - self._told > 0.2:
                 self._told = time.monotonic()
                 _tell(detail=self._detail, done=min(done, self._total), total=self._total)
 

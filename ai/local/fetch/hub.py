@@ -19,7 +19,8 @@ _SMALL_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model
 _PREFERRED = ("Q4_K_M", "Q5_K_M", "Q4_0", "Q6_K", "Q8_0")
 _PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)", re.IGNORECASE)
 _ANSWER_SECONDS = 10
-_TRIES = 4
+_TRIES = 5
+_BACKOFF_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def _complete(file: HubFile, partial: Path, on_progress: Callable[[str, int], No
     while partial.stat().st_size < file.size:
         if failures == _TRIES:
             raise CannotFetch(f"The download of {file.name} broke off. The next start goes on with it.")
-        time.sleep(failures)
+        time.sleep(failures * _BACKOFF_SECONDS)
         _append(file, partial, on_progress)
         reached = partial.stat().st_size
         furthest, failures = max(furthest, reached), 0 if reached > furthest else failures + 1
@@ -123,7 +124,7 @@ def _append(file: HubFile, partial: Path, on_progress: Callable[[str, int], None
                 return
             if not reply.is_success:
                 raise _refusal(file.name, reply.status_code)
-            with partial.open("ab" if reply.status_code == 206 else "wb") as out:
+            with partial.open("ab" if reply.status_code == 206 else "wb", buffering=0) as out:
                 for chunk in reply.iter_bytes():
                     out.write(chunk)
                     on_progress(file.name, out.tell())
