@@ -1,0 +1,1 @@
+"""An assistant for a Django site that acts as the person chatting."""

@@ -1,0 +1,123 @@
+"""All that happens in a turn, as one tagged union. Shared by the server and the SDK."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from typing import Any, Literal, get_args
+
+
+class TurnStatus(StrEnum):
+    running = "running"
+    waiting = "waiting"
+    completed = "completed"
+    stopped = "stopped"
+    failed = "failed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    prompt_tokens: int
+    completion_tokens: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    type: Literal["start"] = "start"
+    thread: str
+    turn: str
+    message: str | None  # None for a retry, which asks nothing new.
+    key: str | None = None
+    parent: str | None = None
+    retry_of: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reasoning:
+    type: Literal["reasoning"] = "reasoning"
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delta:
+    type: Literal["delta"] = "delta"
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    """A round's whole text. It replaces what was built from that round's deltas."""
+
+    type: Literal["message"] = "message"
+    content: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolCall:
+    type: Literal["tool_call"] = "tool_call"
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    label: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    type: Literal["approval"] = "approval"
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    preview: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolResult:
+    type: Literal["tool_result"] = "tool_result"
+    id: str
+    name: str
+    ok: bool
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Error:
+    type: Literal["error"] = "error"
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Done:
+    type: Literal["done"] = "done"
+    status: TurnStatus
+    finish: str | None = None
+    usage: Usage | None = None
+
+
+Event = Start | Reasoning | Delta | Message | ToolCall | Approval | ToolResult | Error | Done
+
+_CLASSES: dict[str, Any] = {kind.type: kind for kind in get_args(Event)}
+
+
+def to_wire(event: Event) -> dict[str, Any]:
+    wire = dict(vars(event))
+    if isinstance(event, ToolResult) and event.ok:
+        del wire["error"]
+    elif isinstance(event, Done) and event.usage:
+        wire["usage"] = dict(vars(event.usage))
+    return wire
+
+
+def from_wire(wire: Mapping[str, Any]) -> Event | None:
+    """The typed event, or None for a type that this version does not know. Unknown fields are ignored."""
+    kind = _CLASSES.get(wire.get("type", ""))
+    if kind is None:
+        return None
+    known = _known_fields(kind, wire)
+    if kind is Done:
+        known["status"] = TurnStatus(wire["status"])
+        known["usage"] = Usage(**_known_fields(Usage, wire["usage"])) if wire.get("usage") else None
+    event: Event = kind(**known)
+    return event
+
+
+def _known_fields(kind: Any, wire: Mapping[str, Any]) -> dict[str, Any]:
+    return {each.name: wire[each.name] for each in fields(kind) if each.name in wire}

@@ -1,0 +1,29 @@
+from ai.models.audit import AuditRecord
+from ai.models.batch import Batch, BatchRow
+from ai.models.call import Call, CallState, Decision
+from ai.models.chat import EventBatch, Message, Thread, Turn
+from ai.models.provider import Choice, Instruction, Provider, choices
+from ai.models.token import Token
+from ai.models.usage import Allowance, DailyFailure, DailyUsage, TurnRate
+
+__all__ = [
+    "Allowance",
+    "AuditRecord",
+    "Batch",
+    "BatchRow",
+    "Call",
+    "CallState",
+    "Choice",
+    "DailyFailure",
+    "DailyUsage",
+    "Decision",
+    "EventBatch",
+    "Instruction",
+    "Message",
+    "Provider",
+    "Thread",
+    "Token",
+    "Turn",
+    "TurnRate",
+    "choices",
+]

@@ -1,0 +1,82 @@
+"""A tool call within its thread. What outlives the thread is in `audit`."""
+
+from typing import Any, Self
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from ai.errors import NotFound
+from ai.models.chat import Message, Turn
+from ai.models.ids import ID_LENGTH, new_id
+
+
+class CallState(models.TextChoices):
+    PENDING = "pending", _("not started")
+    WAITING = "waiting", _("waiting for a decision")
+    RUNNING = "running", _("running")
+    OK = "ok", _("succeeded")
+    FAILED = "failed", _("failed")
+    DENIED = "denied", _("denied")
+    UNKNOWN = "unknown", _("unknown")
+
+
+class Decision(models.TextChoices):
+    NONE = "", _("none")
+    APPROVED = "approved", _("approved")
+    PREAPPROVED = "preapproved", _("approved in advance")
+    DENIED = "denied", _("denied")
+    EXPIRED = "expired", _("expired")
+
+
+UNSETTLED = (CallState.PENDING, CallState.WAITING, CallState.RUNNING)
+
+
+class CallQuerySet(models.QuerySet["Call"]):
+    def find(self, user: Any, turn_id: str, id: str) -> "Call":
+        try:
+            return self.get(pk=id, turn_id=turn_id, turn__user_id=user.pk)
+        except Call.DoesNotExist:
+            raise NotFound("This turn has no such call.") from None
+
+    def lasting(self) -> Self:
+        """Writes that ran, or may have, and were not undone."""
+        return self.filter(writes=True, state__in=(CallState.OK, CallState.UNKNOWN), undone=None)
+
+
+class Call(models.Model):
+    id = models.CharField(primary_key=True, max_length=ID_LENGTH, default=new_id)
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="calls")
+    message = models.ForeignKey(Message, models.CASCADE, related_name="calls")  # The round that asked.
+    position = models.PositiveIntegerField()  # In that message's `tool_calls`.
+    reply = models.OneToOneField(Message, models.CASCADE, null=True, related_name="answered")
+    name = models.CharField(max_length=100)
+    arguments = models.JSONField()
+    known = models.BooleanField(default=True)  # It names a tool that the model was offered.
+    writes = models.BooleanField(default=False)
+    state = models.CharField(max_length=7, choices=CallState, default=CallState.PENDING)
+    error = models.TextField(blank=True)
+
+    preview = models.JSONField(null=True)
+    preview_state = models.TextField(blank=True)
+    asked = models.DateTimeField(null=True)
+    decision = models.CharField(max_length=11, choices=Decision, blank=True)
+
+    change = models.JSONField(null=True)
+    link = models.TextField(blank=True)
+    undo = models.JSONField(null=True)
+    undone = models.DateTimeField(null=True)
+
+    objects = CallQuerySet.as_manager()
+
+    class Meta:
+        default_permissions = ()
+        indexes = (
+            models.Index(fields=["asked"], condition=models.Q(state="waiting"), name="ai_call_waiting"),
+        )
+
+    def __str__(self) -> str:
+        return f"Call {self.pk}"
+
+    @property
+    def undecided(self) -> bool:
+        return self.state == CallState.WAITING and not self.decision

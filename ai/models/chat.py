@@ -1,0 +1,182 @@
+"""Threads, their turns, and what was said and sent in them."""
+
+from typing import Any, Self
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from ai.errors import NotFound
+from ai.events import TurnStatus, Usage
+from ai.models.ids import ID_LENGTH, new_id
+
+OPEN = (TurnStatus.running.value, TurnStatus.waiting.value)
+MAX_TITLE_LENGTH = 200
+MAX_KEY_LENGTH = 200
+
+
+class ThreadQuerySet(models.QuerySet["Thread"]):
+    def owned_by(self, user: Any) -> Self:
+        return self.filter(owner_id=user.pk)
+
+    def find(self, user: Any, id: str) -> "Thread":
+        try:
+            return self.get(pk=id, owner_id=user.pk)
+        except Thread.DoesNotExist:
+            raise NotFound("There is no such thread. It may have been deleted.") from None
+
+
+class Thread(models.Model):
+    class Kind(models.TextChoices):
+        CHAT = "chat"
+        DEFAULT = "default"  # The one that /ai/chat talks in.
+        BATCH = "batch"
+
+    id = models.CharField(primary_key=True, max_length=ID_LENGTH, default=new_id)
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False)
+    kind = models.CharField(max_length=7, choices=Kind, default=Kind.CHAT)
+    title = models.CharField(max_length=MAX_TITLE_LENGTH, blank=True)
+    context = models.TextField(blank=True)  # Which page or object its user has open.
+    archived = models.BooleanField(default=False)
+    turn_count = models.PositiveIntegerField(default=0)
+    head = models.CharField(max_length=ID_LENGTH, blank=True)  # The last turn of the shown branch.
+    created = models.DateTimeField(default=timezone.now)
+    updated = models.DateTimeField(default=timezone.now)
+
+    objects = ThreadQuerySet.as_manager()
+
+    class Meta:
+        default_permissions = ()
+        indexes = (models.Index(fields=["owner", "-updated", "-id"], name="ai_thread_newest"),)
+        constraints = (
+            models.UniqueConstraint(
+                fields=["owner"], condition=models.Q(kind="default"), name="ai_one_default_thread"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Thread {self.pk}"  # Not the title: the admin lists what a deletion takes with it.
+
+
+class TurnQuerySet(models.QuerySet["Turn"]):
+    def find(self, user: Any, id: str) -> "Turn":
+        try:
+            return self.get(pk=id, user_id=user.pk)
+        except Turn.DoesNotExist:
+            raise NotFound("There is no such turn. Its thread may have been deleted.") from None
+
+
+class Turn(models.Model):
+    id = models.CharField(primary_key=True, max_length=ID_LENGTH, default=new_id)
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="turns", db_index=False)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False)
+    number = models.PositiveIntegerField()  # From 1, in the order of starting, over all branches.
+    # Turns go only with their whole thread, so Django need not walk the chain to delete them.
+    parent = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, related_name="+", db_constraint=False, db_index=False
+    )
+    shown = models.BooleanField(default=True)  # On the path to the thread's head.
+    is_retry = models.BooleanField(default=False)  # It goes on from its parent, with no question.
+    key = models.CharField(max_length=MAX_KEY_LENGTH, null=True)  # noqa: DJ001  # NULLs do not collide.
+
+    model = models.CharField(max_length=320)  # The id of a Choice.
+    output_schema = models.JSONField(null=True)
+    preapproved = models.JSONField(null=True)  # Tool names, when nobody is there to ask; others are denied.
+    exempt = models.BooleanField(default=False)  # From the limits on how many turns a user runs.
+
+    status = models.CharField(max_length=9, default=TurnStatus.running.value)
+    runner = models.CharField(max_length=ID_LENGTH, blank=True)  # The process that holds the lease.
+    renewed = models.DateTimeField(null=True)  # By the database's clock, which all machines share.
+    stop_requested = models.BooleanField(default=False)
+    seq = models.PositiveIntegerField(default=0)  # The last event of the last recorded step.
+    step = models.CharField(max_length=ID_LENGTH, blank=True)  # Tells whether a doubtful commit landed.
+    rounds = models.PositiveIntegerField(default=0)
+
+    text = models.TextField(blank=True)
+    output = models.JSONField(null=True)
+    finish = models.CharField(max_length=14, blank=True)
+    error = models.TextField(blank=True)
+    cause = models.CharField(max_length=20, blank=True)
+    prompt_tokens = models.PositiveBigIntegerField(null=True)
+    completion_tokens = models.PositiveBigIntegerField(null=True)
+    summary = models.TextField(blank=True)  # Stands in for the path up to and including this turn.
+
+    created = models.DateTimeField(default=timezone.now)
+    ended = models.DateTimeField(null=True)
+
+    objects = TurnQuerySet.as_manager()
+
+    class Meta:
+        default_permissions = ()
+        indexes = (
+            models.Index(fields=["user", "status"], name="ai_turn_of_user"),
+            models.Index(fields=["renewed"], condition=models.Q(ended=None), name="ai_turn_open"),
+        )
+        constraints = (
+            models.UniqueConstraint(fields=["thread", "number"], name="ai_turn_number"),
+            models.UniqueConstraint(fields=["thread", "key"], name="ai_turn_key"),
+            models.UniqueConstraint(
+                fields=["thread"], condition=models.Q(ended=None), name="ai_one_open_turn"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Turn {self.pk}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+    @property
+    def retry_of(self) -> str | None:
+        return self.parent_id if self.is_retry else None
+
+    @property
+    def usage(self) -> Usage | None:
+        if self.prompt_tokens is None or self.completion_tokens is None:
+            return None
+        return Usage(prompt_tokens=self.prompt_tokens, completion_tokens=self.completion_tokens)
+
+
+class Message(models.Model):
+    class Role(models.TextChoices):
+        USER = "user"
+        ASSISTANT = "assistant"
+        TOOL = "tool"
+
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages")
+    role = models.CharField(max_length=9, choices=Role)
+    content = models.TextField(blank=True)
+    reasoning = models.TextField(blank=True)
+    partial = models.BooleanField(default=False)  # Cut short by Stop, a failure or a crash.
+    tool_calls = models.JSONField(null=True)  # As the provider sent them.
+    echo = models.JSONField(null=True)  # Fields that go back, but only to the model named in `origin`.
+    origin = models.CharField(max_length=320, blank=True)
+    created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Message {self.pk}"
+
+
+class EventBatch(models.Model):
+    """Events `seq` to `last` of a turn. Rows may overlap: a reader skips the numbers that it has seen."""
+
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="+", db_index=False)
+    seq = models.PositiveIntegerField()
+    last = models.PositiveIntegerField()
+    events = models.TextField()  # One JSON object a line.
+    pieces = models.BooleanField(default=False)  # Only deltas and reasoning, which are pruned.
+    created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        default_permissions = ()
+        indexes = (
+            models.Index(fields=["turn", "last"], name="ai_batch_after"),
+            models.Index(fields=["created"], condition=models.Q(pieces=True), name="ai_batch_prunable"),
+        )
+
+    def __str__(self) -> str:
+        return f"Events {self.seq} to {self.last}"

@@ -1,0 +1,93 @@
+"""What users spend and may spend. It is kept apart from threads, so deleting one gives nothing back."""
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+class DailyUsage(models.Model):
+    day = models.DateField(_("day"), db_index=True)
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False, verbose_name=_("user")
+    )
+    model = models.CharField(_("model"), max_length=320)
+    turns = models.PositiveIntegerField(_("turns"), default=0)
+    prompt_tokens = models.PositiveBigIntegerField(_("prompt tokens"), default=0)
+    completion_tokens = models.PositiveBigIntegerField(_("answer tokens"), default=0)
+    # The part of the two above that the provider did not report.
+    estimated_tokens = models.PositiveBigIntegerField(_("of which estimated"), default=0)
+
+    class Meta:
+        verbose_name = _("usage")
+        verbose_name_plural = _("usage")
+        default_permissions = ("view",)
+        constraints = (models.UniqueConstraint(fields=["user", "day", "model"], name="ai_usage_once"),)
+
+    def __str__(self) -> str:
+        return f"{self.day} {self.model}"
+
+
+class DailyFailure(models.Model):
+    day = models.DateField(_("day"))
+    cause = models.CharField(_("cause"), max_length=20)
+    model = models.CharField(_("model"), max_length=320)
+    turns = models.PositiveIntegerField(_("turns"), default=0)
+
+    class Meta:
+        verbose_name = _("failures")
+        verbose_name_plural = _("failures")
+        default_permissions = ("view",)
+        constraints = (models.UniqueConstraint(fields=["day", "cause", "model"], name="ai_failure_once"),)
+
+    def __str__(self) -> str:
+        return f"{self.day} {self.cause}"
+
+
+class Allowance(models.Model):
+    """Tokens a day for each person. Their own row wins, then their groups' largest, then everyone's."""
+
+    user = models.OneToOneField(
+        settings.AUTH_USER_MODEL,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name=_("user"),
+    )
+    group = models.OneToOneField(
+        "auth.Group",
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name=_("group"),
+        help_text=_("For each member. With neither a user nor a group, the allowance is everyone's."),
+    )
+    daily_tokens = models.PositiveBigIntegerField(_("tokens a day"))
+
+    class Meta:
+        verbose_name = _("allowance")
+        verbose_name_plural = _("allowances")
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.user or self.group or _("Everyone"))
+
+    def clean(self) -> None:
+        if self.user_id and self.group_id:
+            raise ValidationError(_("Choose a user or a group, not both."))
+
+
+class TurnRate(models.Model):
+    """The turns that a user started in the current minute. Updating it also lines up that user's starts."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
+    since = models.DateTimeField()
+    started = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.started} turns since {self.since}"
