@@ -1,0 +1,1 @@
+"""The parts of the agent's loop, which `ai.agent` puts in order."""

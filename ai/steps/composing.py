@@ -1,0 +1,88 @@
+"""Builds a round's request, and makes room for it when the thread has outgrown the model."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ai.client import Endpoint, ProviderError
+from ai.prompt import fitting, history, system
+from ai.prompt.history import Wire
+from ai.prompt.size import clip, estimate_tokens
+from ai.record import rounds
+from ai.record.rounds import Round
+from ai.steps.run import Run
+from ai.steps.setup import Setup, Target
+
+_ROOM_FOR_THE_ANSWER = 4096
+_SMALLEST_SUMMARY_BUDGET = 1000
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: list[Wire]
+    tools: list[Wire]
+    tokens: int
+    quiet: bool = False  # Its answer is not for the watchers.
+
+    @classmethod
+    def of(cls, messages: list[Wire], tools: list[Wire], *, quiet: bool = False) -> "Request":
+        return cls(messages, tools, estimate_tokens([messages, tools]), quiet)
+
+
+Send = Callable[[Run, Target, Request, Round], Awaitable[None]]
+
+
+def budget(context_tokens: int, endpoint: Endpoint) -> int:
+    """The part of a context that a request may fill."""
+    return context_tokens - min(endpoint.max_output_tokens or _ROOM_FOR_THE_ANSWER, context_tokens // 4)
+
+
+def context_for(request_tokens: int, endpoint: Endpoint) -> int:
+    """The inverse of `budget`."""
+    return request_tokens + min(endpoint.max_output_tokens or _ROOM_FOR_THE_ANSWER, request_tokens // 3)
+
+
+async def compose(run: Run, setup: Setup, target: Target, send: Send) -> Request:
+    request = _request(run, setup, target)
+    if target.context_tokens is None or request.tokens <= budget(target.context_tokens, target.endpoint):
+        return request
+    allowed = budget(target.context_tokens, target.endpoint)
+    past = setup.history
+    room = allowed - (request.tokens - sum(map(fitting.size, past.exchanges)))
+    await asyncio.to_thread(fitting.shorten_old_results, past, room)
+    if count := fitting.exchanges_to_summarise(past, room):
+        room += estimate_tokens(past.summary)
+        await _summarise(run, past, count, allowed, target, send)
+        room -= estimate_tokens(past.summary)
+    fitting.shorten_current_results(past, room)
+    return _request(run, setup, target)
+
+
+def _request(run: Run, setup: Setup, target: Target) -> Request:
+    guide = setup.toolbox.instructions if target.tools else None
+    prompt = system.compose(setup.briefing, tool_guide=guide, summary=setup.history.summary)
+    wire = history.to_wire(
+        setup.history.exchanges,
+        origin=target.origin,
+        with_tools=bool(target.tools),
+        correction=run.correction,
+    )
+    return Request.of(
+        [{"role": "system", "content": prompt}, *wire], [tool.spec for tool in target.tools.values()]
+    )
+
+
+async def _summarise(
+    run: Run, past: history.History, count: int, allowed: int, target: Target, send: Send
+) -> None:
+    allowed = max(allowed, _SMALLEST_SUMMARY_BUDGET)
+    round, length = Round(model=target.choice.id), fitting.summary_tokens(allowed)
+    with suppress(ProviderError):  # The thread goes on all the same, with an excerpt.
+        await send(
+            run, target, Request.of(fitting.summary_request(past, count, allowed), [], quiet=True), round
+        )
+    written = round.content.strip() if round.message else ""
+    past.summary = clip(written, length) or fitting.excerpt(past, count, length)
+    await run.journal.commit(rounds.keep_summary, past.exchanges[count - 1][-1].turn_id, past.summary, round)
+    del past.exchanges[:count]

@@ -1,0 +1,68 @@
+"""One process's stretch of work on a turn: from its start, or from a decision, to its end or its next wait."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from ai.record.journal import Journal
+from ai.record.rounds import Round
+
+
+class Pace(Protocol):
+    """Lets many turns share what one of them learns of a rate limit."""
+
+    async def wait(self) -> None: ...
+
+    def slow_down(self, seconds: float) -> None: ...
+
+
+class Interrupted(Exception):
+    pass
+
+
+class Failure(Exception):
+    """The turn cannot go on. The text is for its user, and `cause` for the admin's statistics."""
+
+    def __init__(self, cause: str, detail: str) -> None:
+        super().__init__(detail)
+        self.cause = cause
+
+
+@dataclass
+class Run:
+    journal: Journal
+    pace: Pace | None = None
+    round: Round | None = None  # The answer that is streaming, until it is recorded.
+    interruption: Literal["stop", "shutdown"] | None = None
+    began: float | None = field(default_factory=time.monotonic)  # None once the first piece is out.
+    fallbacks_used: int = 0
+    correction: str = ""  # Why the last answer did not fit the output schema.
+    _scope: asyncio.Timeout | None = None
+
+    def interrupt(self, reason: Literal["stop", "shutdown"]) -> None:
+        if self.interruption is None:
+            self.interruption = reason
+            if self._scope:
+                self._scope.reschedule(0)
+
+    def check(self) -> None:
+        if self.journal.turn.stop_requested:
+            self.interrupt("stop")
+        if self.interruption:
+            raise Interrupted
+
+    @asynccontextmanager
+    async def interruptible(self) -> AsyncIterator[None]:
+        """Only waiting for a provider is cut short. A commit or a tool that has begun always finishes."""
+        self.check()
+        try:
+            async with asyncio.timeout(None) as self._scope:
+                yield
+        except TimeoutError:
+            self.check()
+            raise
+        finally:
+            self._scope = None

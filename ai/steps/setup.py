@@ -1,0 +1,91 @@
+"""Reads all that one round needs, in one trip to the database's threads."""
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from ai.client import Endpoint
+from ai.errors import AllowanceSpent
+from ai.models import Choice, Provider, Thread, Turn, choices
+from ai.prompt import history, system
+from ai.record import spending
+from ai.steps.run import Failure
+from ai.tools import registry
+
+
+@dataclass
+class Target:
+    """A model to ask, with what is known of it."""
+
+    choice: Choice
+    endpoint: Endpoint
+    context_tokens: int | None
+    tools: dict[str, registry.Tool]
+
+    @property
+    def origin(self) -> str:
+        """Names the maker of a message, whose signatures and reasoning go back to it alone."""
+        return f"{self.endpoint.model}@{urlsplit(self.endpoint.api_base).netloc}"[:320]
+
+
+@dataclass
+class Setup:
+    targets: list[Target]  # The chosen model, then its fallbacks.
+    toolbox: registry.Registry
+    briefing: system.Briefing
+    history: history.History
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """What was read and checked a moment ago, when the turn was let in."""
+
+    offered: list[Choice]
+    page: str
+
+
+def load(turn: Turn, admitted: Admitted | None) -> Setup:
+    admitted = admitted or _readmit(turn)
+    toolbox = registry.current()
+    targets = [_target(choice, toolbox) for choice in _with_fallbacks(turn.model, admitted.offered)]
+    return Setup(targets, toolbox, system.load(turn, admitted.page), history.load(turn))
+
+
+def _readmit(turn: Turn) -> Admitted:
+    try:
+        spending.check_allowance(turn.user_id)
+    except AllowanceSpent as refusal:
+        raise Failure("allowance", str(refusal)) from None
+    page = Thread.objects.filter(pk=turn.thread_id).values_list("context", flat=True).first()
+    return Admitted(choices(), page or "")
+
+
+def _with_fallbacks(model: str, offered: list[Choice]) -> list[Choice]:
+    chain = [choice for choice in offered if choice.id == model]
+    if not chain:
+        raise Failure("no_provider", f"The model {model!r} is no longer offered. Pick another and retry.")
+    unused = {choice.provider.pk: choice for choice in reversed(offered)}  # Each provider's first model.
+    del unused[chain[0].provider.pk]
+    while fallback := unused.pop(chain[-1].provider.fallback_id or 0, None):
+        chain.append(fallback)
+    return chain
+
+
+def _target(choice: Choice, toolbox: registry.Registry) -> Target:
+    provider, learned = choice.provider, choice.provider.learned_about(choice.model)
+    endpoint = Endpoint(
+        name=provider.name,
+        api_base=provider.api_base,
+        api_key=provider.api_key or "",
+        model=choice.model,
+        max_output_tokens=provider.max_output_tokens,
+        temperature=provider.temperature,
+        refused_fields=frozenset(learned.get("refused_fields", ())),
+    )
+    limits = filter(None, [provider.context_tokens, learned.get("context_tokens")])
+    tools = {name: tool for name, tool in toolbox.tools.items() if _may_use(provider, tool)}
+    return Target(choice, endpoint, min(limits, default=None), tools)
+
+
+def _may_use(provider: Provider, tool: registry.Tool) -> bool:
+    access = provider.tool_access
+    return access == Provider.ToolAccess.ALL or (access == Provider.ToolAccess.READS and tool.reads)
