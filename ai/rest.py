@@ -1,0 +1,150 @@
+"""The assistant's API conventions, for its own django-ninja API and for a host's that wants the same."""
+
+import json
+import logging
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import PermissionDenied, RequestDataTooBig
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.utils.datastructures import MultiValueDict
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+from ninja.parser import Parser
+from ninja.security.base import AuthBase
+from ninja.utils import check_csrf
+
+from ai import db, identity
+from ai.errors import AssistantError, Invalid, NotAllowed, OverLimit, TooLarge, Unavailable, without_text
+from ai.text import clean, clean_json
+
+logger = logging.getLogger(__name__)
+
+DATABASE_AWAY = "The database is not answering. Try again in a moment."
+_CODES = {
+    400: "invalid",
+    401: "not_signed_in",
+    403: "not_allowed",
+    404: "not_found",
+    405: "wrong_method",
+    409: "conflict",
+    412: "conflict",
+    413: "too_large",
+    422: "invalid",
+    429: "over_limit",
+    503: "unavailable",
+}
+_MOST_FAULTS_NAMED = 10
+
+
+def credential_of(request: HttpRequest) -> identity.Credential:
+    cookie = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
+    # Middleware may have renewed the session's key in this very request.
+    session_key = request.session.session_key if hasattr(request, "session") else cookie
+    return identity.credential(request.headers.get("Authorization"), session_key)
+
+
+class TokenOrSession(AuthBase):
+    openapi_type = "http"
+    openapi_scheme = "bearer"
+
+    def __call__(self, request: HttpRequest) -> identity.User:
+        credential = credential_of(request)
+        user = credential.user()
+        # Only once a session has named a user: a stranger is told to sign in, not about CSRF.
+        if isinstance(credential, identity.SessionCredential) and check_csrf(request):
+            raise NotAllowed("The CSRF check failed. Reload the page, or send the X-CSRFToken header.")
+        request.user = user
+        return user
+
+
+token_or_session = TokenOrSession()
+"""django-ninja authentication by one of the assistant's tokens, or by the session with its CSRF token."""
+
+
+def parse_object(raw: bytes | str) -> dict[str, Any]:
+    """A JSON object that is safe to store."""
+    try:
+        parsed = clean_json(json.loads(raw))
+    except RecursionError:
+        raise Invalid("The JSON is nested too deeply.") from None
+    except ValueError as error:
+        raise Invalid(f"This is not usable JSON: {error}") from None
+    if not isinstance(parsed, dict):
+        raise Invalid("Send a JSON object.")
+    return parsed
+
+
+class CleanParser(Parser):
+    """Drops NUL, replaces lone surrogates and refuses deep nesting, in bodies and in queries."""
+
+    def parse_body(self, request: HttpRequest) -> dict[str, Any]:
+        return parse_object(request.body)
+
+    def parse_querydict(
+        self, data: "MultiValueDict[str, Any]", list_fields: list[str], request: HttpRequest
+    ) -> dict[str, Any]:
+        parsed: dict[str, Any] = clean_json(super().parse_querydict(data, list_fields, request))
+        return parsed
+
+
+def add_error_handlers(api: NinjaAPI) -> None:
+    """Makes every error of `api` a JSON object with `code` and `detail`."""
+    for kind in (Exception, HttpError, ValidationError, Http404):
+        api.add_exception_handler(kind, error_response)
+
+
+def error_response(request: HttpRequest, error: Any) -> HttpResponse:
+    refusal = as_refusal(error, f"{request.method} {request.path!r}")
+    response = JsonResponse({"code": refusal.code, "detail": clean(str(refusal))}, status=refusal.status)
+    if isinstance(refusal, OverLimit):
+        response["Retry-After"] = refusal.retry_after
+    elif refusal.status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def refusal_with(status: int, detail: str) -> AssistantError:
+    refusal = AssistantError(detail)
+    refusal.status, refusal.code = status, _CODES.get(status, "error")
+    return refusal
+
+
+def as_refusal(error: BaseException, work: str) -> AssistantError:
+    """What to tell the client. An error that nobody expected is logged as the failure of `work`."""
+    match error:
+        case AssistantError():
+            return error
+        case HttpError(
+            __cause__=AssistantError() | RequestDataTooBig() as cause
+        ):  # Wrapped by ninja's parser.
+            return as_refusal(cause, work)
+        case HttpError():
+            return refusal_with(error.status_code, str(error))
+        case ValidationError():
+            return Invalid(
+                describe_faults([{**fault, "loc": _field(fault["loc"])} for fault in error.errors])
+            )
+        case Http404():
+            return refusal_with(404, "There is nothing at this address.")
+        case PermissionDenied():
+            return NotAllowed(str(error) or "You are not allowed to do this.")
+        case RequestDataTooBig():
+            return TooLarge(f"A request may hold at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
+    if isinstance(error, db.OUTAGE):
+        return Unavailable(DATABASE_AWAY)
+    logger.error("%s raised %s", work, without_text(error))
+    return AssistantError("Something went wrong on the server. Its log has the cause.")
+
+
+def _field(location: tuple[Any, ...]) -> tuple[Any, ...]:
+    """ninja puts the part of the request first, and for a body also the view's name for it."""
+    return location[2:] or ("body",) if location[0] == "body" else location[1:]
+
+
+def describe_faults(faults: list[Any]) -> str:
+    """Pydantic's findings as a sentence. The values stay out of it, since one may be a key."""
+    named = [
+        f"{'.'.join(map(str, fault['loc']))[:200]}: {fault['msg']}" for fault in faults[:_MOST_FAULTS_NAMED]
+    ]
+    return f"Correct the request. {'; '.join(named)}."
