@@ -21,6 +21,7 @@ router = Router(tags=["Flows"], exclude_unset=True)
 
 NewName = Annotated[str, Path(description="Lower-case letters, digits, _ and -")]
 Cursor = Annotated[str, Query(description="`next` from the page before")]
+VersionCursor = Annotated[int, Query(ge=1, le=LARGEST_NUMBER, description="`next` from the page before")]
 IfMatch = Annotated[str, Header(alias="If-Match", description="Refuse unless the flow still has this ETag")]
 
 
@@ -96,9 +97,7 @@ def restore_flow(
 
 
 @router.get("/{name}/versions", operation_id="list_flow_versions", response=schemas.FlowVersionPage)
-def list_flow_versions(
-    request: HttpRequest, name: str, cursor: Query[schemas.Number] = LARGEST_NUMBER
-) -> Any:
+def list_flow_versions(request: HttpRequest, name: str, cursor: VersionCursor = LARGEST_NUMBER) -> Any:
     """List a flow's versions, newest first."""
     versions = Flow.objects.named(name).versions.outlines()
     found = list(versions.filter(number__lte=cursor).order_by("-number")[:PAGE_SIZE])
@@ -123,7 +122,7 @@ def get_flow_version(request: HttpRequest, response: HttpResponse, name: str, ve
 
 
 @router.get("/{name}/revisions/{revision}", operation_id="get_flow_revision", response=schemas.FlowRevision)
-def get_flow_revision(request: HttpRequest, name: str, revision: Path[schemas.Number]) -> dict[str, Any]:
+def get_flow_revision(request: HttpRequest, name: str, revision: int) -> dict[str, Any]:
     """Tell what one change did. Each change is a revision, whose number is the ETag that it answered with."""
     flow = Flow.objects.named(name, even_deleted=Editor.of(request).may("change", "delete"))
     after = flow.revisions.filter(number=revision).first()

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema
 
 from .engine import limits, nodes, values
 from .models import LARGEST_NUMBER
@@ -12,6 +12,15 @@ Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
 Names = Annotated[list[Name], Field(max_length=limits.INPUTS + limits.NODES)]
 Description = Annotated[str | None, Field(max_length=1000)]
 Number = Annotated[int, Field(ge=1, le=LARGEST_NUMBER)]
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):  # Otherwise `true` would publish version 1.
+        raise ValueError("give a version's number")
+    return value
+
+
+Chosen = Annotated[int, BeforeValidator(_not_boolean)]
 
 # These only describe. A draft with an unknown type or other params is saved, and told so in `issues`.
 InputType = Annotated[Name, WithJsonSchema({"type": "string", "description": " | ".join(values.TYPES)})]
@@ -58,7 +67,7 @@ class FlowDocument(BaseModel):
 
 
 class FlowToSave(FlowDocument):
-    version: int | None = Field(None, description="The version last read. Leave it out for a new flow")
+    version: Chosen | None = Field(None, description="The version last read. Leave it out for a new flow")
 
     def document(self) -> dict[str, Any]:
         return self.model_dump(exclude={"version"}, exclude_none=True)
@@ -66,11 +75,11 @@ class FlowToSave(FlowDocument):
 
 class FlowRunRequest(BaseModel):
     inputs: dict[str, Any] = Field({}, description="Values by input name")
-    version: int | None = Field(None, description="Leave it out to run the published one")
+    version: Chosen | None = Field(None, description="Leave it out to run the published one")
 
 
 class FlowVersionChoice(BaseModel):
-    version: int
+    version: Chosen
 
 
 class FlowUndoRequest(BaseModel):

@@ -67,7 +67,7 @@ class _Checker:
     def check_node(self, node: dict[str, Any]) -> None:
         with self.noting("Node", node["id"]):
             _check_name(node["id"])
-        for name in node["requires"]:
+        for name in dict.fromkeys(node["requires"]):
             with self.noting("Node", node["id"], "requires"):
                 self._check_known(name)
         with self.noting("Node", node["id"]):

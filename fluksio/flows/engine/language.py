@@ -12,7 +12,10 @@ from .expressions import ZERO_DIVISOR, Expression
 from .faults import Fault, quoted
 
 # zen-engine would turn a number into a float and a range into text, so it is asked for the type too.
-_WITH_TYPE = 'map([({})], [type(#), type(#) == "number" ? string(#) : type(#) == "date" and not #.isValid() ? null : #])'
+_WITH_TYPE = """map([({})], [
+    type(#),
+    type(#) == "number" ? string(#) : type(#) == "date" and not #.isValid() ? null : #
+])"""
 _NULL = "gives no value. Look for a missing field, an index past the end or an invalid date."
 _MISMATCH = re.compile(r"Opcode (\w+): Unsupported type")
 _NEEDS = {

@@ -108,7 +108,9 @@ class Pool:
     @contextmanager
     def _place_for(self, user: Hashable) -> Iterator[None]:
         def has_room() -> bool:
-            return self._busy.total() < self._size and self._busy[user] < self._share
+            # The last free worker is kept for someone who has none.
+            free = self._size - self._busy.total()
+            return free > (1 if self._busy[user] else 0) and self._busy[user] < self._share
 
         with self._changed:
             if not self._changed.wait_for(has_room, self._patience):
