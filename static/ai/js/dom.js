@@ -1,0 +1,60 @@
+// The templates' partials and strings, for the modules to fill.
+
+const partials = new Map();
+const strings = new Map();
+
+/** Takes in the partials and strings that the server rendered under `root`. */
+export function learn(root) {
+  for (const template of root.querySelectorAll("template[data-partial]")) {
+    partials.set(template.dataset.partial, template.content);
+  }
+  for (const string of partials.get("strings").children) {
+    strings.set(string.dataset.string, string.textContent);
+  }
+}
+
+/** A fresh copy of a partial. */
+export function partial(name) {
+  return document.importNode(partials.get(name).firstElementChild, true);
+}
+
+/** The elements under `root` by their `data-part` names. */
+export function parts(root) {
+  return Object.fromEntries([...root.querySelectorAll("[data-part]")].map((part) => [part.dataset.part, part]));
+}
+
+/** A translated string with its `{places}` filled. */
+export function t(name, values = {}) {
+  return strings.get(name).replace(/\{(\w+)\}/g, (place, key) => values[key] ?? place);
+}
+
+export function element(tag, className, text) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  if (text) made.textContent = text;
+  return made;
+}
+
+/** Shows `text` in `target`, or hides it when there is none. */
+export function showText(target, text) {
+  target.textContent = text ?? "";
+  target.hidden = !text;
+}
+
+/** Tells the modules further up the tree, but not the page around a side panel. */
+export function emit(source, type, detail) {
+  source.dispatchEvent(new CustomEvent(type, { bubbles: true, detail }));
+}
+
+export function hasFocus(container) {
+  return container.contains(container.getRootNode().activeElement);
+}
+
+/** Safari confirms an input method's text with a keydown that only its keyCode gives away. */
+export function isComposing(event) {
+  return event.isComposing || event.keyCode === 229;
+}
+
+export function isPlainEnter(event) {
+  return event.key === "Enter" && !event.shiftKey && !isComposing(event);
+}

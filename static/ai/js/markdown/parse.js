@@ -1,0 +1,95 @@
+// Markdown to a tree of plain nodes: {text}, or {tag, attributes, children}. A block also has its source `line`.
+// No HTML is ever made or parsed, and no node can make the browser fetch anything.
+
+import markdownit from "../../vendor/markdown-it.js";
+
+const parser = markdownit({ html: false, linkify: true, breaks: true, maxNesting: 40 });
+// Or "settings.py" and "README.md" would be links to Paraguay and Moldova.
+parser.linkify.set({ fuzzyLink: false });
+parser.validateLink = (address) => ["http:", "https:", "mailto:"].includes(resolve(address)?.protocol);
+
+function resolve(address) {
+  try {
+    return new URL(address, location.href);
+  } catch {
+    return null;
+  }
+}
+
+export function node(tag, attributes = {}, children = [], line = undefined) {
+  return { tag, attributes, children, line };
+}
+
+export function parse(source) {
+  const found = {};
+  const root = node("root");
+  build(parser.parse(source, found), root);
+  // On top-level blocks only: "auto" does not look into children that have a direction of their own.
+  for (const block of root.children) if (block.tag !== "code-block") block.attributes.dir = "auto";
+  root.definesLinks = Boolean(found.references);
+  return root;
+}
+
+function build(tokens, root) {
+  const open = [root];
+  for (const token of tokens) {
+    const parent = open.at(-1);
+    if (token.nesting === -1) {
+      open.pop();
+    } else if (token.nesting === 1) {
+      // Every list item keeps its paragraph, so that a blank line far down cannot change the items above.
+      open.push(node(token.tag, attributesOf(token), [], token.map?.[0]));
+      parent.children.push(open.at(-1));
+    } else if (token.type === "inline") {
+      build(token.children, parent);
+    } else if (token.type !== "text" || token.content) {
+      parent.children.push(leaf(token, open));
+    }
+  }
+}
+
+function leaf(token, open) {
+  switch (token.type) {
+    case "fence":
+      return codeBlock(token, token.map[0] + 1);
+    case "code_block":
+      return codeBlock(token, token.map[0]);
+    case "code_inline":
+      return node("code", {}, [{ text: token.content }]);
+    case "softbreak":
+    case "hardbreak":
+    case "hr":
+      return node(token.tag, {}, [], token.map?.[0]);
+    case "image":
+      return imageLink(token, open.some(({ tag }) => tag === "a"));
+    default:
+      return { text: token.content };
+  }
+}
+
+function codeBlock(token, firstLine) {
+  const language = token.info.trim().split(/\s/, 1)[0];
+  const lines = token.content ? token.content.replace(/\n$/, "").split("\n") : [];
+  const children = lines.map((code, index) => ({ ...node("code-line", {}, [], firstLine + index), code }));
+  return node("code-block", { language }, children, token.map[0]);
+}
+
+/** An image's address can carry the chat's text away, so it is a link that the reader may choose to follow. */
+function imageLink(token, insideLink) {
+  const address = token.attrGet("src");
+  const label = { text: token.content || address };
+  return insideLink ? label : node("a", { ...linkAttributes(address), class: "ai-image-link" }, [label]);
+}
+
+function linkAttributes(address) {
+  const url = resolve(address);
+  if (url?.origin === location.origin) return { href: address };
+  return { href: address, title: url?.href ?? "", target: "_blank", rel: "noopener noreferrer nofollow" };
+}
+
+function attributesOf(token) {
+  if (token.tag === "a") return linkAttributes(token.attrGet("href"));
+  if (token.tag === "ol") return { start: String(token.attrGet("start") ?? 1) };
+  const alignment = token.attrGet("style")?.replace("text-align:", "");
+  return alignment ? { "data-align": alignment } : {};
+}

@@ -1,0 +1,83 @@
+// Brings the page from one tree of nodes to the next, touching only what differs, so that a selection stays.
+// Each node keeps its `dom`. Elements that neither tree mentions are left as they are.
+
+import { element, partial, parts, t } from "../dom.js";
+import { highlight } from "./highlight.js";
+
+// Code lines go in groups, so that the browser lays out and paints only the last one again.
+const LINES_IN_GROUP = 32;
+
+export function patch(before, after) {
+  after.dom = before.dom;
+  after.slot = before.slot;
+  if (after.text !== undefined) return patchText(after.dom, before.text, after.text);
+  if (after.tag === "code-block") colour(before, after);
+  after.children.forEach((child, index) => {
+    const old = before.children[index];
+    if (!old) append(after, create(child));
+    else if (alike(old, child)) patch(old, child);
+    else old.dom.replaceWith(create(child));
+  });
+  for (const gone of before.children.slice(after.children.length)) remove(after, gone.dom);
+}
+
+/** Whether two trees would look the same. */
+export function same(one, other) {
+  if (!alike(one, other) || one.text !== other.text || one.code !== other.code) return false;
+  if (one.text !== undefined || one.code !== undefined) return true;
+  const { children } = one;
+  return children.length === other.children.length && children.every((child, i) => same(child, other.children[i]));
+}
+
+function alike(one, other) {
+  return one.tag === other.tag && JSON.stringify(one.attributes) === JSON.stringify(other.attributes);
+}
+
+function patchText(dom, before, after) {
+  if (before === after) return;
+  let shared = 0;
+  while (shared < before.length && before[shared] === after[shared]) shared++;
+  dom.replaceData(shared, before.length - shared, after.slice(shared));
+}
+
+function colour(before, after) {
+  after.children.forEach((line, index) => {
+    const old = before.children[index];
+    line.opener = old?.opener ?? after.children[index - 1]?.coloured.opener ?? "";
+    line.coloured =
+      old?.code === line.code ? old.coloured : highlight(line.code, after.attributes.language, line.opener);
+    line.children = line.coloured.nodes;
+  });
+}
+
+/** The element for a node, with all that is in it. */
+export function create(node) {
+  if (node.text !== undefined) return (node.dom = document.createTextNode(node.text));
+  patch({ ...shell(node), children: [] }, node);
+  return node.dom;
+}
+
+/** A node's outer element, and the `slot` in it that takes the children. */
+function shell({ tag, attributes }) {
+  if (tag === "code-block") {
+    const dom = partial("code");
+    const { language, code } = parts(dom);
+    language.textContent = attributes.language || t("plain-text");
+    return { dom, slot: code };
+  }
+  const dom = tag === "table" ? partial("table") : element(tag === "code-line" ? "span" : tag);
+  for (const [name, value] of Object.entries(attributes)) dom.setAttribute(name, value);
+  return { dom, slot: dom.firstElementChild ?? dom };
+}
+
+function append({ tag, slot }, child) {
+  if (tag !== "code-block") return slot.append(child);
+  const full = !slot.lastChild || slot.lastChild.childElementCount >= LINES_IN_GROUP;
+  if (full) slot.append(element("span", "ai-lines"));
+  slot.lastChild.append(child);
+}
+
+function remove({ tag }, child) {
+  const lastInGroup = tag === "code-block" && child.parentNode.childElementCount === 1;
+  (lastInGroup ? child.parentNode : child).remove();
+}

@@ -1,0 +1,90 @@
+// Markdown that grows. Only a short window of the source is parsed for each piece: blocks, list items, table rows
+// and code lines that can no longer change are cut out of it, and their elements stay on the page untouched.
+
+import { node, parse } from "./parse.js";
+import { create, patch, same } from "./patch.js";
+
+// The unfinished last line can still join the last block to the one before it.
+const UNSETTLED = 2;
+const CUT_AT_LEAST = 3;
+
+export class MarkdownStream {
+  text = "";
+  #window = "";
+  #tree;
+  #definesLinks = false;
+
+  constructor(target) {
+    this.target = target;
+    this.#tree = { ...node("root"), dom: target, slot: target };
+  }
+
+  append(piece) {
+    this.text += piece;
+    this.#show(this.#window + piece);
+    this.#settle();
+  }
+
+  /** Ends the stream with the whole text, which replaces what was appended. */
+  finish(text) {
+    const continues = text.startsWith(this.text);
+    if (continues) this.#show(this.#window + text.slice(this.text.length));
+    // A link's definition reaches blocks that have left the window.
+    if (!continues || (this.#definesLinks && this.text)) this.#redraw(text);
+    this.text = text;
+    this.#tree = null;
+  }
+
+  #show(source, tree = parse(source)) {
+    patch(this.#tree, tree);
+    this.#definesLinks ||= tree.definesLinks;
+    this.#window = source;
+    this.#tree = tree;
+  }
+
+  #settle() {
+    let refused = 0;
+    for (let block; (block = crowded(this.#tree)[refused]); ) {
+      if (!this.#cut(block)) refused++;
+    }
+  }
+
+  /** Cuts a block's settled children out of the window, if the parser reads the rest as it did before. */
+  #cut(block) {
+    const all = block.children;
+    const first = keptFirst(block);
+    const [from, to] = [all[first].line, all.at(-UNSETTLED).line];
+    const lines = this.#window.match(/[^\r\n]*(?:\r\n?|\n|$)/g);
+    lines.splice(from, to - from);
+    const source = lines.join("");
+    const tree = parse(source);
+
+    block.children = [...all.slice(0, first), ...all.slice(-UNSETTLED)];
+    const harmless = same(this.#tree, tree);
+    if (harmless) this.#show(source, tree);
+    else block.children = all;
+    return harmless;
+  }
+
+  #redraw(text) {
+    const shown = [...this.target.children];
+    const blocks = parse(text).children.map(create);
+    blocks.forEach((block, index) => {
+      if (!shown[index]) this.target.append(block);
+      else if (!shown[index].isEqualNode(block)) shown[index].replaceWith(block);
+    });
+    for (const extra of shown.slice(blocks.length)) extra.remove();
+  }
+}
+
+/** A nested block's first child stays, because its line holds the marker that opens the block. */
+function keptFirst(block) {
+  return block.tag === "root" ? 0 : 1;
+}
+
+/** The blocks that have settled children to cut, outermost first. */
+function crowded(block) {
+  const children = (block.children ?? []).filter((child) => child.line !== undefined);
+  const settled = children.length - keptFirst(block) - UNSETTLED;
+  return [...(settled >= CUT_AT_LEAST ? [block] : []), ...children.flatMap(crowded)];
+}
