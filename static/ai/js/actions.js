@@ -1,0 +1,73 @@
+// What the user can do to a turn. These go over HTTP, so they work while the websocket is away.
+
+import { path } from "./api.js";
+import { newKey } from "./outbox.js";
+
+export class Actions {
+  #acting = false;
+
+  constructor(chat) {
+    this.chat = chat;
+  }
+
+  stop() {
+    const { api, transcript, notices } = this.chat;
+    api.post(path`turns/${transcript.last.turn.id}/stop`).catch((error) => notices.problem(error.message));
+  }
+
+  retry(view) {
+    this.#start(path`turns/${view.turn.id}/retry`, { model: this.chat.models.picked });
+  }
+
+  regenerate(view) {
+    const asked = this.chat.transcript.asked(view);
+    if (asked) this.replace(asked, asked.turn.message);
+  }
+
+  replace(view, message) {
+    const { conversation, models } = this.chat;
+    const body = { message, replaces: view.turn.id, model: models.picked };
+    this.#start(path`threads/${conversation.thread.id}/turns`, body);
+  }
+
+  showVersion(view, id, direction) {
+    const { api, conversation, transcript, tabs } = this.chat;
+    const thread = conversation.thread.id;
+    this.#act(async () => {
+      await api.patch(path`threads/${thread}`, { head: id });
+      tabs.tell("branch", thread);
+      if (thread !== conversation.thread?.id) return;
+      await conversation.reload((show) =>
+        transcript.scroller.hold(view.element, () => {
+          show();
+          return (transcript.find(id) ?? transcript.last).element;
+        }),
+      );
+      transcript.find(id)?.focusVersions(direction);
+    });
+  }
+
+  #start(where, body) {
+    const { api, conversation, transcript, composer } = this.chat;
+    this.#act(async () => {
+      const turn = await api.post(where, { ...body, key: newKey() });
+      if (turn.thread !== conversation.thread?.id) return;
+      composer.focus();
+      transcript.scroller.follow();
+      if (conversation.connection !== "open") await conversation.reload();
+    });
+  }
+
+  async #act(action) {
+    if (this.#acting) return;
+    this.#acting = true;
+    this.chat.notices.problem("");
+    try {
+      await action();
+    } catch (error) {
+      this.chat.notices.problem(error.message);
+    } finally {
+      this.#acting = false;
+    }
+  }
+}

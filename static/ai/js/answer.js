@@ -1,0 +1,42 @@
+// One round's text, drawn at a pace that leaves the page responsive.
+
+import { element } from "./dom.js";
+import { MarkdownStream } from "./markdown/stream.js";
+
+const SHORTEST_PAUSE_MS = 30;
+const LONGEST_PAUSE_MS = 500;
+// The browser lays out a whole table or paragraph again when it grows. Pausing in proportion bounds that cost.
+const PAUSE_PER_COST = 12;
+
+export class Answer {
+  element = element("div", "ai-markdown");
+  #stream = new MarkdownStream(this.element);
+  #undrawn = "";
+  #timer = 0;
+
+  get text() {
+    return this.#stream.text + this.#undrawn;
+  }
+
+  append(piece) {
+    this.#undrawn += piece;
+    this.#timer ||= setTimeout(() => this.#draw());
+  }
+
+  finish(text) {
+    clearTimeout(this.#timer);
+    this.#undrawn = "";
+    this.#stream.finish(text);
+  }
+
+  #draw() {
+    this.#timer = 0;
+    if (!this.#undrawn) return;
+    const began = performance.now();
+    this.#stream.append(this.#undrawn);
+    this.#undrawn = "";
+    this.element.getBoundingClientRect(); // Lays out now, to count that too.
+    const pause = (performance.now() - began) * PAUSE_PER_COST;
+    this.#timer = setTimeout(() => this.#draw(), Math.min(Math.max(pause, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS));
+  }
+}

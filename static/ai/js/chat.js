@@ -1,0 +1,114 @@
+// Puts the conversation's parts together, for the chat page and for the side panel.
+
+import { Actions } from "./actions.js";
+import { Api } from "./api.js";
+import { Composer } from "./composer.js";
+import { Conversation } from "./conversation.js";
+import { learn, parts, t } from "./dom.js";
+import { Models } from "./models.js";
+import { Notices } from "./notices.js";
+import { Outbox } from "./outbox.js";
+import { Setup } from "./setup.js";
+import { Store } from "./storage.js";
+import { Tabs } from "./tabs.js";
+import { Transcript } from "./transcript.js";
+
+// The server's limits. Past them a frame could close the websocket before the server can say why.
+const MAX_CHARACTERS = 200_000;
+const MAX_BYTES = 800 * 1024;
+
+export class Chat {
+  /** `root` holds ai/partials/conversation.html. */
+  constructor(root, onContextRemoved = () => {}) {
+    learn(root);
+    const state = (this.state = JSON.parse(root.querySelector("#ai-state").textContent));
+    const own = (this.own = parts(root));
+    const lasting = new Store("localStorage", state.scope);
+    const actions = new Actions(this);
+
+    this.api = new Api(state);
+    this.tabs = new Tabs(state.scope);
+    this.notices = new Notices(own);
+    this.models = new Models(own, lasting);
+    this.transcript = new Transcript(own, this.api, actions);
+    this.outbox = new Outbox(own.outbox, new Store("sessionStorage", state.scope), (key) => this.#cancel(key));
+    this.composer = new Composer(own, lasting, {
+      onSend: (message) => this.#send(message),
+      onStop: () => actions.stop(),
+      onContextRemoved,
+    });
+    this.setup = new Setup(own, this.api, (models) => {
+      this.models.show(models);
+      this.#showState();
+    });
+    const { api, transcript, outbox } = this;
+    this.conversation = new Conversation({ api, transcript, outbox, socketPath: state.socket });
+
+    this.models.show(state.models);
+    this.setup.show(state.setup);
+    this.#followConversation();
+    this.#followOtherTabs();
+    own.suggestions?.addEventListener("click", ({ target }) => target.matches("button") && this.#suggest(target));
+  }
+
+  on(type, listener) {
+    this.conversation.addEventListener(type, ({ detail }) => listener(detail));
+  }
+
+  #followConversation() {
+    const { composer, conversation, notices } = this;
+    this.on("state", () => this.#showState());
+    this.on("turn", () => this.tabs.tell("threads"));
+    this.on("thread", ({ opened, created }) => {
+      if (created) composer.moveTo(conversation.thread.id);
+      if (opened) composer.open(conversation.thread?.id);
+      if (opened) notices.problem("");
+    });
+    this.on("connection", (state) => {
+      notices.connection(state);
+      if (state === "open") for (const card of this.transcript.cards) if (card.stale) card.refresh();
+    });
+    this.on("refused", ({ code, detail, message }) => {
+      notices.problem(detail);
+      if (message) composer.giveBack(message);
+      // The provider, or the model that was picked, may be what has gone.
+      if (code === "no_provider" || code === "invalid") this.setup.check();
+    });
+  }
+
+  #followOtherTabs() {
+    const { conversation, tabs } = this;
+    this.own.chat.addEventListener("card-changed", ({ detail }) => tabs.tell("card", detail));
+    tabs.hear("card", ({ id, turn }) => this.transcript.find(turn)?.steps.cards.get(id)?.refresh());
+    tabs.hear("branch", (thread) => thread === conversation.thread?.id && conversation.reload());
+  }
+
+  #send(message) {
+    const tooLong = [...message].length > MAX_CHARACTERS || new Blob([JSON.stringify(message)]).size > MAX_BYTES;
+    this.notices.problem(tooLong ? t("too-long") : "");
+    if (!tooLong) this.conversation.ask({ message, model: this.models.picked, context: this.composer.context });
+    return !tooLong;
+  }
+
+  #suggest(button) {
+    this.#send(button.textContent);
+    this.composer.focus();
+  }
+
+  #cancel(key) {
+    this.composer.giveBack(this.outbox.take(key).message);
+    this.composer.focus();
+    this.#showState();
+  }
+
+  #showState() {
+    const { busy, connection, loaded, sendingKey } = this.conversation;
+    const empty = loaded && !this.transcript.last && !this.outbox.items.length;
+    const offline = connection === "lost" || connection === "signed-out";
+    this.own.welcome.hidden = !empty || !this.setup.available;
+    this.own.chat.toggleAttribute("data-empty", empty);
+    this.own.chat.toggleAttribute("data-busy", busy);
+    this.composer.busy = busy;
+    this.outbox.explain(offline ? t("unsent-offline") : busy && t("unsent-busy"), sendingKey);
+  }
+}

@@ -1,0 +1,183 @@
+// Keeps one thread on the page in step with the server: loads it, watches it, and sends the questions that wait.
+
+import { path } from "./api.js";
+import { t } from "./dom.js";
+import { Socket } from "./socket.js";
+
+const NO_TURNS = { data: [], next: null, resume: null };
+
+/**
+ * Fires "thread" when the thread or its title changes, "turn" when one begins, "connection", "refused" with a
+ * sentence and any question that came back, and "state" whenever the page may need to show something else.
+ */
+export class Conversation extends EventTarget {
+  thread = null;
+  connection = "connecting";
+  sendingKey = null;
+  loaded = true;
+  #resume = null;
+  #loads = 0;
+
+  constructor({ api, socketPath, transcript, outbox }) {
+    super();
+    Object.assign(this, { api, transcript, outbox });
+    this.socket = new Socket(socketPath, {
+      onFrame: (frame) => this.#receive(frame),
+      onState: (state) => this.#connectionChanged(state),
+    });
+    this.socket.connect();
+  }
+
+  get busy() {
+    return Boolean(this.transcript.last?.isOpen);
+  }
+
+  /** `thread` is null for a new chat, and needs only its id when `page`, its newest turns, is not given. */
+  open(thread, page) {
+    if (this.thread) this.socket.send("unwatch", { thread: this.thread.id });
+    this.thread = thread;
+    this.sendingKey = null;
+    this.#loads++;
+    this.outbox.open(thread?.id);
+    this.transcript.show(thread?.id, NO_TURNS);
+    this.transcript.scroller.follow();
+    this.#fire("thread", { opened: true });
+    if (thread && !page) this.reload();
+    else this.#show(page ?? NO_TURNS);
+  }
+
+  /** Reads the thread again. `present` may wrap the moment at which the page changes. */
+  async reload(present = (show) => show()) {
+    const load = ++this.#loads;
+    const where = path`threads/${this.thread.id}`;
+    this.loaded = false;
+    this.#fire("state");
+    try {
+      const [thread, page] = await Promise.all([this.api.get(where), this.api.get(`${where}/turns`)]);
+      if (load !== this.#loads) return;
+      this.describe(thread);
+      present(() => this.#show(page));
+    } catch (error) {
+      if (load !== this.#loads) return;
+      if (error.status === 404) return this.#gone();
+      if (error.status) this.#fire("refused", { detail: error.message });
+      if (error.status !== 401) setTimeout(() => load === this.#loads && this.reload(), 3_000);
+    }
+  }
+
+  /** Takes news of a thread, such as its title, if it is the one on show. */
+  describe(thread) {
+    if (thread.id !== this.thread?.id) return;
+    this.thread = thread;
+    this.#fire("thread", {});
+  }
+
+  ask(fields) {
+    this.outbox.add(fields);
+    this.transcript.scroller.follow();
+    this.#advance();
+  }
+
+  #show(page) {
+    this.loaded = true;
+    this.#resume = page.resume;
+    this.transcript.show(this.thread?.id, page);
+    for (const turn of page.data) this.#confirm(turn.key);
+    this.#watch();
+    this.#advance();
+  }
+
+  #watch() {
+    if (this.thread) this.socket.send("watch", { thread: this.thread.id, ...this.#resume });
+  }
+
+  #connectionChanged(state) {
+    this.connection = state;
+    this.sendingKey = null;
+    this.#fire("connection", state);
+    // With no turn to go on from, a watch would miss those that began and ended meanwhile.
+    if (state === "open" && this.thread && !(this.#resume && this.loaded)) return this.reload();
+    if (state === "open") this.#watch();
+    this.#advance();
+  }
+
+  #receive(frame) {
+    if (frame.error) return this.#refused(frame);
+    // What is passed over during a load comes again, through the watch that follows it.
+    if (!frame.events || frame.thread !== this.thread?.id || !this.loaded) return;
+    const [first] = frame.events;
+    const view = this.transcript.find(frame.turn) ?? (first.type === "start" ? this.#begin(first) : null);
+    if (!view) return;
+    view.receive(frame);
+    if (view === this.transcript.last && (view.isOpen || frame.turn === this.#resume?.turn)) {
+      this.#resume = { turn: frame.turn, after: view.turn.seq };
+    }
+    if (first.type === "start" || !view.isOpen) this.#advance();
+  }
+
+  #begin({ turn: id, message, key, parent }) {
+    const { last } = this.transcript;
+    const follows = (parent ?? null) === (last?.turn.id ?? null) && !last?.isOpen;
+    // A new turn may be one more version of a turn that is on another branch, which only the server knows.
+    if (!follows || (this.#resume && this.#resume.turn !== parent)) {
+      this.reload();
+      return null;
+    }
+    this.#confirm(key);
+    this.#resume = { turn: id, after: 0 };
+    this.#fire("turn");
+    return this.transcript.add({ id, message, key, status: "running", seq: 0, versions: [id], steps: [] });
+  }
+
+  #confirm(key) {
+    if (this.outbox.take(key) && key === this.sendingKey) this.sendingKey = null;
+  }
+
+  #refused({ error, key, thread, op }) {
+    if (thread && thread !== this.thread?.id) return;
+    if (error.code === "not_found" && op !== "send") return this.#gone();
+    if (key === this.sendingKey) this.sendingKey = null;
+    // Another tab got in first: this question waits for that answer.
+    if (!(key && this.busy)) this.#fire("refused", { ...error, message: this.outbox.take(key)?.message });
+    this.#advance();
+  }
+
+  #gone() {
+    const unsent = [...this.outbox.items].map(({ key }) => this.outbox.take(key).message);
+    this.open(null);
+    this.#fire("refused", { detail: t("thread-gone"), message: unsent.join("\n\n") });
+  }
+
+  /** Sends the first waiting question, if nothing stands in its way. */
+  #advance() {
+    const [item] = this.outbox.items;
+    if (item && !this.sendingKey && this.socket.isOpen && this.loaded && !this.busy) {
+      this.sendingKey = item.key;
+      if (this.thread) this.socket.send("send", { thread: this.thread.id, ...item });
+      else this.#createThread(item);
+    }
+    this.#fire("state");
+  }
+
+  async #createThread({ key, context }) {
+    const load = ++this.#loads;
+    try {
+      const thread = await this.api.post("threads", { context });
+      if (load !== this.#loads) return;
+      this.thread = thread;
+      this.outbox.moveTo(thread.id);
+      this.#fire("thread", { created: true });
+    } catch (error) {
+      if (load !== this.#loads) return;
+      if (error.status) this.#fire("refused", { detail: error.message, message: this.outbox.take(key)?.message });
+      else await new Promise((resolve) => setTimeout(resolve, 2_000));
+    }
+    if (load !== this.#loads) return;
+    this.sendingKey = null;
+    this.#advance();
+  }
+
+  #fire(type, detail) {
+    this.dispatchEvent(new CustomEvent(type, { detail }));
+  }
+}

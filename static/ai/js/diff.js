@@ -1,0 +1,17 @@
+// A unified diff as coloured lines.
+
+import { element } from "./dom.js";
+
+const TAGS = { "+": "ins", "-": "del" };
+
+export function showDiff(target, diff) {
+  const lines = (diff ?? "").replace(/^--- .*\n\+\+\+ .*\n/, "").replace(/\n$/, "").split("\n");
+  const shown = document.createDocumentFragment();
+  for (const line of lines) {
+    // A hunk's line numbers refer to a text that the reader never sees.
+    if (!line.startsWith("@@")) shown.append(element(TAGS[line[0]] ?? "span", "", `${line}\n`));
+    else if (shown.firstChild) shown.append(element("span", "ai-diff-gap", "⋯\n"));
+  }
+  target.replaceChildren(shown);
+  target.hidden = !diff;
+}

@@ -1,0 +1,70 @@
+// Questions that the server has not confirmed yet. They outlast a reload, and their keys make it safe to send again.
+
+import { partial, parts } from "./dom.js";
+import { question } from "./question.js";
+
+export class Outbox {
+  items = [];
+  #name = null;
+  #elements = new WeakMap();
+
+  constructor(target, store, onCancel) {
+    this.target = target;
+    this.store = store;
+    this.onCancel = onCancel;
+  }
+
+  open(thread) {
+    this.#name = `outbox:${thread ?? "new"}`;
+    this.#keep(this.store.get(this.#name) ?? []);
+  }
+
+  /** A new chat has got its thread. */
+  moveTo(thread) {
+    this.store.set(this.#name, null);
+    this.#name = `outbox:${thread}`;
+    this.#keep(this.items);
+  }
+
+  add(fields) {
+    this.#keep([...this.items, { ...fields, key: newKey() }]);
+  }
+
+  /** Removes the question with this key, and gives it. */
+  take(key) {
+    const taken = this.items.find((item) => item.key === key);
+    if (taken) this.#keep(this.items.filter((item) => item !== taken));
+    return taken;
+  }
+
+  /** Says why each question waits, but for the one that is on its way. */
+  explain(reason, sendingKey) {
+    for (const item of this.items) {
+      const note = this.#elements.get(item).lastElementChild;
+      note.hidden = !reason || item.key === sendingKey;
+      parts(note).reason.textContent = reason || "";
+    }
+  }
+
+  #keep(items) {
+    this.items = items;
+    this.store.set(this.#name, items.length ? items : null);
+    this.target.replaceChildren(...items.map((item) => this.#element(item)));
+  }
+
+  #element(item) {
+    if (!this.#elements.has(item)) {
+      const root = question(item.message);
+      const note = partial("unsent");
+      parts(note).cancel.onclick = () => this.onCancel(item.key);
+      parts(root).actions.replaceWith(note);
+      this.#elements.set(item, root);
+    }
+    return this.#elements.get(item);
+  }
+}
+
+/** Not randomUUID, which a site on plain HTTP lacks. */
+export function newKey() {
+  return [...crypto.getRandomValues(new Uint32Array(4))].map((word) => word.toString(36)).join("-");
+}

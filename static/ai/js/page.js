@@ -1,0 +1,111 @@
+// The chat page: the conversation, the list of threads, and the address bar.
+
+import { path } from "./api.js";
+import { Chat } from "./chat.js";
+import { t } from "./dom.js";
+import { Sidebar } from "./sidebar.js";
+import { Store } from "./storage.js";
+import { ThreadMenu } from "./thread-menu.js";
+import { ThreadList } from "./threads.js";
+
+const root = document.querySelector("[data-ai-page]");
+const chat = new Chat(root, forgetContext);
+const { api, composer, conversation, own, state, tabs } = chat;
+const onProblem = (text) => chat.notices.problem(text);
+const sidebar = new Sidebar(root, own, new Store("localStorage", state.scope));
+const menu = new ThreadMenu(own, api, { onChange: threadChanged, onProblem });
+const list = new ThreadList(own, api, state.threads, {
+  address,
+  onOpen: visit,
+  onOptions: (thread, button) => menu.open(thread, button),
+  onProblem,
+});
+
+function address(thread) {
+  return location.pathname + (thread ? `?${new URLSearchParams({ thread: thread.id })}` : "");
+}
+
+/** A plain click opens the thread in place. With a modifier, the link is the browser's. */
+function visit(event, thread) {
+  if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  open(thread);
+}
+
+function open(thread) {
+  if (address(thread) !== location.pathname + location.search) history.pushState(null, "", address(thread));
+  sidebar.makeRoom();
+  conversation.open(thread);
+  focusComposer();
+}
+
+function openFromAddress() {
+  const query = new URLSearchParams(location.search);
+  conversation.open(query.get("thread") ? { id: query.get("thread") } : null);
+  if (!conversation.thread) composer.context = query.get("about")?.slice(0, state.maxContext);
+}
+
+/** Not on a touch screen, where it would raise the keyboard over the conversation. */
+function focusComposer() {
+  if (!matchMedia("(pointer: coarse)").matches) composer.focus();
+}
+
+function showThread() {
+  const { thread } = conversation;
+  const title = thread?.title || t("new-chat");
+  own.title.textContent = title;
+  document.title = t("page-title", { title });
+  own.options.hidden = !thread;
+  own.archivedBadge.hidden = !thread?.archived;
+  list.current = thread?.id;
+  composer.context = thread?.context;
+  const named = new URLSearchParams(location.search).get("thread");
+  if (named !== (thread?.id ?? null)) history.replaceState(null, "", address(thread));
+}
+
+function forgetContext() {
+  const { thread } = conversation;
+  if (!thread) return history.replaceState(null, "", address(null));
+  api.patch(path`threads/${thread.id}`, { context: "" }).then(threadChanged, (error) => onProblem(error.message));
+}
+
+function threadChanged(thread, { leaving, removed } = {}) {
+  // Left first, so that its deletion does not come back through the watch as news.
+  if (leaving) return thread.id === conversation.thread?.id && open(null);
+  list.update(thread, { removed });
+  if (!removed) conversation.describe(thread);
+  if (document.activeElement === document.body) focusComposer();
+  tabs.tell("threads");
+}
+
+function shortcut(event) {
+  if (!(event.ctrlKey || event.metaKey) || event.altKey) return;
+  const key = event.key.toLowerCase();
+  if (key === "o" && event.shiftKey) {
+    open(null);
+  } else if (key === "k" && !event.shiftKey) {
+    sidebar.show();
+    own.search.focus();
+  } else {
+    return;
+  }
+  event.preventDefault();
+}
+
+async function refreshThreads() {
+  for (const thread of await list.refresh()) conversation.describe(thread);
+}
+
+chat.on("thread", showThread);
+chat.on("turn", refreshThreads);
+tabs.hear("threads", refreshThreads);
+own.newChat.onclick = (event) => visit(event, null);
+own.options.onclick = () => menu.open(conversation.thread, own.options);
+addEventListener("popstate", openFromAddress);
+addEventListener("keydown", shortcut);
+document.addEventListener("visibilitychange", () => document.hidden || refreshThreads());
+
+conversation.open(state.thread, state.turns);
+if (!state.thread) composer.context = state.about;
+if (state.missing) onProblem(t("thread-gone"));
+focusComposer();

@@ -1,0 +1,40 @@
+// The conversation inside the side panel.
+
+import { Chat } from "./chat.js";
+import { isComposing } from "./dom.js";
+
+export class PanelChat {
+  constructor(panel, root) {
+    this.panel = panel;
+    this.chat = new Chat(root);
+    const { conversation, own, state } = this.chat;
+    this.chat.on("thread", (change) => this.#threadChanged(change));
+    own.close.onclick = () => panel.hide();
+    own.newChat.onclick = () => {
+      conversation.open(null);
+      this.focus();
+    };
+    root.onkeydown = (event) => {
+      if (event.key === "Escape" && !event.defaultPrevented && !isComposing(event)) panel.hide();
+    };
+    // A page that changes without a load says so by changing `data-context`.
+    new MutationObserver(() => this.#showContext()).observe(panel, { attributeFilter: ["data-context"] });
+    conversation.open(state.thread, state.turns);
+  }
+
+  focus() {
+    this.chat.composer.focus();
+  }
+
+  #threadChanged({ opened }) {
+    const id = this.chat.conversation.thread?.id;
+    this.panel.store.set("panel-thread", id);
+    this.chat.own.fullPage.search = id ? new URLSearchParams({ thread: id }) : "";
+    if (opened) this.#showContext();
+  }
+
+  #showContext() {
+    const context = this.panel.dataset.context || `${document.title} (${location.pathname})`.trim();
+    this.chat.composer.context = context.slice(0, this.chat.state.maxContext);
+  }
+}

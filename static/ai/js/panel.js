@@ -1,0 +1,93 @@
+// The side panel's button. All else is loaded when the panel is first opened.
+
+import { Store } from "./storage.js";
+
+class Panel extends HTMLElement {
+  #loading = null;
+  #chat = null;
+
+  connectedCallback() {
+    if (this.shadowRoot) return;
+    // A page that swaps its own HTML in can connect this element before its children.
+    queueMicrotask(() => this.#build());
+  }
+
+  #build() {
+    this.attachShadow({ mode: "open" }).append(this.querySelector("template").content);
+    this.store = new Store("sessionStorage", this.dataset.scope);
+    this.launcher = this.shadowRoot.querySelector(".ai-launcher");
+    this.launcher.querySelector("button").onclick = () => this.show();
+    whenLoaded(this.shadowRoot).then(() => (this.launcher.hidden = this.#shown), console.error);
+    // To the host's shortcuts, typing in here would look like keys pressed on the page itself.
+    for (const type of ["keydown", "keyup", "keypress"]) {
+      this.shadowRoot.addEventListener(type, (event) => event.stopPropagation());
+    }
+    // On a phone it would cover the page that the user has just gone to.
+    if (this.store.get("panel-open") && matchMedia("(width >= 48em)").matches) this.show({ focus: false });
+  }
+
+  get #shown() {
+    return this.hasAttribute("open");
+  }
+
+  async show({ focus = true } = {}) {
+    const failure = this.launcher.querySelector("[role=alert]");
+    failure.hidden = true;
+    try {
+      this.#chat = await (this.#loading ??= this.#load());
+    } catch {
+      this.#loading = null;
+      failure.hidden = false;
+      return;
+    }
+    this.#toggle(true);
+    if (focus) this.#chat.focus();
+  }
+
+  hide() {
+    this.#toggle(false);
+    this.launcher.querySelector("button").focus();
+  }
+
+  #toggle(open) {
+    this.toggleAttribute("open", open);
+    this.launcher.hidden = open;
+    this.store.set("panel-open", open);
+  }
+
+  async #load() {
+    const sheets = document.importNode(this.shadowRoot.querySelector("template").content, true);
+    const styled = whenLoaded(sheets);
+    this.shadowRoot.append(sheets);
+    const url = `${this.dataset.url}?${new URLSearchParams({ thread: this.store.get("panel-thread") ?? "" })}`;
+    const [{ PanelChat }, page] = await Promise.all([import("./panel-chat.js"), fetchDocument(url), styled]);
+    const root = document.adoptNode(page.querySelector(".ai-panel"));
+    this.shadowRoot.append(root);
+    return new PanelChat(this, root);
+  }
+}
+
+function whenLoaded(root) {
+  const loaded = (link) => new Promise((onload, onerror) => Object.assign(link, { onload, onerror }));
+  return Promise.all([...root.querySelectorAll("link")].map(loaded));
+}
+
+/** Not fetch and innerHTML, which a host's Trusted Types policy would refuse. */
+function fetchDocument(url) {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open("GET", url);
+    request.responseType = "document";
+    request.onloadend = () => (request.status === 200 ? resolve(request.response) : reject(request));
+    request.send();
+  });
+}
+
+customElements.define("ai-panel", Panel);
+
+document.addEventListener("click", (event) => {
+  const panel = document.querySelector("ai-panel");
+  if (!panel || !event.target.closest?.("[data-ai-open]")) return;
+  event.preventDefault();
+  panel.show();
+});

@@ -1,0 +1,54 @@
+// What the user asked, and the form that edits it.
+
+import { copy } from "./clipboard.js";
+import { isComposing, isPlainEnter, partial, parts } from "./dom.js";
+
+const FOLD_CHARACTERS = 1500;
+const FOLD_LINES = 16;
+
+/** `onEdit` takes the new text. The form stays until the new version takes its place. */
+export function question(message, onEdit) {
+  const root = partial("question");
+  const own = parts(root);
+  own.text.textContent = message;
+  own.copy.onclick = () => copy(message, own.copy);
+  own.edit.onclick = () => edit(root, own, message, onEdit);
+  if (message.length > FOLD_CHARACTERS || message.split("\n").length > FOLD_LINES) fold(own);
+  return root;
+}
+
+function fold({ text, unfold }) {
+  text.classList.add("ai-folded");
+  unfold.hidden = false;
+  unfold.onclick = () => {
+    text.classList.remove("ai-folded");
+    text.tabIndex = -1;
+    text.focus({ preventScroll: true });
+    unfold.remove();
+  };
+}
+
+function edit(root, { bubble, actions, edit: button }, message, onEdit) {
+  const form = partial("editor");
+  const { text, cancel } = parts(form);
+  const close = () => {
+    form.remove();
+    bubble.hidden = actions.hidden = false;
+    button.focus();
+  };
+  cancel.onclick = close;
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    if (text.value.trim()) onEdit(text.value);
+  };
+  text.onkeydown = (event) => {
+    if (isPlainEnter(event)) form.requestSubmit();
+    else if (event.key === "Escape" && !isComposing(event)) close();
+    else return;
+    event.preventDefault();
+  };
+  bubble.hidden = actions.hidden = true;
+  root.append(form);
+  text.value = message;
+  text.focus();
+}

@@ -1,0 +1,60 @@
+// Keeps the newest text in view, until the reader scrolls away from it.
+
+const NEAR_END = 40;
+
+export class Scroller {
+  #following = true;
+  #top = 0;
+
+  constructor({ scroller, column, jump }) {
+    this.box = scroller;
+    this.jump = jump;
+    jump.onclick = () => this.follow();
+    scroller.addEventListener("scroll", () => this.#scrolled(), { passive: true });
+    // What the reader unfolds should open downwards, not push its own heading out of view.
+    scroller.addEventListener("click", ({ target }) => {
+      if (target.closest("summary, .ai-bubble button")) this.#following = false;
+    });
+    const sizes = new ResizeObserver(() => this.#resized());
+    sizes.observe(scroller);
+    sizes.observe(column);
+  }
+
+  follow() {
+    this.#following = true;
+    this.#resized();
+  }
+
+  /** Runs `change` while `anchor` stays where it is on the screen. A change may give a new anchor in its place. */
+  hold(anchor, change) {
+    const before = anchor.getBoundingClientRect().top;
+    const after = (change() ?? anchor).getBoundingClientRect().top;
+    this.box.scrollTop += after - before;
+    this.#top = this.box.scrollTop;
+    this.#following = this.#distance <= NEAR_END;
+  }
+
+  get #distance() {
+    return this.box.scrollHeight - this.box.scrollTop - this.box.clientHeight;
+  }
+
+  #scrolled() {
+    const movedUp = this.box.scrollTop < this.#top;
+    this.#top = this.box.scrollTop;
+    // Content that shrinks also moves the view up, but leaves it at the end.
+    if (movedUp && this.#distance > 2) this.#following = false;
+    else if (this.#distance <= NEAR_END) this.#following = true;
+    this.#showJump();
+  }
+
+  #resized() {
+    if (this.#following) this.box.scrollTop = this.box.scrollHeight;
+    else this.#following = this.#distance <= 2;
+    this.#top = this.box.scrollTop;
+    this.#showJump();
+  }
+
+  #showJump() {
+    this.jump.hidden = this.#following || this.#distance <= NEAR_END;
+  }
+}

@@ -1,0 +1,47 @@
+// Shows and hides the sidebar: beside the chat on a wide screen, over it on a narrow one.
+
+const narrow = matchMedia("(width < 48em)");
+
+export class Sidebar {
+  #open;
+
+  constructor(root, own, store) {
+    Object.assign(this, { root, own, store });
+    own.toggleSidebar.onclick = () => (this.#open ? this.hide() : this.show());
+    own.scrim.onclick = () => this.hide();
+    own.sidebar.onkeydown = ({ key }) => key === "Escape" && narrow.matches && this.hide();
+    narrow.onchange = () => this.#reset();
+    this.#reset();
+  }
+
+  show() {
+    this.#choose(true);
+    if (narrow.matches) this.own.newChat.focus();
+  }
+
+  hide() {
+    this.#choose(false);
+    this.own.toggleSidebar.focus();
+  }
+
+  /** The user has picked a chat, which a narrow screen's sidebar would cover. */
+  makeRoom() {
+    if (narrow.matches) this.#set(false);
+  }
+
+  #choose(open) {
+    if (!narrow.matches) this.store.set("sidebar-hidden", !open);
+    this.#set(open);
+  }
+
+  #reset() {
+    this.#set(!narrow.matches && !this.store.get("sidebar-hidden"));
+  }
+
+  #set(open) {
+    this.#open = open;
+    this.root.dataset.sidebar = !open ? "hidden" : narrow.matches ? "over" : "beside";
+    this.own.toggleSidebar.ariaExpanded = open;
+    this.own.main.inert = open && narrow.matches;
+  }
+}

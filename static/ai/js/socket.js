@@ -1,0 +1,73 @@
+// A websocket that notices when it is cut off and comes back by itself.
+
+const SIGNED_OUT = 4401;
+const PING_EVERY_MS = 15_000;
+const PONG_WITHIN_MS = 10_000;
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 5_000;
+
+export class Socket {
+  #ws = null;
+  #failures = 0;
+  #timer = 0;
+
+  /** `onState` hears "open", "lost" and "signed-out". */
+  constructor(path, { onFrame, onState }) {
+    this.url = new URL(path, location.href).href.replace(/^http/, "ws");
+    this.onFrame = onFrame;
+    this.onState = onState;
+    addEventListener("online", () => this.#check());
+    // Not a loss in itself: a server on this machine is still there.
+    addEventListener("offline", () => this.#check(2_000));
+    document.addEventListener("visibilitychange", () => document.hidden || this.#check());
+  }
+
+  get isOpen() {
+    return this.#ws?.readyState === WebSocket.OPEN;
+  }
+
+  connect() {
+    this.#ws = new WebSocket(this.url);
+    this.#after(PONG_WITHIN_MS, () => this.#drop());
+    this.#ws.onopen = () => {
+      this.#check();
+      this.onState("open");
+    };
+    this.#ws.onmessage = ({ data }) => {
+      const frame = JSON.parse(data);
+      if (frame.pong) this.#failures = 0;
+      this.#after(PING_EVERY_MS, () => this.#check());
+      this.onFrame(frame);
+    };
+    this.#ws.onclose = ({ code }) => this.#drop(code);
+  }
+
+  /** Does nothing while closed: on "open", the caller says again what still matters. */
+  send(op, fields) {
+    if (this.isOpen) this.#ws.send(JSON.stringify({ op, ...fields }));
+  }
+
+  /** A connection that died in silence, as after a laptop's sleep, looks open until it is asked. */
+  #check(patience = PONG_WITHIN_MS) {
+    if (!this.#ws) return this.connect();
+    this.send("ping");
+    this.#after(patience, () => this.#drop());
+  }
+
+  #drop(code) {
+    this.#ws.onopen = this.#ws.onmessage = this.#ws.onclose = null;
+    this.#ws.close();
+    this.#ws = null;
+    clearTimeout(this.#timer);
+    if (code === SIGNED_OUT) return this.onState("signed-out");
+    const wait = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LONGEST_RETRY_MS);
+    // The random share keeps every tab from returning to a restarted server at the same moment.
+    this.#after(wait * (0.5 + Math.random() / 2), () => this.connect());
+    this.onState("lost");
+  }
+
+  #after(delay, action) {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(action, delay);
+  }
+}

@@ -1,0 +1,82 @@
+// What the assistant thought, said and did in one turn. Stored steps and live events go through the same methods,
+// so that an answer looks the same after a reload.
+
+import { Answer } from "./answer.js";
+import { Card } from "./card.js";
+import { partial, parts } from "./dom.js";
+
+export class Steps {
+  cards = new Map();
+  #answers = [];
+  #answer = null;
+  #reasoning = null;
+
+  constructor(target, api) {
+    this.target = target;
+    this.api = api;
+  }
+
+  get text() {
+    return this.#answers.map((answer) => answer.text).join("\n\n");
+  }
+
+  /** The last answer as it reads on the page, without Markdown's signs. */
+  get spoken() {
+    return this.#answers.at(-1)?.element.innerText ?? "";
+  }
+
+  restore({ reasoning, content, calls }) {
+    if (reasoning) this.reason(reasoning);
+    if (content) this.said(content);
+    for (const call of calls) this.called(call);
+    this.#reasoning = null;
+  }
+
+  reason(piece) {
+    if (!this.#reasoning) {
+      const folded = partial("reasoning");
+      this.#reasoning = parts(folded).text.appendChild(new Text());
+      this.target.insertBefore(folded, this.#answer?.element ?? null);
+    }
+    this.#reasoning.appendData(piece);
+  }
+
+  say(piece) {
+    this.#openAnswer().append(piece);
+  }
+
+  said(content) {
+    this.#openAnswer().finish(content);
+    this.#answer = this.#reasoning = null;
+  }
+
+  called(call) {
+    this.#reasoning = null;
+    const card = new Card(this.api, call);
+    this.cards.set(call.id, card);
+    this.target.append(card.element);
+    this.showNextAsRunning();
+  }
+
+  /** Calls run one after another, and no event says that the next one has begun. */
+  showNextAsRunning() {
+    const next = [...this.cards.values()].find((card) => !card.finished);
+    if (next?.call.state === "pending") next.update({ state: "running" });
+  }
+
+  /** Text that no `message` closed was lost in a crash before it was recorded. */
+  end() {
+    if (!this.#answer) return;
+    this.#answers.pop().element.remove();
+    this.#answer = null;
+  }
+
+  #openAnswer() {
+    if (!this.#answer) {
+      this.#answer = new Answer();
+      this.#answers.push(this.#answer);
+      this.target.append(this.#answer.element);
+    }
+    return this.#answer;
+  }
+}

@@ -1,0 +1,31 @@
+// What the browser remembers for one user. Where storage is blocked or full, it lasts until the page is left.
+
+export class Store {
+  #unsaved = new Map();
+
+  /** `area` is "localStorage" or "sessionStorage"; `scope` keeps users and sites apart. */
+  constructor(area, scope) {
+    this.area = area;
+    this.prefix = `ai:${scope}:`;
+  }
+
+  get(name) {
+    if (this.#unsaved.has(name)) return this.#unsaved.get(name);
+    try {
+      return JSON.parse(window[this.area].getItem(this.prefix + name));
+    } catch {
+      return null;
+    }
+  }
+
+  /** An empty value forgets the name. */
+  set(name, value) {
+    try {
+      if (value) window[this.area].setItem(this.prefix + name, JSON.stringify(value));
+      else window[this.area].removeItem(this.prefix + name);
+      this.#unsaved.delete(name);
+    } catch {
+      this.#unsaved.set(name, value || null);
+    }
+  }
+}

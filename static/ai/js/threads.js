@@ -1,0 +1,111 @@
+// The sidebar's list of threads: grouped by date, searched, and paged.
+
+import { partial, parts, t } from "./dom.js";
+import { month } from "./format.js";
+
+const DAY_MS = 86_400_000;
+const TYPING_PAUSE_MS = 200;
+
+export class ThreadList {
+  #page;
+  #rows = new Map();
+  #current = null;
+  #requests = 0;
+  #archived = false;
+
+  /** `onOptions` gets a thread and the button that asked for its menu. */
+  constructor(own, api, page, { address, onOpen, onOptions, onProblem }) {
+    Object.assign(this, { own, api, address, onOpen, onOptions, onProblem });
+    let typing;
+    own.search.oninput = () => {
+      clearTimeout(typing);
+      typing = setTimeout(() => this.#load(), TYPING_PAUSE_MS);
+    };
+    own.showArchived.onclick = () => {
+      this.#archived = !this.#archived;
+      own.showArchived.setAttribute("aria-pressed", this.#archived);
+      this.#load();
+    };
+    own.moreThreads.onclick = () => this.#load(this.#page);
+    this.nearEnd = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && this.#load(this.#page));
+    this.#show(page);
+  }
+
+  set current(id) {
+    this.#current = id;
+    for (const [each, row] of this.#rows) row.firstElementChild.ariaCurrent = each === id ? "page" : null;
+  }
+
+  /** Reads the newest threads again and gives them. It keeps quiet if it cannot, since nobody asked. */
+  async refresh() {
+    return (await this.#load(undefined, () => {})) ?? [];
+  }
+
+  /** Takes in a change made here. Pages that were scrolled to stay. */
+  update(thread, { removed = false } = {}) {
+    const data = this.#page.data.map((each) => (each.id === thread.id ? thread : each));
+    const belongs = (each) => each !== thread || (!removed && each.archived === this.#archived);
+    this.#show({ ...this.#page, data: data.filter(belongs) });
+  }
+
+  async #load(earlier, onProblem = this.onProblem) {
+    const request = ++this.#requests;
+    const query = { q: this.own.search.value.trim(), archived: this.#archived, cursor: earlier?.next };
+    try {
+      const page = await this.api.get("threads", query);
+      if (request !== this.#requests) return;
+      this.#show({ ...page, data: [...(earlier?.data ?? []), ...page.data] });
+      return page.data;
+    } catch (error) {
+      onProblem(error.message);
+    }
+  }
+
+  #show(page) {
+    const { threads, noThreads, moreThreads, search } = this.own;
+    const focused = threads.contains(document.activeElement) ? document.activeElement : null;
+    this.#page = page;
+    this.#rows = new Map(page.data.map((thread) => [thread.id, this.#row(thread)]));
+    threads.replaceChildren(...this.#groups(page.data));
+    focused?.focus({ preventScroll: true });
+    this.current = this.#current;
+
+    const none = search.value.trim() ? "no-matches" : this.#archived ? "no-archived" : "no-threads";
+    noThreads.textContent = page.data.length ? "" : t(none);
+    moreThreads.hidden = !page.next;
+    this.nearEnd.disconnect();
+    this.nearEnd.observe(moreThreads);
+  }
+
+  #groups(threads) {
+    const groups = new Map();
+    for (const thread of threads) {
+      const name = period(new Date(thread.updated));
+      if (!groups.has(name)) groups.set(name, partial("thread-group"));
+      groups.get(name).firstElementChild.textContent = name;
+      groups.get(name).lastElementChild.append(this.#rows.get(thread.id));
+    }
+    return groups.values();
+  }
+
+  #row(thread) {
+    const row = this.#rows.get(thread.id) ?? partial("thread");
+    const { link, options } = parts(row);
+    const title = thread.title || t("new-chat");
+    link.textContent = link.title = title;
+    link.href = this.address(thread);
+    link.onclick = (event) => this.onOpen(event, thread);
+    options.ariaLabel = t("options-for", { title });
+    options.onclick = () => this.onOptions(thread, options);
+    return row;
+  }
+}
+
+/** By the reader's own calendar days, which the server does not know. */
+function period(date) {
+  const days = Math.round((new Date().setHours(0, 0, 0, 0) - new Date(date).setHours(0, 0, 0, 0)) / DAY_MS);
+  if (days <= 0) return t("today");
+  if (days === 1) return t("yesterday");
+  if (days <= 7) return t("last-week");
+  return days <= 30 ? t("last-month") : month(date);
+}

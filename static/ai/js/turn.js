@@ -1,0 +1,144 @@
+// One turn on the page: the question, the steps, how it ended, and what can be done with it.
+
+import { path } from "./api.js";
+import { copy } from "./clipboard.js";
+import { emit, partial, parts, t } from "./dom.js";
+import { number } from "./format.js";
+import { question } from "./question.js";
+import { Steps } from "./steps.js";
+
+export class TurnView {
+  element = partial("turn");
+  #parts = parts(this.element);
+
+  /** `actions` has `replace`, `regenerate`, `retry` and `showVersion`. */
+  constructor(turn, api, actions) {
+    this.turn = turn;
+    this.api = api;
+    this.steps = new Steps(this.#parts.steps, api);
+    this.#wire(actions);
+    for (const step of turn.steps) this.steps.restore(step);
+    this.update({});
+  }
+
+  get isOpen() {
+    return this.turn.status === "running" || this.turn.status === "waiting";
+  }
+
+  /** Takes a batch's events, but for those that it has seen. */
+  receive({ seq, events }) {
+    events.forEach((event, index) => {
+      const skipped = seq + index - this.turn.seq - 1;
+      // A piece after a gap is left over from an earlier watch. The present one brings it again, in order.
+      if (!this.isOpen || skipped < 0 || (skipped > 0 && "text" in event)) return;
+      this.turn.seq = seq + index;
+      this.#apply(event);
+    });
+  }
+
+  update(changes) {
+    const turn = Object.assign(this.turn, changes);
+    const { working, actions, copy: copyButton, usage, kept, keptText } = this.#parts;
+    this.element.dataset.state = turn.status;
+    working.hidden = !this.isOpen;
+    actions.hidden = this.isOpen;
+    copyButton.hidden = !this.steps.text;
+    usage.textContent = [turn.model, tokens(turn.usage)].filter(Boolean).join(" · ");
+    kept.hidden = !turn.kept_changes?.length;
+    keptText.textContent = kept.hidden ? "" : t("kept-changes", { changes: turn.kept_changes.join("; ") });
+    this.#showOutcome();
+    this.#showVersions();
+  }
+
+  /** Puts the keyboard back on the version switch, which a new branch has just replaced. */
+  focusVersions(direction) {
+    const { previous, next } = this.#parts;
+    (direction < 0 ? [previous, next] : [next, previous]).find((button) => !button.disabled)?.focus();
+  }
+
+  #wire(actions) {
+    const own = this.#parts;
+    const { message } = this.turn;
+    if (message) this.element.prepend(question(message, (text) => actions.replace(this, text)));
+    own.copy.onclick = () => copy(this.steps.text, own.copy);
+    own.regenerate.onclick = () => actions.regenerate(this);
+    own.retry.onclick = () => actions.retry(this);
+    own.previous.onclick = () => actions.showVersion(this, this.#version(-1), -1);
+    own.next.onclick = () => actions.showVersion(this, this.#version(1), 1);
+    own.steps.onclick = ({ target }) => {
+      const button = target.closest("[data-copies-code]");
+      if (button) copy(button.closest(".ai-code").querySelector("code").textContent.replace(/\n$/, ""), button);
+    };
+  }
+
+  #apply(event) {
+    const { steps } = this;
+    const card = steps.cards.get(event.id);
+    switch (event.type) {
+      case "reasoning":
+        return steps.reason(event.text);
+      case "delta":
+        return steps.say(event.text);
+      case "message":
+        return steps.said(event.content);
+      case "tool_call":
+        return steps.called({ ...event, label: event.label || event.name, turn: this.turn.id, state: "pending" });
+      case "approval":
+        card?.update({ state: "waiting", preview: event.preview });
+        return emit(this.element, "announce", t("needs-approval", { label: card?.call.label ?? event.name }));
+      case "tool_result":
+        card?.finish(event);
+        return steps.showNextAsRunning();
+      case "error":
+        return this.update({ error: event.detail });
+      case "done":
+        return this.#end(event);
+    }
+  }
+
+  #end({ status, finish, usage }) {
+    this.steps.end();
+    this.update({ status, finish, usage });
+    emit(this.element, "announce", [this.steps.spoken, this.#outcome()].join("\n").trim());
+    // Only the record knows which model answered, since a fallback may have. The name is no loss if this fails.
+    this.api.get(path`turns/${this.turn.id}`).then(
+      ({ model }) => this.update({ model }),
+      () => {},
+    );
+  }
+
+  #outcome() {
+    const { status, finish, error } = this.turn;
+    if (status === "failed") return error || t("failed");
+    if (status === "stopped") return t("stopped");
+    if (finish === "length" || finish === "content_filter") return t(finish);
+    return status === "completed" && !this.steps.text && !this.steps.cards.size ? t("no-answer") : "";
+  }
+
+  #showOutcome() {
+    const { outcome, outcomeText, retry } = this.#parts;
+    const { status } = this.turn;
+    outcomeText.textContent = this.#outcome();
+    outcome.hidden = !outcomeText.textContent;
+    outcome.dataset.tone = { failed: "danger", stopped: "quiet" }[status] ?? "warning";
+    retry.hidden = status !== "failed" && status !== "stopped";
+  }
+
+  #showVersions() {
+    const { versions, position, previous, next } = this.#parts;
+    const all = this.turn.versions;
+    versions.hidden = all.length < 2;
+    position.textContent = `${number(all.indexOf(this.turn.id) + 1)} / ${number(all.length)}`;
+    previous.disabled = !this.#version(-1);
+    next.disabled = !this.#version(1);
+  }
+
+  #version(step) {
+    const all = this.turn.versions;
+    return all[all.indexOf(this.turn.id) + step];
+  }
+}
+
+function tokens(usage) {
+  return usage && t("tokens", { input: number(usage.prompt_tokens), output: number(usage.completion_tokens) });
+}
