@@ -65,6 +65,8 @@ class Dispatcher(BaseHandler):
         set_script_prefix(settings.FORCE_SCRIPT_NAME or "/")
         signals.request_started.send(sender=type(self), scope=scope)
         inner = ASGIRequest(scope, BytesIO(request.content))
+        # Exactly the path that was checked, whether or not the script name ends with a slash.
+        inner.path_info = inner.META["PATH_INFO"] = request.path
         response = self.get_response(inner)
         try:
             return _answer(response, deadline)

@@ -1,22 +1,35 @@
 """Finds the OpenAPI documents of the site's APIs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from django.apps import apps
 from ninja import NinjaAPI
 
-from ai.tools.routes import Route
+from ai.tools.endpoints import Api
+from ai.tools.routes import Route, site_routes
 from ai.tools.toolbox import Document
 
 # With these the document's paths and names would differ from what the views take.
 _AS_SERVED = {"SCHEMA_PATH_PREFIX_TRIM": False, "SCHEMA_PATH_PREFIX_INSERT": ""}
 
 
-def discover(routes: list[Route]) -> Iterator[Document]:
+def read_api(given: Document | Callable[[], Document] | None) -> tuple[Api, list[Exception]]:
+    """The site's operations, and what went wrong with the documents that could not be made."""
+    routes = site_routes()
+    documents, faults = [], []
+    for source in _sources(routes) if given is None else [given]:
+        try:
+            documents.append(source() if callable(source) else source)
+        except Exception as error:  # Generators run the site's own code, and its other APIs still work.
+            faults.append(error)
+    return Api(documents, routes), faults
+
+
+def _sources(routes: list[Route]) -> Iterator[Callable[[], Document]]:
     yield from _from_ninja(routes)
     if rest_framework_views(routes) and apps.is_installed("drf_spectacular"):
-        yield _from_spectacular()
+        yield _from_spectacular
 
 
 def rest_framework_views(routes: list[Route]) -> int:
@@ -25,7 +38,7 @@ def rest_framework_views(routes: list[Route]) -> int:
     )
 
 
-def _from_ninja(routes: list[Route]) -> Iterator[Document]:
+def _from_ninja(routes: list[Route]) -> Iterator[Callable[[], Document]]:
     roots: dict[NinjaAPI, str] = {}
     for route in routes:
         api = route.view.keywords.get("api") if isinstance(route.view, partial) else None
@@ -33,7 +46,7 @@ def _from_ninja(routes: list[Route]) -> Iterator[Document]:
             # An API's documentation pages are bound to it too, but lie below its root.
             roots[api] = min(roots.get(api, route.template), route.template, key=len)
     for api, root in roots.items():
-        yield api.get_openapi_schema(path_prefix=root)
+        yield partial(api.get_openapi_schema, path_prefix=root)
 
 
 def _from_spectacular() -> Document:

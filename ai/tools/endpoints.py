@@ -54,7 +54,7 @@ class Endpoint:
         return "\n".join(filter(None, (summary, text, f"({self.address})")))
 
     @cached_property
-    def views(self) -> list[Any]:
+    def routes(self) -> list[Route]:
         routes = serving(self.site_routes, self.path)
         if not routes:
             raise ImproperlyConfigured(f"no URL pattern of this site serves {self.path}")
@@ -62,7 +62,7 @@ class Endpoint:
             raise ImproperlyConfigured(
                 "it is the assistant's own route, by which a model could approve itself"
             )
-        return [route.view for route in routes]
+        return routes
 
     @cached_property
     def body(self) -> Body | None:
@@ -145,7 +145,8 @@ class Endpoint:
         found = match(path)
         # A slash is allowed only where the route takes it as part of that one value.
         slashed = [text for text in values.values() if "/" in text]
-        if not found or found.func not in self.views or any(s not in found.kwargs.values() for s in slashed):
+        is_here = found and any(route.took(found) for route in self.routes)
+        if not (found and is_here and all(text in found.kwargs.values() for text in slashed)):
             names = " and ".join(values) or "path"
             raise ToolError(f"Invalid arguments: nothing at {self.path} can have that {names}.")
         return path

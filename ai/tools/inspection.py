@@ -1,5 +1,6 @@
 """What the system checks say about the tools."""
 
+import re
 from collections.abc import Iterator
 
 from django.apps import apps
@@ -73,11 +74,11 @@ def _authentication(box: Registry) -> Iterator[CheckMessage]:
 
 
 def _refuses_sessions(endpoint: Endpoint) -> bool:
-    schemes = endpoint.document.get("components", {}).get("securitySchemes", {})
-    ways = endpoint.operation.get("security", endpoint.document.get("security", []))
-    named = [schemes.get(name, {}) for way in ways for name in way]
-    # drf-spectacular leaves out authentication classes that it does not know, subclasses of this one too.
-    classes = getattr(getattr(endpoint.views[0], "cls", None), "authentication_classes", ())
-    if any(base.__name__ == "SessionAuthentication" for each in classes for base in each.__mro__):
-        return False
-    return bool(named) and not any(scheme.get("in") == "cookie" for scheme in named)
+    """Judged by names, since a site's own authentication class may accept anything."""
+    if classes := getattr(getattr(endpoint.routes[0].view, "cls", None), "authentication_classes", ()):
+        ways = [base.__name__ for each in classes for base in each.__mro__]
+    else:
+        schemes = endpoint.document.get("components", {}).get("securitySchemes", {})
+        security = endpoint.operation.get("security", endpoint.document.get("security", []))
+        ways = [f"{name} {schemes.get(name, {}).get('in')}" for way in security for name in way]
+    return bool(ways) and not any(re.search("(?i)session|cookie", way) for way in ways)

@@ -17,10 +17,9 @@ from django.utils.module_loading import import_string
 from ai import conf
 from ai.tools import wording
 from ai.tools.dispatch import Dispatcher, guess_origin
-from ai.tools.documents import discover
+from ai.tools.documents import read_api
 from ai.tools.endpoints import Api, Endpoint
 from ai.tools.functions import PythonFunction
-from ai.tools.routes import site_routes
 from ai.tools.schemas import reduce
 from ai.tools.toolbox import Function, Operation, Options, Toolbox
 
@@ -119,29 +118,21 @@ def build() -> Registry:
         registry = Registry(configured_toolbox())
     except ImproperlyConfigured as error:
         return Registry(problems=[str(error)])
-    try:
-        registry.api = _read_api(registry.toolbox)
-    except Exception as error:  # Schema generators run the site's own code.
-        registry.needs_database = isinstance(error, DatabaseError)
-        registry.problems.append(f"The site's OpenAPI document cannot be made: {error!r}")
-        if any(isinstance(listed, Operation) for listed in registry.toolbox.tools):
-            return registry
+    faults: list[Exception] = []
+    if registry.toolbox.tools:
+        registry.api, faults = read_api(registry.toolbox.openapi)
     for listed in registry.toolbox.tools:
         try:
             _add(registry, listed)
-        except Exception as error:  # So do annotations. The other tools still work.
+        except Exception as error:  # Annotations and documents are the site's. The other tools still work.
             title = listed.id if isinstance(listed, Operation) else getattr(listed.function, "__name__", "?")
             registry.problems.append(f"The tool {title!r} is left out: {error}.")
+    if registry.problems:
+        registry.problems += [
+            f"An OpenAPI document of the site cannot be made: {fault!r}" for fault in faults
+        ]
+        registry.needs_database = any(isinstance(fault, DatabaseError) for fault in faults)
     return registry
-
-
-def _read_api(toolbox: Toolbox) -> Api:
-    if not toolbox.tools:
-        return Api([], [])
-    routes = site_routes()
-    if toolbox.openapi is None:
-        return Api(discover(routes), routes)
-    return Api([toolbox.openapi() if callable(toolbox.openapi) else toolbox.openapi], routes)
 
 
 def _add(registry: Registry, listed: Operation | Function) -> None:
@@ -149,7 +140,7 @@ def _add(registry: Registry, listed: Operation | Function) -> None:
         registry.api.find(listed.id) if isinstance(listed, Operation) else PythonFunction(listed.function)
     )
     if isinstance(target, Endpoint):
-        target.views  # noqa: B018 (raises for a route that is missing, or the assistant's own)
+        target.routes  # noqa: B018 (raises for a route that is missing, or the assistant's own)
     name = re.sub(r"[^A-Za-z0-9_-]+", "_", listed.name or target.id).strip("_")
     if not 0 < len(name) <= _MAX_NAME or name in registry.tools:
         raise ImproperlyConfigured(f"it needs a name of its own, of at most {_MAX_NAME} letters; set `name`")

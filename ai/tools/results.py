@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 _NOTE = (
-    "Too long, so parts were left out where marked with …. Ask for less (a filter, a smaller page, one item), "
-    "and never save this back."
+    "Too long, so parts were left out where marked with …. "
+    "Ask for less (a filter, a smaller page, one item), and never save this back."
 )
 _MARKER_ROOM = 40
 _SMALLEST_SHARE = 60
@@ -47,7 +47,7 @@ def _fit_text(text: str, room: int) -> str:
 
 
 def _fit_list(items: list[Any], room: int) -> list[Any]:
-    kept = []
+    kept: list[Any] = []
     room -= _MARKER_ROOM
     for position, item in enumerate(items):
         # One huge item must not push out all the others.

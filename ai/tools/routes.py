@@ -27,6 +27,10 @@ class Route:
     is_own: bool
     """It comes from `ai.urls`."""
 
+    def took(self, found: ResolverMatch) -> bool:
+        # One view may serve several patterns, such as REST framework's with a format suffix.
+        return found.func is self.view and _template(found.route) == self.template
+
 
 def site_routes() -> list[Route]:
     return list(_walk(get_resolver().url_patterns, "", is_own=False))
@@ -39,8 +43,11 @@ def _walk(patterns: Iterable[URLPattern | URLResolver], prefix: str, *, is_own: 
             included = getattr(entry.urlconf_module, "__name__", "")
             yield from _walk(entry.url_patterns, pattern, is_own=is_own or included == "ai.urls")
         else:
-            template = re.sub(r"<(?:[^<>:]+:)?(\w+)>", r"{\1}", simplify_regex(pattern))
-            yield Route(template.replace("\\", ""), entry.callback, is_own)
+            yield Route(_template(pattern), entry.callback, is_own)
+
+
+def _template(pattern: str) -> str:
+    return re.sub(r"<(?:[^<>:]+:)?(\w+)>", r"{\1}", simplify_regex(pattern)).replace("\\", "")
 
 
 def match(path: str) -> ResolverMatch | None:
@@ -62,7 +69,7 @@ def serving(routes: list[Route], template: str) -> list[Route]:
     for sample in ("x", "1", "00000000-0000-0000-0000-000000000000"):
         found = match(PLACE.sub(sample, template))
         if found and len(found.kwargs) + len(found.args) >= len(PLACE.findall(template)):
-            return [route for route in routes if route.view is found.func]
+            return [route for route in routes if route.took(found)]
     return []
 
 

@@ -15,7 +15,7 @@ from ai.tools.hooks import Answer, ToolError
 from ai.tools.previews import Shown
 from ai.tools.registry import Tool
 from ai.tools.results import shorten
-from ai.tools.threads import Progress, in_thread
+from ai.tools.threads import Overdue, Progress, in_thread
 from ai.tools.visits import Caller, Visit, visit
 
 __all__ = ["Caller", "Shown", "ToolResult", "call", "preview", "undo"]
@@ -80,7 +80,7 @@ async def _guarded(caller: Caller, name: str, work: Callable[[Progress], T]) -> 
         return await in_thread(name, lambda: work(progress), progress)
     except ToolError as error:
         failure = _failed(str(error) or "The call was refused.")
-    except TimeoutError:
+    except Overdue:
         logger.warning("Tool %.64r of turn %s timed out for user %s", name, caller.turn_id, caller.user_id)
         failure = _failed(f"The site did not answer within {seconds:g} seconds.")
         if progress.writing:

@@ -21,6 +21,10 @@ MAX_OVERDUE = 16
 _running: dict["asyncio.Task[Any]", tuple[str, "Progress"]] = {}
 
 
+class Overdue(Exception):
+    """The deadline passed."""
+
+
 class Progress:
     """How far a call got. Its thread and its waiter agree here on whether a write may still begin."""
 
@@ -63,13 +67,16 @@ class _NewThread(Executor):
 
 
 async def in_thread(name: str, work: Callable[[], T], progress: Progress) -> T:
-    """Raises `TimeoutError` at the deadline. The thread then goes on alone and cleans up after itself."""
+    """Raises `Overdue` at the deadline. The thread then goes on alone and cleans up after itself."""
     if sum(other.abandoned for tool, other in list(_running.values()) if tool == name) >= MAX_OVERDUE:
         raise ToolError("Earlier calls of this tool are still stuck, so this one was not made. Try later.")
 
     def work_and_close() -> T:
         try:
             return work()
+        except (SystemExit, StopIteration) as error:
+            # In a task the one would end the server's loop, and a future cannot hold the other.
+            raise RuntimeError().with_traceback(error.__traceback__) from None
         finally:
             connections.close_all()
 
@@ -87,7 +94,7 @@ async def in_thread(name: str, work: Callable[[], T], progress: Progress) -> T:
         if not task.done():
             progress.abandon()
     if not task.done():
-        raise TimeoutError
+        raise Overdue
     return task.result()
 
 

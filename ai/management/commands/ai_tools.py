@@ -6,11 +6,9 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from ai.tools import registry
-from ai.tools.documents import discover
-from ai.tools.endpoints import Api
+from ai.tools.documents import read_api
 from ai.tools.registry import Registry, Tool
 from ai.tools.results import dumps
-from ai.tools.routes import site_routes
 
 _CHARACTERS_PER_TOKEN = 4
 
@@ -40,13 +38,14 @@ class Command(BaseCommand):
             raise CommandError("\n".join(problems))
 
     def print_operations(self, box: Registry) -> None:
-        routes = site_routes()
-        endpoints = box.api.endpoints or Api(discover(routes), routes).endpoints
-        if not endpoints:
-            raise CommandError("Found no django-ninja API, and no REST framework view with drf-spectacular.")
-        width = max(len(endpoint.id) for endpoint in endpoints)
-        for endpoint in endpoints:
+        api, faults = read_api(box.toolbox.openapi)
+        width = max((len(endpoint.id) for endpoint in api.endpoints), default=0)
+        for endpoint in api.endpoints:
             self.stdout.write(f"{endpoint.id:{width}}  {endpoint.address}")
+        if faults:
+            raise CommandError(f"An OpenAPI document cannot be made: {faults[0]!r}") from faults[0]
+        if not api.endpoints:
+            raise CommandError("Found no django-ninja API, and no REST framework view with drf-spectacular.")
 
     def print_tools(self, tools: list[Tool]) -> None:
         if not tools:

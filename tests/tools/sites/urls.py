@@ -1,0 +1,12 @@
+from django.http import HttpResponse
+from django.urls import include, path, re_path
+
+from tests.tools.sites import notes, teams
+
+urlpatterns = [
+    path("help/", include("ai.urls")),
+    path("", include(([path("v1/", notes.api.urls)], "nested"))),
+    path("rest/", include(teams.router.urls)),
+    path("sign-in/", lambda request: HttpResponse()),
+    re_path(r"^v1/", lambda request: HttpResponse("secret: the catch-all page")),
+]
