@@ -1,0 +1,156 @@
+"""The flow pages."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from . import changes, differences, display, jobs
+from .changes import Editor
+from .errors import FlowError, NotFound, RunFailed
+from .forms import RunForm
+from .models import Flow, Version
+
+FLOWS_A_PAGE, VERSIONS_A_PAGE = 48, 10
+
+
+def _page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """For signed-in users, with refusals shown as a page."""
+
+    @login_required
+    @wraps(view)
+    def respond(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        try:
+            return view(request, **arguments)
+        except FlowError as error:
+            context = {"detail": str(error), "name": arguments.get("name"), "missing": error.status == 404}
+            return render(request, "flows/refused.html", context, status=error.status)
+
+    return respond
+
+
+@_page
+def index(request: HttpRequest) -> HttpResponse:
+    deleted = "deleted" in request.GET
+    if deleted:
+        Editor.of(request).needs("change")
+    found = Version.objects.newest_of_each_flow(deleted=deleted)
+    if query := request.GET.get("q", "").replace("\0", "").strip()[:200]:
+        found = found.filter(flow__name__icontains=query) | found.filter(title__icontains=query)
+    page = Paginator(found, FLOWS_A_PAGE).get_page(request.GET.get("page"))
+    context = {"page": page, "query": query, "deleted": deleted, "about": _("The list of flows")}
+    return render(request, "flows/list.html", context)
+
+
+@_page
+def detail(request: HttpRequest, name: str) -> HttpResponse:
+    """Shows a version. Posting its form runs it."""
+    flow = Flow.objects.named(name, even_deleted=True)
+    if flow.deleted:
+        return render(request, "flows/deleted.html", {"flow": flow, "about": _about(flow)}, status=404)
+    posted = request.POST if request.method == "POST" else None
+    # The form names its version, since a newer one may have been saved while it was open.
+    version = flow.numbered(_number(posted or request.GET, "version", flow.version))
+    form = None if version.issues else RunForm(version.document["inputs"], posted)
+    run = (
+        _run(request, version, form.input_values()) if form is not None and form.is_valid() else display.Run()
+    )
+    history = Paginator(flow.versions.outlines().order_by("-number"), VERSIONS_A_PAGE)
+    context = {
+        "flow": flow,
+        "version": version,
+        "about": _about(flow, version),
+        "form": form,
+        "run": run,
+        "steps": display.steps(version, run),
+        "curl": _curl(request, version, form.input_values()) if form is not None else "",
+        "page": history.get_page(request.GET.get("page")),
+        "diff": _diff(flow, flow.published, version)
+        if flow.published not in (None, version.number)
+        else None,
+        **display.picture(version, run),
+    }
+    return render(request, "flows/detail.html", context)
+
+
+@_page
+def compare(request: HttpRequest, name: str) -> HttpResponse:
+    flow = Flow.objects.named(name)
+    version = flow.numbered(_number(request.GET, "to", flow.version))
+    base = _number(request.GET, "from", version.number - 1)
+    context = {"flow": flow, "version": version, "base": base, "diff": _diff(flow, base, version)}
+    return render(request, "flows/compare.html", context | {"about": _about(flow, version)})
+
+
+@_page
+@require_POST
+def publish(request: HttpRequest, name: str) -> HttpResponse:
+    flow = changes.publish(_editor(request), name, _number(request.POST, "version", 0))
+    messages.success(request, _("Version %s is published.") % flow.published)
+    return redirect(flow)
+
+
+@_page
+@require_POST
+def restore(request: HttpRequest, name: str) -> HttpResponse:
+    flow = changes.restore(_editor(request), name, _number(request.POST, "version", 0))
+    messages.success(request, _("Restored as draft version %s.") % flow.version)
+    return redirect(flow)
+
+
+@_page
+@require_POST
+def delete(request: HttpRequest, name: str) -> HttpResponse:
+    changes.delete(_editor(request), name)
+    messages.success(request, _("The flow “%s” is deleted.") % name)
+    return redirect("flows:list")
+
+
+def _about(flow: Flow, version: Version | None = None) -> str:
+    """What the assistant is told is open. Not the title: someone else may have put instructions in it."""
+    if version and version.number != flow.version:
+        return _("Version %(number)s of the flow “%(name)s”") % {"name": flow.name, "number": version.number}
+    return _("The flow “%s”") % flow.name
+
+
+def _editor(request: HttpRequest) -> Editor:
+    """A button acts on the flow as its page showed it, or not at all."""
+    return Editor.of(request, frozenset(request.POST.getlist("revision")) or None)
+
+
+def _number(given: QueryDict, key: str, default: int) -> int:
+    try:
+        return int(given.get(key) or default)
+    except ValueError:
+        raise NotFound(_("A version is a whole number.")) from None
+
+
+def _run(request: HttpRequest, version: Version, inputs: dict[str, Any]) -> display.Run:
+    run = display.Run(values=dict(inputs))
+    try:
+        result = jobs.run(version, inputs, request.user.pk)
+        run.outputs, trace = result["outputs"], result["trace"]
+    except FlowError as error:
+        run.fault, trace = str(error), error.trace if isinstance(error, RunFailed) else ()
+    for step in trace:
+        run.values[step["id"]], run.rows[step["id"]] = step["value"], step.get("row")
+    return run
+
+
+def _curl(request: HttpRequest, version: Version, inputs: dict[str, Any]) -> str:
+    url = request.build_absolute_uri(reverse("api:run_flow", args=[version.flow.name]))
+    pinned = {} if version.number == version.flow.published else {"version": version.number}
+    return display.curl(url, {"inputs": inputs, **pinned})
+
+
+def _diff(flow: Flow, base: int | None, version: Version) -> list[tuple[str, str]]:
+    before = flow.numbered(base).document if base else None
+    return display.diff_lines(differences.unified(before, version.document))
