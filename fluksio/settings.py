@@ -8,7 +8,7 @@ from fluksio.config import environment as env
 
 _root = Path(__file__).resolve().parent.parent
 _checkout = _root if (_root / "manage.py").exists() and (_root / "templates").is_dir() else None
-env.load(Path(env.text("ENV_FILE") or (_checkout or Path.cwd()) / ".env"))
+env.load((_checkout or Path.cwd()) / ".env")
 
 DATA_DIR = data.data_dir(_checkout)
 DEBUG = env.flag("DEBUG")
@@ -73,7 +73,7 @@ STORAGES = {
 CSRF_FAILURE_VIEW = "fluksio.error_views.csrf_failure"
 LANGUAGE_CODE = env.text("LANGUAGE_CODE", "en")
 LOCALE_PATHS = [DATA_DIR / "locale"]
-TIME_ZONE = env.text("TIME_ZONE", "UTC")
+TIME_ZONE = env.time_zone("TIME_ZONE")
 
 # Accounts
 AUTH_USER_MODEL = "accounts.User"
@@ -108,5 +108,6 @@ if BEHIND_PROXY:
 
 # The assistant
 AI_TOOLS = "fluksio.assistant.toolbox"
+AI_DATA_NAME = "flows"
 AI_BASE_TEMPLATE = "fluksio/base.html"
 globals().update(assistant.from_environment())

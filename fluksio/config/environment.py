@@ -3,10 +3,15 @@
 import io
 import math
 import os
+import re
+import zoneinfo
 from pathlib import Path
 
 import environ
 
+_ASSIGNMENT = re.compile(
+    r"""(?:export )?(?P<name>\w+)\s*=(?P<value>\s*".*"|\s*'.*'|.*?)(?:\s+#.*)?""", re.ASCII
+)
 _FLAGS = dict.fromkeys(["1", "true", "yes", "on"], True) | dict.fromkeys(["0", "false", "no", "off"], False)
 
 
@@ -17,16 +22,17 @@ class SettingError(Exception):
     """
 
 
-def load(path: Path) -> None:
+def load(usual: Path) -> None:
     """Adds a file's names to the environment, leaving alone those that are there, even if empty."""
+    if not text("ENV_FILE") and not usual.is_file():
+        return
+    path = Path(text("ENV_FILE") or usual)
     try:
         data = path.read_bytes()
         # Notepad may add a byte order mark, and PowerShell's `>` writes UTF-16.
         content = data.decode("utf-16" if data.startswith(b"\xff\xfe") else "utf-8-sig")
-    except (FileNotFoundError, IsADirectoryError):  # Some people keep a virtual environment in `.env/`.
-        return
     except (OSError, UnicodeDecodeError) as error:
-        raise SettingError(f"{path} cannot be read as UTF-8 text: {error}") from None
+        raise SettingError(f"{path} cannot be read as a file of settings: {error}") from None
     lines = [_assignment(line.strip(), f"{path}, line {n}") for n, line in enumerate(content.splitlines(), 1)]
     environ.Env.read_env(io.StringIO("\n".join(lines)))
 
@@ -35,15 +41,9 @@ def _assignment(line: str, place: str) -> str:
     """The line as django-environ wants it. Left to itself, it logs a line that it dislikes, key and all."""
     if not line or line.startswith("#"):
         return ""
-    name, equals, value = (part.strip() for part in line.removeprefix("export ").partition("="))
-    if not (equals and name.isascii() and name.isidentifier()):
+    if not (parts := _ASSIGNMENT.fullmatch(line)):
         raise SettingError(f"{place}: write NAME=value, or start a comment with #.")
-    quoted = value[:1] in ("'", '"')
-    if quoted and (end := value.find(f"{value[0]} #")) > 0:
-        value = value[: end + 1]
-    elif not quoted:
-        value = value.partition(" #")[0].rstrip()
-    return f"{name}={value}"
+    return f"{parts['name']}={parts['value'].strip()}"
 
 
 def text(name: str, default: str = "") -> str:
@@ -77,3 +77,11 @@ def integer(name: str, default: int = 0) -> int:
     if not parsed.is_integer():
         raise SettingError(f"{name} is {text(name)!r}. Set it to a whole number.")
     return int(parsed)
+
+
+def time_zone(name: str) -> str:
+    value = text(name, "UTC")
+    try:
+        return zoneinfo.ZoneInfo(value).key
+    except (KeyError, ValueError, OSError):
+        raise SettingError(f"{name} is {value!r}. Set it to a name such as Europe/Berlin.") from None

@@ -40,6 +40,8 @@ def _sqlite(path: Path) -> dict[str, Any]:
 
 def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
     _require("psycopg_pool", "DATABASE_URL")
+    if (size := integer("DATABASE_POOL_SIZE", 20)) < 8:
+        raise SettingError("DATABASE_POOL_SIZE must be 8 or more: the assistant's own work holds up to 5.")
     given = parsed.get("OPTIONS", {})
     options = {
         "connect_timeout": 5,
@@ -49,13 +51,13 @@ def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
         "options": f"-c idle_in_transaction_session_timeout=15s {given.get('options', '')}".strip(),
         "pool": {
             "min_size": 1,
-            "max_size": max(2, integer("DATABASE_POOL_SIZE", 20)),
+            "max_size": size,
             "timeout": 10,
             # The pool doubles its pause between attempts. Starting afresh early keeps recovery quick.
             "reconnect_timeout": 3,
         },
     }
-    return {**parsed, "CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
+    return {**parsed, "ENGINE": "fluksio.config.postgresql", "CONN_MAX_AGE": 0, "OPTIONS": options}
 
 
 def channel_layers() -> dict[str, Any]:

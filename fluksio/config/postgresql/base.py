@@ -1,0 +1,25 @@
+"""Checks each connection as it leaves the pool.
+
+CONN_HEALTH_CHECKS does so too, but it pauses for 1, 2, 4... seconds after each dead one, so after a restart
+of PostgreSQL requests would time out on a pool full of them.
+"""
+
+from typing import Any
+
+import psycopg
+from django.db.backends.postgresql import base
+from psycopg_pool import ConnectionPool
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
+        connection = super().get_new_connection(conn_params)
+        if self.pool is None:
+            return connection
+        try:
+            ConnectionPool.check_connection(connection)
+        except psycopg.OperationalError:
+            self.pool.putconn(connection)
+            self.pool.check()  # Replaces all the dead ones.
+            return super().get_new_connection(conn_params)
+        return connection
