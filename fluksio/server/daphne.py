@@ -55,10 +55,8 @@ def _install_reactor() -> tuple[asyncio.AbstractEventLoop, Any]:
 
 
 def _log_access(protocol: str, action: str, details: dict[str, Any]) -> None:
-    client, path = (
-        details["client"],
-        details["path"].partition("?")[0],
-    )  # A query may be a secret or a search.
+    client = details["client"]
+    path = details["path"].partition("?")[0]  # A query may be a link's secret or a search.
     if protocol == "websocket":
         if action != "connecting":
             access_log.info("%s websocket %s %s", client, path, action)

@@ -4,43 +4,50 @@ import asyncio
 import logging
 import signal
 from collections.abc import Callable
+from types import FrameType
 
 from ai import conf, turns
 from fluksio.server import health
 
 logger = logging.getLogger(__name__)
 
-# Lets the closing events of the last turns reach their watchers before the connections go.
-FLUSH_SECONDS = 0.2
-
 
 async def until_stopped(on_ready: Callable[[], None]) -> None:
-    """SIGTERM gives running turns their grace. Ctrl-C, or a second signal, closes them at once."""
-    signals = _receive_signals()
+    """SIGTERM gives running turns their grace. Ctrl-C closes them at once, also in the middle of that."""
+    stop, hurry = _receive_signals()
     turns.begin()
     on_ready()
-    grace = conf.current().shutdown_grace if await signals.get() == signal.SIGTERM else 0
+    await stop.wait()
     health.stopping.set()
-    logger.info("Stopping. Running turns have %g s to finish.", grace) if grace else logger.info("Stopping.")
-    closing = asyncio.create_task(turns.shutdown(grace))
-    hurry = asyncio.create_task(signals.get())
-    await asyncio.wait([closing, hurry], return_when=asyncio.FIRST_COMPLETED)
-    hurry.cancel()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # If closing hangs, one more Ctrl-C ends the process.
-    if not closing.done():
-        closing.cancel()
-        closing = asyncio.create_task(turns.shutdown(0))
-    await closing
-    await asyncio.sleep(FLUSH_SECONDS)
+    if not hurry.is_set():
+        await _close_gently(hurry)
+    if hurry.is_set():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # If closing hangs, one more Ctrl-C ends the process.
+        await turns.shutdown(0)
+    logger.info("Stopped.")
 
 
-def _receive_signals() -> asyncio.Queue[int]:
-    loop = asyncio.get_running_loop()
-    received: asyncio.Queue[int] = asyncio.Queue()
+async def _close_gently(hurry: asyncio.Event) -> None:
+    grace = conf.current().shutdown_grace
+    logger.info("Stopping. Running turns have %g s to finish.", grace)
+    tasks = [asyncio.create_task(turns.shutdown(grace)), asyncio.create_task(hurry.wait())]
+    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in pending:
+        task.cancel()
+    await asyncio.gather(*done)
+
+
+def _receive_signals() -> tuple[asyncio.Event, asyncio.Event]:
+    loop, stop, hurry = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+
+    def receive(number: int, frame: FrameType | None) -> None:
+        # A second SIGTERM is no reason to hurry: make passes on the one that its process group got too.
+        if number != signal.SIGTERM:
+            loop.call_soon_threadsafe(hurry.set)
+        loop.call_soon_threadsafe(stop.set)
+
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
         number = getattr(signal, name, None)
-        if number is None or (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):  # nohup
-            continue
-        # Windows has no `loop.add_signal_handler`.
-        signal.signal(number, lambda number, frame: loop.call_soon_threadsafe(received.put_nowait, number))
-    return received
+        if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):  # As by nohup.
+            signal.signal(number, receive)  # Windows has no `loop.add_signal_handler`.
+    return stop, hurry

@@ -36,6 +36,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         host = options["host"].strip("[]")
+        model = EmbeddedModel(settings.DATA_DIR)
         listening.raise_open_file_limit()
         with listening.bind(host, options["port"]) as listener:
             addresses.allow(host)
@@ -44,9 +45,8 @@ class Command(BaseCommand):
                     logger.warning(secret_key.MISMATCH)
                 SessionStore.clear_expired()
                 greeting = self._greeting(host, listener.getsockname()[1])
+                model.forget()
             from fluksio.asgi import application
-
-            model = EmbeddedModel(settings.DATA_DIR)
 
             def on_ready() -> None:
                 self.stdout.write(greeting)
