@@ -1,4 +1,4 @@
-"""The site's settings for tests that run in pytest's own process, apart from the developer's data and .env."""
+"""The site's settings for pytest's own process, kept apart from the developer's data and .env."""
 
 import atexit
 import os

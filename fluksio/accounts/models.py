@@ -73,7 +73,7 @@ class Link(models.Model):
 
     @classmethod
     def issue(cls, user: User | None = None, issuer: User | None = None) -> tuple[Self, str]:
-        """A link, and the path that opens it. It replaces the user's last one. With no user it is for setup."""
+        """A link and its path. It replaces the user's last one. With no user it is for setup."""
         cls.objects.filter(expires__lte=timezone.now()).delete()
         purpose = cls.Purpose.SETUP
         if user:

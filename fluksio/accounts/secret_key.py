@@ -7,14 +7,14 @@ from fluksio.accounts.models import Installation
 
 MISMATCH = (
     "SECRET_KEY mismatch: this database has been used with another SECRET_KEY. Sessions, and provider keys "
-    "sealed under that one, do not work here. Machines that share a database must share SECRET_KEY. To rotate "
-    "it, put the old one in SECRET_KEY_FALLBACKS. If the old one is lost, start once with --accept-secret-key "
-    "and enter the provider keys again."
+    "sealed under that one, do not work here. Machines that share a database must share SECRET_KEY. "
+    "To rotate it, put the old one in SECRET_KEY_FALLBACKS. If the old one is lost, start once with "
+    "--accept-secret-key and enter the provider keys again."
 )
 
 
 def matches_database(*, accept: bool = False) -> bool:
-    """Records this key on the first start, after a rotation through the fallbacks, or if told to accept it."""
+    """Records this key on the first start, after a rotation, or if told to accept it."""
     recorded = Installation.get().secret_fingerprint
     ours = [_fingerprint(key) for key in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)]
     if recorded and recorded not in ours and not accept:

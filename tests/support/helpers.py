@@ -61,5 +61,6 @@ def needs(what):
 
     Under CI, conftest.py turns every skip into a failure.
     """
+    __tracebackhide__ = True  # So that the skip names the test.
     find, remedy = _NEEDS[what]
     return find() or pytest.skip(f"needs {remedy}")

@@ -1,0 +1,57 @@
+"""The database's connections are set up to wait, and to recover."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from ai.testing import says
+from tests.support import Server, needs
+from tests.support.postgres import execute
+
+SHOW = "from django.db import connection\nprint(connection.cursor().execute({!r}).fetchone()[0])"
+
+
+def test_sqlite_writes_ahead_and_takes_its_lock_when_a_transaction_begins(tmp_path):
+    site = Server(tmp_path, DATABASE_URL="")
+    try:
+        assert site.shell(SHOW.format("PRAGMA journal_mode")) == "wal\n"
+        assert site.shell(SHOW.format("PRAGMA synchronous")) == "1\n"
+        assert (
+            site.shell(SHOW.format("SELECT 1") + "\nprint(connection.transaction_mode)") == "1\nIMMEDIATE\n"
+        )
+    finally:
+        site.close()
+
+
+def test_no_request_fails_after_postgresql_dropped_every_connection(tmp_path):
+    with Server(tmp_path, DATABASE_URL=needs("postgres")) as site:
+        assert site.shell(SHOW.format("SHOW idle_in_transaction_session_timeout")) == "15s\n"
+        person = site.new_user()
+        with ThreadPoolExecutor(15) as pool:  # Fills the pool.
+            assert {page.status_code for page in pool.map(person.get, ["/flows"] * 60)} == {200}
+        others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        assert (
+            len(execute(site.env["DATABASE_URL"], f"SELECT pg_terminate_backend(pid, 5000) FROM {others}"))
+            > 2
+        )
+        assert [person.get("/flows").status_code for _ in range(5)] == [200] * 5
+
+
+def test_a_backup_of_a_running_site_is_restored_and_its_secret_rotated(tmp_path, provider, provider_env):
+    """The steps of docs/deployment.md."""
+    with Server(tmp_path / "old", DATABASE_URL="", **provider_env) as old:
+        person = old.new_user()
+        turn = person.start(provider.script(says("Kept.")).prompt)
+        person.events(turn)
+        secret = (old.data / "secret_key").read_text().strip()
+        new = Server(tmp_path / "new", DATABASE_URL="", SECRET_KEY="new-" * 16)
+        with closing(sqlite3.connect(old.data / "db.sqlite3")) as database:
+            database.execute("VACUUM INTO ?", [str(new.data / "db.sqlite3")])
+
+    rotated = new.manage("ai_rotate_key", env={**new.env, "SECRET_KEY_FALLBACKS": secret})
+    assert rotated.returncode == 0, rotated.stderr
+    with new:
+        script = provider.script(says("Again."))
+        assert person.at(new).turn(turn)["text"] == "Kept."
+        person.at(new).ask(script.prompt, turn["thread"])
+    assert script.keys == [f"Bearer {provider_env['AI_API_KEY']}"]

@@ -1,0 +1,53 @@
+"""Stopping `serve`: SIGTERM gives running turns their grace, and Ctrl-C closes them at once."""
+
+import signal
+import sys
+import threading
+
+import pytest
+
+from ai.testing import says
+from tests.support import text, until
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+
+def begin(socket, person, provider, then_wait):
+    script = provider.script(says("So far", then_wait=then_wait))
+    socket.say("send", thread=person.thread(), message=script.prompt)
+    return socket.events(to="delta")
+
+
+def terminate(server):
+    server.process.terminate()
+    until(lambda: server.visitor().get("/healthz").status_code == 503)
+
+
+def test_sigterm_lets_a_turn_finish_refuses_new_ones_and_closes_the_rest(viewer, provider, another_server):
+    doomed, finish = another_server(AI_SHUTDOWN_GRACE="4"), threading.Event()
+    person = viewer.at(doomed)
+    with person.socket() as quick, person.socket() as slow:
+        seen = len(begin(quick, person, provider, finish))
+        turn = {"id": begin(slow, person, provider, 120)[0]["turn"]}
+        terminate(doomed)
+        refused = person.post(f"/ai/threads/{viewer.thread()}/turns", json={"message": "One more"})
+        assert refused.status_code == 503
+        finish.set()
+        assert quick.events(after=seen)[-1]["status"] == "completed"
+        assert slow.events(after=seen)[-1]["status"] == "failed"
+    assert doomed.process.wait(30) == 0
+    assert text(viewer.events(turn)) == "So far"
+    assert "Traceback" not in doomed.output()
+
+
+@pytest.mark.parametrize("after_sigterm", [False, True], ids=["ctrl-c", "sigterm-then-ctrl-c"])
+def test_ctrl_c_waits_for_no_grace_and_keeps_the_text(viewer, provider, another_server, after_sigterm):
+    doomed = another_server(AI_SHUTDOWN_GRACE="600")
+    with viewer.at(doomed).socket() as socket:
+        turn = {"id": begin(socket, viewer, provider, 600)[0]["turn"]}
+        if after_sigterm:
+            terminate(doomed)
+        doomed.process.send_signal(signal.SIGINT)
+        assert doomed.process.wait(60) == 0
+    assert (viewer.turn(turn)["status"], viewer.turn(turn)["text"]) == ("failed", "So far")
+    assert "Traceback" not in doomed.output()
