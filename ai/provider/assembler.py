@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from ai.provider.calls import Calls, TooLarge
-from ai.provider.chunk import Finish, read_finish, read_usage, reports_error
+from ai.provider.chunk import Finish, plain_text, read_finish, read_usage, reports_error
 from ai.provider.complaint import read_complaint
 from ai.provider.echo import Echo
 from ai.provider.errors import ProviderError
@@ -15,7 +15,6 @@ from ai.provider.prose import Place, Prose, ThinkTags, read_prose
 
 # Characters of calls, or of fields to send back. Escapes make these longer than they are in an event.
 MAX_RAW_SIZE = 3 * MAX_EVENT_BYTES
-_PLAIN_FIELDS = frozenset({"content", "role"})
 
 
 class Assembler:
@@ -79,8 +78,9 @@ class Round:
         if self.ended:
             return
         document = self._framing.feed(line)
-        if isinstance(document, dict):
-            self._read_chunk(document)
+        if document and self._tags.place is Place.ANSWER and (text := plain_text(document)):
+            self._streamed = True
+            self._add_text(text)
         elif document:
             for chunk in objects(document):
                 self._read_chunk(chunk)
@@ -173,13 +173,10 @@ class Round:
             self._read_delta({"tool_calls": calls})
 
     def _read_delta(self, delta: dict[str, Any]) -> None:
-        text = delta.get("content")
-        if isinstance(text, str) and delta.keys() <= _PLAIN_FIELDS:  # Nearly every chunk.
-            self._add_content(text)
-            return
         reasoning, text = read_prose(delta)
         self._add_prose(reasoning, [])
-        self._add_content(text)
+        if text:
+            self._add_prose(*self._tags.split(text))
         before = self._calls.size + self.echo.size
         self.echo.add(delta)
         for entry in objects(delta.get("tool_calls")) or objects(delta.get("function_call")):
@@ -188,14 +185,6 @@ class Round:
             self.progress += 1
         if max(self._calls.size, self.echo.size) > MAX_RAW_SIZE:
             self._overflow()
-
-    def _add_content(self, text: str) -> None:
-        if not text:
-            return
-        if self._tags.place is Place.ANSWER:
-            self._add_text(text)
-        else:
-            self._add_prose(*self._tags.split(text))
 
     def _add_prose(self, reasoning: str, pieces: list[str]) -> None:
         if reasoning and (shown := self._reasoning.add(reasoning)):

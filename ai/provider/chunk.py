@@ -11,6 +11,23 @@ _FAILED = re.compile(r"error|malformed|abort|fail|cancel|timeout|insufficient|un
 _LENGTH = re.compile(r"length|max_?(\w+_)?tokens|token_limit|context_window")
 _FILTERED = re.compile(r"filter|safety|recitation|block|prohibited|spii|refusal|guardrail|sensitive")
 _USAGE_NAMES = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens"}
+_PLAIN_DELTA = frozenset({"content", "role"})
+_NOTABLE = frozenset({"error", "errors", "x_groq"})
+
+
+def plain_text(chunk: Any) -> str:
+    """The text of a chunk that holds nothing else of note, as nearly all do. A shortcut only."""
+    try:
+        (choice,) = chunk["choices"]
+        delta = choice["delta"]
+        text = delta["content"]
+    except (KeyError, TypeError, ValueError):
+        return ""
+    if choice.get("finish_reason") or chunk.get("usage") or choice.get("usage") or "error" in choice:
+        return ""
+    return (
+        text if isinstance(text, str) and delta.keys() <= _PLAIN_DELTA and _NOTABLE.isdisjoint(chunk) else ""
+    )
 
 
 def read_finish(reason: str) -> Finish | None:

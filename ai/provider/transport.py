@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import ipaddress
 import ssl
 import urllib.request
 from collections.abc import AsyncIterator
@@ -11,6 +10,8 @@ from types import SimpleNamespace
 import aiohttp
 import httpx
 import yarl
+
+from ai.hosts import is_loopback
 
 CONNECT_SECONDS = 10.0
 LINGER_SECONDS = 1.0
@@ -109,21 +110,13 @@ def proxy_for(scheme: str, host: str, port: int | None) -> str | None:
     """The proxy that the environment names for this address. Loopback never has one."""
     proxies = urllib.request.getproxies()
     proxy = proxies.get(scheme) or proxies.get("all")
-    if not proxy or _is_loopback(host) or urllib.request.proxy_bypass(f"{host}:{port}" if port else host):
+    if not proxy or is_loopback(host) or urllib.request.proxy_bypass(f"{host}:{port}" if port else host):
         return None
     if "://" not in proxy:
         return f"http://{proxy}"
     if not proxy.lower().startswith(("http://", "https://")):
         raise httpx.UnsupportedProtocol("the environment names a proxy that is not an HTTP proxy")
     return proxy
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified
 
 
 _shared_context: ssl.SSLContext | None = None
