@@ -1,0 +1,164 @@
+"""The client for asyncio: `blocking` with `await`. One instance may be shared by the tasks of one loop."""
+
+import ssl
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from typing import Any, Self
+
+import httpx
+
+from ai.events import Approval, Delta, Event, TurnStatus
+from ai.sdk import operations, watching
+from ai.sdk.drivers import AsyncDriver
+from ai.sdk.handles import ThreadHandle, TurnHandle
+from ai.sdk.link import Link
+from ai.sdk.steps import Steps, T
+from ai.sdk.values import Models, TextInput, ThreadInfo, ThreadMessage, TurnInfo, TurnResult
+
+
+class AsyncAssistant:
+    """The assistant of the site at `url`, as the user whose `token` it is.
+
+    `timeout` is for each request, in seconds. When the server goes away, requests and streams are tried
+    again for `retry_for` seconds. `verify` is as in httpx.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        token: str,
+        timeout: float = 30.0,
+        retry_for: float = 60.0,
+        verify: ssl.SSLContext | bool = True,
+    ) -> None:
+        self._link = Link(url, token, timeout, retry_for)
+        self._http = httpx.AsyncClient(**self._link.client_options(verify))
+
+    async def thread_start(self, title: str | None = None, *, context: str | None = None) -> "AsyncThread":
+        """`context` tells the model which page or object the thread is about."""
+        return AsyncThread(self, await self._finish(operations.start_thread(self._link, title, context)))
+
+    async def thread_resume(self, thread_id: str) -> "AsyncThread":
+        return AsyncThread(self, await self._finish(operations.get_thread(self._link, thread_id)))
+
+    def thread_list(
+        self, search: str | None = None, *, archived: bool = False
+    ) -> AsyncGenerator["AsyncThread", None]:
+        """The user's threads, newest first, fetched page by page. `search` looks in titles and messages."""
+        return self._iterate(
+            operations.list_threads(self._link, search, archived, lambda info: AsyncThread(self, info))
+        )
+
+    async def turn_resume(self, turn_id: str) -> "AsyncTurn":
+        """Any turn of this user, wherever it was started."""
+        return AsyncTurn(self, await self._finish(operations.get_turn(self._link, turn_id)))
+
+    def stream_text(
+        self,
+        thread_id: str,
+        input: TextInput | str,
+        *,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> AsyncGenerator[Delta, None]:
+        """Starts a turn when first iterated, and gives only its text. Calls that need approval are denied."""
+        return self._iterate(watching.stream_text(self._link, thread_id, input, model, timeout))
+
+    async def models(self) -> Models:
+        """The models that this user may pick, the default first."""
+        return await self._finish(operations.list_models(self._link))
+
+    async def close(self) -> None:
+        """Closes the connections. Turns go on."""
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.close()
+
+    async def _finish(self, steps: Steps[T]) -> T:
+        return await AsyncDriver(self._http).finish(steps)
+
+    def _iterate(self, steps: Steps[None]) -> AsyncGenerator[Any, None]:
+        return AsyncDriver(self._http).iterate(steps)
+
+
+class AsyncThread(ThreadHandle):
+    def __init__(self, assistant: AsyncAssistant, info: ThreadInfo) -> None:
+        super().__init__(info)
+        self._assistant, self._link, self._finish = assistant, assistant._link, assistant._finish
+
+    async def turn(
+        self,
+        input: TextInput | str,
+        *,
+        model: str | None = None,
+        output_schema: Mapping[str, Any] | None = None,
+        replaces: str | None = None,
+        key: str | None = None,
+    ) -> "AsyncTurn":
+        """Starts a turn and returns at once.
+
+        `replaces` is the id of an earlier turn to branch from. A `key` that this thread has seen gives that
+        same turn again.
+        """
+        steps = operations.start_turn(
+            self._link, self.id, input, model=model, output_schema=output_schema, replaces=replaces, key=key
+        )
+        return AsyncTurn(self._assistant, await self._finish(steps))
+
+    async def read(self) -> list[ThreadMessage]:
+        """All messages of the shown branch, oldest first."""
+        return await self._finish(operations.read_messages(self._link, self.id))
+
+    async def rename(self, title: str) -> None:
+        self._update(await self._finish(operations.change_thread(self._link, self.id, title=title)))
+
+    async def archive(self) -> None:
+        self._update(await self._finish(operations.change_thread(self._link, self.id, archived=True)))
+
+    async def unarchive(self) -> None:
+        self._update(await self._finish(operations.change_thread(self._link, self.id, archived=False)))
+
+    async def delete(self) -> None:
+        await self._finish(operations.delete_thread(self._link, self.id))
+
+
+class AsyncTurn(TurnHandle):
+    def __init__(self, assistant: AsyncAssistant, info: TurnInfo) -> None:
+        super().__init__(info)
+        self._assistant, self._link, self._finish = assistant, assistant._link, assistant._finish
+
+    def stream(self, *, timeout: float | None = None) -> AsyncGenerator[Event, None]:
+        """Every event from the first to `Done`, however often it is called. It waits through approvals."""
+        return self._assistant._iterate(watching.stream(self._link, self.id, timeout))
+
+    async def run(
+        self,
+        *,
+        on_approval: Callable[[Approval], bool | Awaitable[bool]] | None = None,
+        timeout: float | None = None,
+    ) -> TurnResult:
+        """Waits for the end, and raises `TurnFailed` if the turn failed.
+
+        `on_approval` decides each call that needs it. Without one, such a call gives a `waiting` result.
+        """
+        return await self._finish(watching.run(self._link, self.id, on_approval, timeout))
+
+    async def status(self) -> TurnStatus:
+        return (await self._finish(operations.get_turn(self._link, self.id))).status
+
+    async def stop(self) -> None:
+        await self._finish(operations.stop_turn(self._link, self.id))
+
+    async def approve(self, call_id: str) -> None:
+        await self._finish(operations.decide(self._link, self.id, call_id, approve=True))
+
+    async def deny(self, call_id: str) -> None:
+        await self._finish(operations.decide(self._link, self.id, call_id, approve=False))
+
+    async def retry(self) -> "AsyncTurn":
+        """A new turn that goes on from this failed or stopped one, and repeats none of its writes."""
+        return AsyncTurn(self._assistant, await self._finish(operations.retry_turn(self._link, self.id)))

@@ -1,0 +1,88 @@
+"""One turn's events, each once and in order, over as many connections as it takes."""
+
+import json
+import time
+from collections import deque
+
+import httpx
+
+from ai.errors import AssistantError, Unavailable
+from ai.events import Event, from_wire
+from ai.sdk.errors import not_the_api, refusal
+from ai.sdk.link import SHORTEST_TIMEOUT, Deadline, Link, Outage
+from ai.sdk.operations import turn_path
+from ai.sdk.steps import Close, Open, Read, Steps
+from ai.sse import EventReader
+
+# The server sends a heartbeat every 15 seconds, so a connection that is silent for this long is dead.
+SILENCE_SECONDS = 45.0
+# A connection that still delivers after this long was a good one, even if the turn had nothing to say.
+STEADY_SECONDS = 1.0
+
+
+class Feed:
+    def __init__(self, link: Link, turn_id: str, deadline: Deadline) -> None:
+        self._link = link
+        self._path = f"{turn_path(turn_id)}/events"
+        self._deadline = deadline
+        self._outage = Outage(link, deadline)
+        self._ready: deque[Event] = deque()
+        self._last_number = 0
+        self._reader: EventReader | None = None
+        self._opened_at = 0.0
+        self._read_timeout = SILENCE_SECONDS
+
+    def next(self) -> Steps[Event]:
+        while not self._ready:
+            self._deadline.check()
+            try:
+                yield from self._read(self._reader) if self._reader else self._open()
+            except (httpx.RequestError, AssistantError) as error:
+                yield from self._close()
+                hurried = isinstance(error, httpx.ReadTimeout) and self._read_timeout < SILENCE_SECONDS
+                if not hurried:
+                    yield from self._outage.sit_out(error)
+        return self._ready.popleft()
+
+    def _open(self) -> Steps[None]:
+        # httpx fixes a response's read timeout when it is opened. To keep to a deadline all the same,
+        # allow half of the time that is left, and open again when that half is used up.
+        self._read_timeout = max(min(SILENCE_SECONDS, self._deadline.left / 2), SHORTEST_TIMEOUT)
+        query = {"after": self._last_number or None}
+        response = yield Open(self._link.request("GET", self._path, query=query, timeout=self._read_timeout))
+        self._link.has_answered = True
+        if not response.is_success:
+            raise refusal(response)
+        if not response.headers.get("Content-Type", "").startswith("text/event-stream"):
+            raise not_the_api(response)
+        self._reader, self._opened_at = EventReader(), time.monotonic()
+
+    def _read(self, reader: EventReader) -> Steps[None]:
+        if self._read_timeout > max(self._deadline.left, SHORTEST_TIMEOUT):
+            yield from self._close()
+            return
+        chunk = yield Read()
+        if not chunk:
+            raise Unavailable(
+                "The server keeps ending the turn's stream early. Check the proxy in front of it."
+            )
+        before = self._last_number
+        try:
+            for sent in reader.feed(chunk):
+                self._take(int(sent.id), sent.data)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise AssistantError(
+                "The server sent an event that this SDK cannot read. Update the SDK."
+            ) from error
+        if self._last_number > before or time.monotonic() - self._opened_at > STEADY_SECONDS:
+            self._outage.end()
+
+    def _take(self, number: int, data: str) -> None:
+        if number > self._last_number:
+            self._last_number = number
+            if event := from_wire(json.loads(data)):
+                self._ready.append(event)
+
+    def _close(self) -> Steps[None]:
+        self._reader = None  # Half an event goes with it, and comes again whole.
+        yield Close()

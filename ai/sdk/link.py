@@ -1,0 +1,180 @@
+"""Builds requests to one site, and tries them again while the site is away."""
+
+import json
+import math
+import random
+import ssl
+import time
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from ai.errors import AssistantError, Invalid, NoProvider, NotFound, NotSignedIn, Unavailable
+from ai.hosts import is_loopback
+from ai.sdk.errors import TurnTimeout, Unreachable, json_object, not_the_api, refusal
+from ai.sdk.steps import Send, Sleep, Steps
+
+Json = dict[str, Any]
+
+FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
+# An address that has never answered is more likely wrong than restarting.
+FIRST_CONTACT_SECONDS = 2.0
+SHORTEST_TIMEOUT = 0.25
+
+
+class Deadline:
+    def __init__(self, seconds: float | None = None) -> None:
+        self._seconds = seconds
+        self._end = math.inf if seconds is None else time.monotonic() + seconds
+
+    @property
+    def left(self) -> float:
+        return self._end - time.monotonic()
+
+    def check(self) -> None:
+        if self.left <= 0:
+            raise TurnTimeout(
+                f"The turn did not end within {self._seconds:g} seconds. It goes on: wait again, or stop it."
+            )
+
+
+NEVER = Deadline()
+
+
+class Outage:
+    """The pauses between attempts, from a first failure until the patience is spent."""
+
+    def __init__(self, link: "Link", deadline: Deadline) -> None:
+        self.began: float | None = None
+        self._link = link
+        self._deadline = deadline
+        self._pause = FIRST_PAUSE
+
+    def end(self) -> None:
+        self.began, self._pause = None, FIRST_PAUSE
+
+    def sit_out(self, cause: httpx.RequestError | AssistantError) -> Steps[None]:
+        """Pauses if another attempt may work, and raises if not."""
+        if isinstance(cause, AssistantError) and (
+            isinstance(cause, NoProvider) or not isinstance(cause, Unavailable)
+        ):
+            raise cause
+        self._deadline.check()
+        now = time.monotonic()
+        self.began = now if self.began is None else self.began
+        if now - self.began >= self._link.patience:
+            raise cause if isinstance(cause, AssistantError) else self._link.unreachable(cause)
+        yield Sleep(max(0, min(self._pause * random.uniform(0.5, 1), self._deadline.left)))
+        self._pause = min(self._pause * 2, LONGEST_PAUSE)
+
+
+class Link:
+    def __init__(self, url: str, token: str, timeout: float, retry_for: float) -> None:
+        self.timeout = timeout
+        self.has_answered = False
+        self._site = _site_url(url)
+        self._root = f"{self._site}".rstrip("/") + "/api/v1/ai"
+        self._headers = {
+            "Authorization": f"Bearer {_checked_token(token)}",
+            "User-Agent": "fluksio-assistant-sdk",
+        }
+        self._retry_for = retry_for
+
+    @property
+    def patience(self) -> float:
+        return self._retry_for if self.has_answered else min(self._retry_for, FIRST_CONTACT_SECONDS)
+
+    def client_options(self, verify: ssl.SSLContext | bool) -> dict[str, Any]:
+        # Each open stream holds a connection, so a limit would let streams block other requests.
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+        direct = {f"all://{self._site.netloc.decode()}": None} if is_loopback(self._site.host) else {}
+        return {"limits": limits, "verify": verify, "mounts": direct}
+
+    def request(
+        self, method: str, path: str, *, timeout: float, body: Json | None = None, query: Json | None = None
+    ) -> httpx.Request:
+        headers = self._headers if body is None else {**self._headers, "Content-Type": "application/json"}
+        return httpx.Request(
+            method,
+            self._root + path,
+            params=given(query or {}) or None,
+            headers=headers,
+            content=None if body is None else _encode(given(body)),
+            extensions={"timeout": httpx.Timeout(max(timeout, SHORTEST_TIMEOUT)).as_dict()},
+        )
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        query: Json | None = None,
+        deadline: Deadline = NEVER,
+        outage: Outage | None = None,
+    ) -> Steps[Json]:
+        """The answer to a request that is safe to repeat. An `outage` shows afterwards whether it was."""
+        outage = outage or Outage(self, deadline)
+        while True:
+            timeout = min(self.timeout, deadline.left)
+            try:
+                response = yield Send(self.request(method, path, body=body, query=query, timeout=timeout))
+            except httpx.RequestError as error:
+                yield from outage.sit_out(error)
+                continue
+            self.has_answered = True
+            if response.is_success:
+                return _read_answer(response)
+            yield from outage.sit_out(refusal(response))
+
+    def unreachable(self, cause: httpx.RequestError) -> Unreachable:
+        reason = str(cause) or type(cause).__name__
+        return Unreachable(
+            f"{self._site} did not answer ({reason}). Start the server, or correct the address."
+        )
+
+
+def segment(id: str) -> str:
+    """An id as one step of a path, so that no id can lead to another route."""
+    if id in ("", ".", "..") or "/" in id:
+        raise NotFound(f"There is nothing with the id {id!r}.")
+    return quote(id, safe="", errors="replace")
+
+
+def given(fields: Mapping[str, Any]) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _site_url(url: str) -> httpx.URL:
+    try:
+        site = httpx.URL(url.strip())
+        if site.scheme in ("http", "https") and site.host:
+            path = site.path.rstrip("/").removesuffix("/api/v1/ai").removesuffix("/api/v1")
+            return site.copy_with(path=path, query=None, fragment=None, userinfo=b"")
+    except httpx.InvalidURL:
+        pass
+    raise Invalid("The address is not valid. Give the site's, such as http://127.0.0.1:8000.")
+
+
+def _checked_token(token: str) -> str:
+    token = (token or "").strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise NotSignedIn("The token is empty or damaged. Make one on the site's page of API tokens.")
+    return token
+
+
+def _encode(body: Json) -> bytes:
+    try:
+        # A lone surrogate has no UTF-8, and goes as the JSON escape that this writes for it.
+        return json.dumps(body, ensure_ascii=False, allow_nan=False).encode("utf-8", "backslashreplace")
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Invalid(f"The request cannot be written as JSON: {error}") from None
+
+
+def _read_answer(response: httpx.Response) -> Json:
+    answer = {} if response.status_code == httpx.codes.NO_CONTENT else json_object(response)
+    if answer is None:
+        raise not_the_api(response)
+    return answer

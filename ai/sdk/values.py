@@ -1,0 +1,62 @@
+"""What the SDK takes and gives, besides events."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ai.events import Approval, Message, ToolCall, ToolResult, TurnStatus, Usage
+
+Item = Message | ToolCall | ToolResult
+
+
+@dataclass(frozen=True)
+class TextInput:
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnResult:
+    """A turn that has ended, or that waits for decisions on `approvals`."""
+
+    id: str
+    thread_id: str
+    status: TurnStatus
+    text: str
+    items: list[Item]
+    usage: Usage | None = None
+    finish: str | None = None
+    error: str | None = None
+    output: Any = None  # The answer as JSON, where the turn had an `output_schema`.
+    approvals: list[Approval] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThreadMessage:
+    role: str
+    content: str | None
+    turn_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    id: str
+    provider: str = ""
+    notice: str = ""
+
+
+@dataclass(frozen=True)
+class Models:
+    data: list[Model]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThreadInfo:
+    id: str
+    title: str
+    archived: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnInfo:
+    id: str
+    thread_id: str
+    status: TurnStatus
