@@ -8,9 +8,9 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
-WIDTH, HEIGHT = 164, 52
-_COLUMN_GAP, _ROW_GAP, _MARGIN = 56, 14, 8
-_LABEL_COLUMNS = 17
+WIDTH, HEIGHT = 148, 52
+_COLUMN_GAP, _ROW_GAP, _MARGIN = 44, 14, 8
+_LABEL_COLUMNS = 15
 
 
 @dataclass(eq=False)
@@ -45,7 +45,7 @@ class Graph:
 
 
 def lay_out(document: Mapping[str, Any]) -> Graph:
-    """Also draws a draft with issues: unknown names are left out, and a cycle's edge runs backward."""
+    """Also draws a draft with issues: unknown names are left out, and a cycle's edge loops back."""
     columns = _columns(document)
     height = max(map(_height, columns), default=0)
     for index, column in enumerate(columns):
@@ -119,6 +119,9 @@ def _height(column: list[Box]) -> int:
 
 def _curve(source: Box, target: Box) -> str:
     start, pull = source.x + WIDTH, _COLUMN_GAP // 2
+    if target.x <= source.x:  # A cycle: round the top of the boxes, which would hide a straight edge.
+        above = min(source.y, target.y) - _MARGIN // 2 - 2
+        return f"M{start} {source.middle}h6V{above}H{target.x - 7}V{target.middle}h7"
     return (
         f"M{start} {source.middle}C{start + pull} {source.middle} "
         f"{target.x - pull} {target.middle} {target.x} {target.middle}"
