@@ -17,6 +17,7 @@ from django.core.checks import CheckMessage, Error
 from django.core.checks import Warning as Advice
 from django.shortcuts import resolve_url
 from django.template import TemplateDoesNotExist, TemplateSyntaxError, loader
+from django.template.loader_tags import BlockNode, ExtendsNode
 from django.urls import NoReverseMatch, reverse
 from django.utils.functional import Promise
 from django.utils.module_loading import import_string
@@ -113,20 +114,34 @@ def _has_login_page() -> bool:
 
 def _templates() -> Iterator[CheckMessage]:
     base = conf.current().base_template
-    if not _loads(conf.Config.base_template):
+    hint = "Name a template that has a block called 'content', or remove the setting."
+    if not _load(conf.Config.base_template):
         hint = "Give TEMPLATES a DjangoTemplates engine with APP_DIRS, or the app_directories loader."
         yield Error("The assistant's templates cannot be found.", hint, id="ai.E004")
-    elif isinstance(base, str) and not _loads(base):
-        hint = "Name a template that has a block called 'content', or remove the setting."
+    elif not isinstance(base, str):
+        return
+    elif not _load(base):
         yield Error(f"AI_BASE_TEMPLATE is {base!r}, which cannot be loaded.", hint, id="ai.E005")
+    elif _lacks_content_block(base):
+        yield Error(f"AI_BASE_TEMPLATE is {base!r}, which has no block for the chat.", hint, id="ai.E005")
 
 
-def _loads(template: str) -> bool:
+def _load(name: str) -> Any:
     try:
-        loader.get_template(template)
+        return loader.get_template(name)
     except (TemplateDoesNotExist, TemplateSyntaxError):
+        return None
+
+
+def _lacks_content_block(name: str, children: tuple[str, ...] = ()) -> bool:
+    """False where that cannot be told: the parent is a variable, or a template of the same name."""
+    nodes = getattr(getattr(_load(name), "template", None), "nodelist", None)
+    if nodes is None or name in children:
         return False
-    return True
+    if any(block.name == "content" for block in nodes.get_nodes_by_type(BlockNode)):
+        return False
+    parents = [node.parent_name.var for node in nodes.get_nodes_by_type(ExtendsNode)]
+    return all(isinstance(each, str) and _lacks_content_block(each, (*children, name)) for each in parents)
 
 
 def _asgi() -> Iterator[CheckMessage]:

@@ -10,8 +10,12 @@ from ai.tools.endpoints import Api
 from ai.tools.routes import Route, site_routes
 from ai.tools.toolbox import Document
 
-# With these the document's paths and names would differ from what the views take.
-_AS_SERVED = {"SCHEMA_PATH_PREFIX_TRIM": False, "SCHEMA_PATH_PREFIX_INSERT": ""}
+# Whole paths, and requests described apart from answers: otherwise a file to upload looks like an address.
+_AS_SERVED = {
+    "SCHEMA_PATH_PREFIX_TRIM": False,
+    "SCHEMA_PATH_PREFIX_INSERT": "",
+    "COMPONENT_SPLIT_REQUEST": True,
+}
 
 
 def read_api(given: Document | Callable[[], Document] | None) -> tuple[Api, list[Exception]]:
@@ -53,8 +57,7 @@ def _from_spectacular() -> Document:
     from drf_spectacular.drainage import GENERATOR_STATS
     from drf_spectacular.settings import patched_settings, spectacular_settings
 
-    patches = {name: value for name, value in _AS_SERVED.items() if getattr(spectacular_settings, name)}
     # Its warnings are about the whole API, and `manage.py spectacular` is the place to read them.
-    with GENERATOR_STATS.silence(), patched_settings(patches):  # type: ignore[no-untyped-call, unused-ignore]
+    with GENERATOR_STATS.silence(), patched_settings(_AS_SERVED):  # type: ignore[no-untyped-call, unused-ignore]
         document: Document = spectacular_settings.DEFAULT_GENERATOR_CLASS().get_schema(public=True)
     return document

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from django.core.exceptions import ImproperlyConfigured
 
 from ai.tools.routes import PLACE
-from ai.tools.schemas import Schema, follow, inline, without_read_only
+from ai.tools.schemas import Schema, follow, inline, is_file, without_read_only
 from ai.tools.toolbox import Document
 
 FORM = "application/x-www-form-urlencoded"
@@ -98,8 +98,6 @@ def _body_fields(body: Body) -> Iterator[Field]:
         return
     writable = without_read_only(body.schema)
     for name, schema in writable["properties"].items():
-        required = name in writable.get("required", ())
-        if "binary" not in (schema.get("format"), schema.get("items", {}).get("format")):
-            yield Field("body", name, schema, required)
-        elif required:
+        if is_file(schema):
             raise ImproperlyConfigured(f"it needs the file “{name}”, and a tool cannot upload files")
+        yield Field("body", name, schema, name in writable.get("required", ()))

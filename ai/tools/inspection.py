@@ -8,6 +8,8 @@ from django.conf import settings
 from django.core.checks import CheckMessage, Error
 from django.core.checks import Warning as Advice
 from django.core.exceptions import ImproperlyConfigured
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
 from django.http.request import split_domain_port, validate_host
 
 from ai.tools import registry
@@ -44,16 +46,29 @@ def _origin(origin: str) -> Iterator[CheckMessage]:
 
 
 def _problems(box: Registry) -> Iterator[CheckMessage]:
-    if box.needs_database:
-        return  # Some schemas list rows as choices. An error here would block the `migrate` that mends it.
+    if not box.problems:
+        return
     hint = "`manage.py ai_tools --available` lists the site's operations."
     if _lacks_spectacular(box):
         hint = (
             "For REST framework views, add 'drf_spectacular' to INSTALLED_APPS and set REST_FRAMEWORK's "
             "DEFAULT_SCHEMA_CLASS to 'drf_spectacular.openapi.AutoSchema'."
         )
+    # Some serializers read their fields from rows, and an error would block the `migrate` that mends it.
+    migrated = _is_migrated()
     for problem in box.problems:
-        yield Error(problem, hint, id="ai.E012")
+        if migrated:
+            yield Error(problem, hint, id="ai.E012")
+        else:
+            yield Advice(problem, f"Migrate, then check again. {hint}", id="ai.W012")
+
+
+def _is_migrated() -> bool:
+    try:
+        executor = MigrationExecutor(connection)
+    except (DatabaseError, ImproperlyConfigured):
+        return False
+    return not executor.migration_plan(executor.loader.graph.leaf_nodes())
 
 
 def _lacks_spectacular(box: Registry) -> bool:

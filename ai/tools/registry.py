@@ -10,7 +10,6 @@ from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import setting_changed
-from django.db import DatabaseError
 from django.dispatch import receiver
 from django.utils.module_loading import import_string
 
@@ -48,8 +47,6 @@ class Registry:
     tools: dict[str, Tool] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     """Why listed tools were left out."""
-    needs_database: bool = False
-    """The API could not be described for want of the database, so it is worth trying again."""
 
     @property
     def instructions(self) -> str:
@@ -78,10 +75,7 @@ class Registry:
 def current() -> Registry:
     """The first call may be slow. A tool that cannot be built is logged and left out."""
     with _building:
-        registry = _current()
-        if registry.needs_database:
-            _current.cache_clear()
-        return registry
+        return _current()
 
 
 @cache
@@ -131,7 +125,6 @@ def build() -> Registry:
         registry.problems += [
             f"An OpenAPI document of the site cannot be made: {fault!r}" for fault in faults
         ]
-        registry.needs_database = any(isinstance(fault, DatabaseError) for fault in faults)
     return registry
 
 
@@ -151,7 +144,7 @@ def _add(registry: Registry, listed: Operation | Function) -> None:
     function = {
         "name": name,
         "description": str(listed.description or target.description),
-        "parameters": {"properties": {}, **reduce(target.schema)},
+        "parameters": {"type": "object", "properties": {}, **reduce(target.schema)},
     }
     spec = {"type": "function", "function": function}
     registry.tools[name] = Tool(name, spec, reads, not (reads or listed.safe), listed, target)

@@ -89,6 +89,10 @@ class _Inliner:
         found: Schema = {}
         if fields := node.get("properties"):
             found["properties"] = {name: self.visit(item, depth + 1, inside) for name, item in fields.items()}
+            # A model has no files to send.
+            for name in [name for name, field in found["properties"].items() if is_file(field)]:
+                if name not in node.get("required", ()):
+                    del found["properties"][name]
         if node.get("required"):
             found["required"] = list(node["required"])
         if "prefixItems" in node:
@@ -160,6 +164,10 @@ def types(schema: Schema) -> list[str]:
     return list(named)
 
 
+def is_file(schema: Schema) -> bool:
+    return "binary" in (schema.get("format"), schema.get("items", {}).get("format"))
+
+
 def without_read_only(schema: Schema) -> Schema:
     """The schema less the fields that only the server sets."""
     fixed = {name for name, field in schema.get("properties", {}).items() if field.get("readOnly")}
@@ -176,6 +184,10 @@ def reduce(schema: Schema) -> Schema:
     """An inlined schema in the few keywords that all providers accept."""
     kinds = [kind for kind in types(schema) if kind != "null"]
     choices = [choice for choice in schema.get("anyOf", ()) if choice.get("type") != "null"]
+    # drf-spectacular describes an e-mail address that may be blank as a choice of two strings.
+    if len(filled := [choice for choice in choices if choice.get("maxLength") != 0]) == 1 and not kinds:
+        whole = {key: value for key, value in (filled[0] | schema).items() if key != "anyOf"}
+        return reduce(_or_null(whole) if len(choices) < len(schema["anyOf"]) else whole)
     if len(kinds) > 1 and "enum" not in schema:
         choices = [{"type": kind, **_pick(schema, "items", "properties", "required")} for kind in kinds]
     reduced: Schema = {}

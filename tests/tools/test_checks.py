@@ -6,11 +6,13 @@ from io import StringIO
 import pytest
 from django.core.checks import run_checks
 from django.core.management import CommandError, call_command
-from django.db import OperationalError
+from django.db import connection, transaction
+from django.db.migrations.recorder import MigrationRecorder
 
 from ai.tools import Operation, Toolbox, inspection, registry
 from tests.tools.conftest import HOST
 
+pytestmark = pytest.mark.usefixtures("db")
 urlpatterns = []
 PLAIN_TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates"}]
 
@@ -89,17 +91,24 @@ def test_a_large_api_is_described_only_for_the_deployment_check(settings, monkey
     assert (findings(), len(findings(include_deployment_checks=True))) == (set(), 1)
 
 
-def test_an_api_that_needs_the_database_does_not_block_migrate_and_is_read_later(settings):
-    faults = [OperationalError("no such table")] * 2
+def test_a_tool_that_cannot_be_built_is_an_error_but_does_not_block_migrate(settings):
+    settings.AI_TOOLS = ["teams_lits"]
+    assert [each.id for each in run_checks(tags=["ai"])] == ["ai.E012"]
+    with transaction.atomic():
+        MigrationRecorder(connection).record_unapplied("sessions", "0001_initial")
+        assert [each.id for each in run_checks(tags=["ai"])] == ["ai.W012"]
+        transaction.set_rollback(True)
 
-    def document():
-        if faults:
-            raise faults.pop()
-        return {"paths": {"/v1/me": {"get": {"operationId": "me"}}}}
 
-    settings.AI_TOOLS = Toolbox("me", openapi=document)
-    assert findings() == set()
-    assert [list(registry.current().tools) for _ in range(2)] == [[], ["me"]]
+@pytest.mark.parametrize(("base", "found"), [("bare", ["ai.E005"]), ("child", []), ("unknowable", [])])
+def test_a_base_template_must_have_or_inherit_the_content_block(settings, tmp_path, base, found):
+    (tmp_path / "bare").write_text("{% block body %}{% endblock %}")
+    (tmp_path / "child").write_text("{% extends 'ai/base.html' %}")
+    (tmp_path / "unknowable").write_text("{% extends theme %}")
+    engine = settings.TEMPLATES[0]
+    settings.TEMPLATES = [{**engine, "DIRS": [tmp_path, *engine["DIRS"]]}]
+    settings.AI_BASE_TEMPLATE = base
+    assert [each.id for each in run_checks(tags=["ai"])] == found
 
 
 def test_the_command_prints_the_tools_as_the_model_sees_them_with_their_size(offer):

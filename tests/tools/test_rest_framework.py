@@ -22,11 +22,11 @@ def parameters(box, name):
     return box.tools[name].spec["function"]["parameters"]
 
 
-def test_read_only_fields_are_not_offered(offer, model, teams):
+def test_read_only_fields_and_files_are_not_offered(offer, model, teams):
     box = offer("teams_create", "teams_partial_update")
     assert parameters(box, "teams_create") == {
         "type": "object",
-        "properties": {"name": {"type": "string", "maxLength": 150}},
+        "properties": {"name": {"type": "string", "minLength": 1, "maxLength": 150}},
         "required": ["name"],
     }
     assert 'unknown argument "size"' in model.call("teams_partial_update", id=teams[0].pk, size=9).error

@@ -63,6 +63,13 @@ DOCUMENT = {
             {"type": "number", "description": "Above: 0."},
         ),
         ({"type": "integer", "maximum": 2**63 - 1, "format": "int64"}, {"type": "integer"}),
+        (
+            {
+                "oneOf": [{"type": "string", "format": "email"}, {"type": "string", "maxLength": 0}],
+                "nullable": True,
+            },
+            {"type": "string", "description": "Format: email. May be null."},
+        ),
         ({"type": "array"}, {"type": "array", "items": {}}),
         ({"type": "string", "properties": {"a": {}}, "$schema": "x"}, {"type": "string"}),
         (

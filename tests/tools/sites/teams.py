@@ -11,10 +11,11 @@ from rest_framework_simplejwt.authentication import JWTAuthentication
 
 class TeamSerializer(serializers.ModelSerializer):
     size = serializers.IntegerField(source="user_set.count", read_only=True)
+    logo = serializers.FileField(write_only=True, required=False)
 
     class Meta:
         model = Group
-        fields = ["id", "name", "size"]
+        fields = ["id", "name", "size", "logo"]
 
 
 class MembersOnly(permissions.IsAuthenticated):
