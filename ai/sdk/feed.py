@@ -14,7 +14,7 @@ from ai.sdk.operations import turn_path
 from ai.sdk.steps import Close, Open, Read, Steps
 from ai.sse import EventReader
 
-# The server sends a heartbeat every 15 seconds, so a connection that is silent for this long is dead.
+# The server sends heartbeats far more often, so a connection that is silent for this long is dead.
 SILENCE_SECONDS = 45.0
 # A connection that still delivers after this long was a good one, even if the turn had nothing to say.
 STEADY_SECONDS = 1.0

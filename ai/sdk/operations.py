@@ -123,7 +123,7 @@ def decide(link: Link, turn_id: str, call_id: str, approve: bool, deadline: Dead
             raise
         # An attempt whose answer was lost may have decided it. That is fine if it went our way.
         call = yield from get_call(link, turn_id, call_id, deadline)
-        if (call["state"] == "denied") == approve:
+        if call["decision"] != ("approved" if approve else "denied"):
             raise
 
 
