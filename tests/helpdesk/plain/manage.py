@@ -1,0 +1,10 @@
+"""A help desk that knows nothing of the assistant. The tests copy it and follow docs/embedding.md."""
+
+import os
+import sys
+
+from django.core.management import execute_from_command_line
+
+if __name__ == "__main__":
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "helpdesk.settings")
+    execute_from_command_line(sys.argv)
