@@ -9,7 +9,7 @@ export class Sidebar {
     Object.assign(this, { root, own, store });
     own.toggleSidebar.onclick = () => (this.#open ? this.hide() : this.show());
     own.scrim.onclick = () => this.hide();
-    own.sidebar.onkeydown = ({ key }) => key === "Escape" && narrow.matches && this.hide();
+    own.sidebar.addEventListener("keydown", ({ key }) => key === "Escape" && narrow.matches && this.hide());
     narrow.onchange = () => this.#reset();
     this.#reset();
   }
