@@ -17,7 +17,7 @@ LEASE = timedelta(seconds=6)
 
 class BatchQuerySet(models.QuerySet["Batch"]):
     def with_liveness(self) -> Self:
-        """Adds `is_live`: a command runs it now. Leases go by the database's clock, which all machines share."""
+        """Adds `is_live`: a command runs it now, by the database's clock, which all machines share."""
         live = models.Case(models.When(renewed__gt=Now() - LEASE, then=True), default=False)
         return self.annotate(is_live=live)
 

@@ -1,0 +1,118 @@
+"""Reads and checks the whole input before any prompt is sent, and keeps its rows on disk."""
+
+import contextlib
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+from ai.batch.reading import source
+from ai.batch.reading.common import (
+    MAX_COLUMNS,
+    MAX_EXPANDED_BYTES,
+    MAX_ROWS,
+    MIB,
+    Note,
+    Options,
+    Record,
+    tidy,
+)
+from ai.batch.reading.prompts import NoPrompt, Prompter
+from ai.errors import Invalid, TooLarge
+from ai.text import clean
+
+MAX_PROMPT_CHARACTERS = 200_000
+MAX_PROMPT_BYTES = 800 * 1024
+
+
+class Row(NamedTuple):
+    number: int
+    prompt: str
+    place: str
+    values: dict[str, Any]
+
+
+class Rows:
+    """The input's rows, to go through any number of times, but one pass at a time."""
+
+    def __init__(self, spool: IO[bytes], *, from_workbook: bool) -> None:
+        self.from_workbook = from_workbook
+        self.count = 0
+        self.columns: list[str] = []
+        self.prompt_column_differs = False
+        self._known: set[str] = set()
+        self._spool = spool
+        self._hash = hashlib.sha256()
+
+    @property
+    def digest(self) -> str:
+        """The same for the same prompts in the same order, however they were saved."""
+        return self._hash.hexdigest()
+
+    def __iter__(self) -> Iterator[Row]:
+        self._spool.seek(0)
+        return (Row(number, *json.loads(line)) for number, line in enumerate(self._spool, 1))
+
+    def add(self, record: Record, prompt: str) -> None:
+        encoded = json.dumps(prompt, ensure_ascii=False).encode()
+        if len(prompt) > MAX_PROMPT_CHARACTERS or len(encoded) > MAX_PROMPT_BYTES:
+            raise TooLarge(
+                f"{record.place} has a prompt of {len(prompt):,} characters. The limit is "
+                f"{MAX_PROMPT_CHARACTERS:,} characters and {MAX_PROMPT_BYTES // 1024} KiB."
+            )
+        self._hash.update(encoded)
+        self._spool.write(json.dumps([prompt, *record], ensure_ascii=False).encode() + b"\n")
+        self.count += 1
+        if self.count > MAX_ROWS:
+            raise TooLarge(f"The input has more than the limit of {MAX_ROWS:,} rows. Split it.")
+        if self._spool.tell() > MAX_EXPANDED_BYTES:
+            raise TooLarge(
+                f"The rows come to more than the limit of {MAX_EXPANDED_BYTES // MIB} MiB. Split them."
+            )
+        given = record.values.get("prompt", prompt)
+        self.prompt_column_differs |= given != prompt and tidy(str(given)) != prompt
+        self._add_columns(record)
+
+    def _add_columns(self, record: Record) -> None:
+        """A column that earlier rows lacked goes before the one that follows it in this row."""
+        if self._known.issuperset(record.values):
+            return
+        self._known.update(record.values)
+        if len(self._known) > MAX_COLUMNS:
+            raise TooLarge(f"{record.place} passes the limit of {MAX_COLUMNS:,} columns.")
+        positions = {name: position for position, name in enumerate(self.columns)}
+        position = len(self.columns)
+        for name in reversed(record.values):
+            if name in positions:
+                position = min(position, positions[name])
+            else:
+                self.columns.insert(position, name)
+
+
+@contextlib.contextmanager
+def read(name: str, options: Options, note: Note) -> Iterator[Rows]:
+    """The rows of the file `name`, or of standard input for "-". Raises Invalid or TooLarge."""
+    prompter = Prompter(options)
+    with tempfile.TemporaryFile() as spool:
+        with source.opened(name) as file:
+            rows = Rows(spool, from_workbook=source.is_workbook(file))
+            _fill(rows, source.records(file, name, options, prompter.wanted, note), prompter, options, note)
+        if not rows.count:
+            raise Invalid("The input has no prompts: it is empty, or holds only a header.")
+        yield rows
+
+
+def _fill(rows: Rows, records: Iterator[Record], prompter: Prompter, options: Options, note: Note) -> None:
+    skipped = 0
+    for position, record in enumerate(records):
+        if position == 0:
+            prompter.begin(record)
+        try:
+            rows.add(record, clean(prompter.prompt(record)))
+        except NoPrompt as error:
+            if not options.skip_empty:
+                raise Invalid(f"{error} Fill it in, or leave such rows out with --skip-empty.") from None
+            skipped += 1
+    if skipped:
+        note(f"Rows with no prompt are left out: there are {skipped:,}.")

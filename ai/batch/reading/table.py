@@ -1,0 +1,141 @@
+"""Turns a grid of cells into records with named values."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+from ai.batch.reading.common import Cells, Note, Record, fold, quoted, tidy
+from ai.batch.reading.header import SAMPLE_ROWS, find_header, is_one_column
+from ai.errors import Invalid
+
+TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計):?")
+UNIT = re.compile(r"\D{1,5}|[(\[]\D{1,20}[)\]]")
+AMOUNT = re.compile(r"\W*\d[\d\W]*")
+
+
+def non_empty(grid: Iterator[Cells]) -> Iterator[Cells]:
+    return (row for row in grid if any(map(tidy, row.cells)))
+
+
+def records(
+    grid: Iterator[Cells], wanted: frozenset[str], header_row: int | None, note: Note, *, delimited: bool
+) -> Iterator[Record]:
+    """`delimited` says that the cells were split from text, where a stray delimiter shifts them."""
+    header, rows = _take_header(non_empty(grid), wanted, header_row, note)
+    names = _names(header, wanted) if header else {}
+    first_short = None
+    for row in _data_rows(rows, header, note):
+        if header is None:
+            names = _names_without_header(row)
+        elif delimited:
+            _refuse_shifted(row, header)
+            if first_short is None and len(row.cells) <= max(names):
+                first_short = row.place
+        yield Record(row.place, _values(row, names))
+    if first_short:
+        note(f"{first_short} is the first with fewer cells than the header; those missing are read as empty.")
+
+
+def _take_header(
+    rows: Iterator[Cells], wanted: frozenset[str], told: int | None, note: Note
+) -> tuple[Cells | None, Iterator[Cells]]:
+    if told == 0:
+        return None, rows
+    if told is not None:
+        header = next((row for row in rows if row.number >= told), None)
+        if header is None or header.number != told:
+            raise Invalid(f"Row {told} is empty, so it cannot be the header. Check --header-row.")
+        return header, rows
+    sample = list(itertools.islice(rows, SAMPLE_ROWS))
+    if not sample:
+        return None, rows
+    index = find_header(sample, wanted)
+    first = f"{sample[0].place} ({quoted(sample[0].filled[0])})"
+    if index is None:
+        note(f"{first} is read as a prompt. If it is the column's name, use --header-row {sample[0].number}.")
+        return None, itertools.chain(sample, rows)
+    if index:
+        note(f"The header is row {sample[index].number}; what stands above it is left out. See --header-row.")
+    elif is_one_column(sample) and fold(sample[0].filled[0]) not in wanted:
+        note(f"{first} is read as the column's name. If it is a prompt, use --header-row 0.")
+    return sample[index], itertools.chain(sample[index + 1 :], rows)
+
+
+def _names(header: Cells, wanted: frozenset[str]) -> dict[int, str]:
+    """The named columns by position. A name that is there twice gets a number."""
+    given = {index: tidy(cell) for index, cell in enumerate(header.cells) if tidy(cell)}
+    taken, names = set(given.values()), dict[str, int]()
+    for index, name in given.items():
+        if name in names:
+            if fold(name) in wanted:
+                raise Invalid(f"{header.place} has two columns named {quoted(name)}. Rename one of them.")
+            name = next(free for n in itertools.count(2) if (free := f"{name}_{n}") not in taken)
+            taken.add(name)
+        names[str(name)] = index
+    return {index: name for name, index in names.items()}
+
+
+def _names_without_header(row: Cells) -> dict[int, str]:
+    filled = [index for index, cell in enumerate(row.cells) if tidy(cell)]
+    return {filled[0]: "prompt"} if len(filled) == 1 else {}
+
+
+def _values(row: Cells, names: dict[int, str]) -> dict[str, str]:
+    values = {}
+    for index in range(max(len(row.cells), max(names, default=0) + 1)):
+        cell = tidy(row.cells[index]) if index < len(row.cells) else ""
+        if index in names:
+            values[names[index]] = cell
+        elif cell:
+            name = f"column_{index + 1}"
+            while name in names.values():
+                name += "_"
+            values[name] = cell
+    return values
+
+
+def _refuse_shifted(row: Cells, header: Cells) -> None:
+    surplus = row.cells[len(header.cells) :]
+    if not surplus:
+        return
+    # Where the last column is empty, only the space after the stray comma gives the shift away.
+    if any(map(tidy, surplus)) or (_has_loose_cell(row.cells) and not _has_loose_cell(header.cells)):
+        raise Invalid(
+            f"{row.place} has {len(row.cells)} cells, but the header has {len(header.cells)}. "
+            "Put quotes around a cell that holds the delimiter, or name the delimiter with --delimiter."
+        )
+
+
+def _has_loose_cell(cells: Sequence[str]) -> bool:
+    return any(cell.startswith(" ") and cell.strip() for cell in cells[1:])
+
+
+def _data_rows(rows: Iterator[Cells], header: Cells | None, note: Note) -> Iterator[Cells]:
+    """Leaves out the header where joined files repeat it, a first row of units and a last of totals."""
+    if header is None or len(header.filled) < 2:
+        yield from rows
+        return
+    names = list(map(tidy, header.filled))
+    for position, (row, following) in enumerate(itertools.pairwise(itertools.chain(rows, [None]))):
+        assert row is not None
+        filled = row.filled
+        if len(filled) == len(names) and all(tidy(a) == b for a, b in zip(filled, names, strict=True)):
+            note(f"{row.place} repeats the header and is left out.")
+        elif position == 0 and following and _is_units(row, following):
+            note(f"{row.place} holds units and is left out.")
+        elif following is None and _is_totals(filled):
+            note(f"{row.place} holds totals and is left out.")
+        else:
+            yield row
+
+
+def _is_units(row: Cells, following: Cells) -> bool:
+    pairs = itertools.zip_longest(row.cells, following.cells, fillvalue="")
+    return len(row.filled) < len(following.filled) and all(
+        UNIT.fullmatch(tidy(cell)) and AMOUNT.fullmatch(below[:40]) for cell, below in pairs if tidy(cell)
+    )
+
+
+def _is_totals(cells: Sequence[str]) -> bool:
+    others = [cell for cell in cells if not AMOUNT.fullmatch(cell[:40])]
+    return len(cells) > 1 and len(others) == 1 and bool(TOTAL.fullmatch(fold(others[0])))

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from ai.batch.reading import json_rows
+
+LINES = '{"id": 1, "prompt": "a\u2028é"}\n{"id": 2, "Prompt": " b "}\n'
+ROWS = [{"id": 1, "prompt": "a\u2028é"}, {"id": 2, "prompt": "b"}]
+SAME = {
+    "lines.jsonl": LINES,
+    "lines.json": LINES,
+    "lines.txt": LINES,
+    "lines.csv": LINES,
+    "windows.jsonl": (LINES + '\n \n{}\n{"id": null}\n').replace("\n", "\r\n").encode("utf-16"),
+    "commas.jsonl": LINES.replace("}\n", "},\n"),
+    "fenced.jsonl": f"```json\n{LINES}```",
+    "indented.jsonl": "\n".join(json.dumps(row, indent=2) for row in ROWS),
+    "strings.jsonl": '"a\u2028é"\n""\n"b"',
+    "array.json": json.dumps(ROWS, indent=2).encode("utf-8-sig"),
+    "array.jsonl": json.dumps(ROWS),
+    "array-no-ending": json.dumps(ROWS),
+    "strings.json": json.dumps(["a\u2028é", "b"]),
+    "strings-no-ending": json.dumps(["a\u2028é", "b"]),
+    "wrapped.json": json.dumps({"count": 2, "rows": ROWS}),
+    "wrapped-strings.json": json.dumps({"prompts": ["a\u2028é", "b"]}),
+    "columns.json": json.dumps({"id": [1, 2], "prompt": ["a\u2028é", "b"]}),
+    "only-field.jsonl": '{"q": "a\u2028é"}\n{"q": "b"}',
+}
+
+
+@pytest.mark.parametrize("block", [3, json_rows.BLOCK])
+@pytest.mark.parametrize("name", SAME)
+def test_each_usual_shape_gives_the_same_prompts_however_it_is_cut(read, monkeypatch, name, block):
+    monkeypatch.setattr(json_rows, "BLOCK", block)
+    assert read.prompts(name, SAME[name]) == ["a\u2028é", "b"]
+
+
+def test_other_fields_keep_their_types_and_later_ones_become_columns(read):
+    rows = read.rows("in.jsonl", '{"prompt": 7, "n": NaN}\n{"prompt": "a\\u0000\\ud83d", "tags": [1, true]}')
+    assert [row.prompt for row in rows] == ["7", "a\ufffd"]
+    assert rows[0].values["n"] is None and rows[1].values["tags"] == [1, True]
+    assert read.columns == ["prompt", "n", "tags"]
+
+
+def test_a_template_takes_any_value_as_json(read):
+    content = '{"a": {"é": [1]}, "b": null, "c": false}'
+    assert read.prompts("in.json", content, template="{a}|{b}|{c}") == ['{"é": [1]}||false']
+
+
+GOOD = '{"prompt": "a"}\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (GOOD * 9000 + "{oops\n" + GOOD, "Line 9001 is not valid JSON"),
+        (GOOD + '{"prompt": "a"\n' + GOOD, "Line 2 is not valid JSON"),
+        (GOOD + '{"prompt": "cut', "Line 2 is not valid JSON"),
+        (GOOD + '{"text": "b"}', "Line 2 has no 'prompt'"),
+        (GOOD + '{"id": 1, "prompt": null}', "Line 2 has nothing"),
+        (GOOD + '{"prompt": ["b"]}', "Line 2 has a list"),
+        (GOOD + '{"prompt": "a", "prompt": "b"}', "twice"),
+        (GOOD + "17", "Line 2 is not an object"),
+        (GOOD + '{"prompt": "a", "n": ' + "9" * 5000 + "}", "Line 2 cannot be read"),
+        ('{"prompt": "a", "x": ' + "[" * 65 + "]" * 65 + "}", "nested"),
+        ("[" * 100_000, "nested"),
+        ('[\n"a",\n["b"]]', "Item 2 (line 3)"),
+        ('["a"\n"b"]', "Line 2 is not valid JSON"),
+        ('["a", "b"', "not valid JSON"),
+        ('["a"]\n["b"]', "Line 2 goes on"),
+        ('{"a": 1, "b": 2}', "'a', 'b'"),
+        ("What is this?", "Line 1 is not valid JSON"),
+        ("[]", "no prompts"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_broken_json_is_refused_with_its_line(read, content, words):
+    assert words in read.refusal("in.jsonl", content)
