@@ -18,6 +18,7 @@ from ai.models import Provider
 from ai.tools import registry
 
 LAYER_SECONDS = 5.0
+_TOOL_LEFT_OUT = "ai.E012"  # The topic Tools says it.
 
 _Topic = tuple[str, list[Finding]]
 
@@ -49,14 +50,13 @@ def _guarded(look: Callable[[], Iterable[Finding]], fix: str) -> list[Finding]:
 
 
 def _settings() -> Iterator[Finding]:
-    messages = [
-        each for each in checks.run_checks() if each.level >= checks.WARNING and not each.is_silenced()
-    ]
+    found = (each for each in checks.run_checks() if each.level >= checks.WARNING and not each.is_silenced())
+    messages = [each for each in found if each.id != _TOOL_LEFT_OUT]
     for message in messages:
         finding = failed if message.is_serious() else warning
         yield finding(f"{message.msg} ({message.id})", message.hint or "")
     if not messages:
-        yield ok("Django's system checks find nothing.")
+        yield ok("Django's system checks pass.")
 
 
 def _database() -> Iterator[Finding]:

@@ -1,0 +1,44 @@
+import pytest
+
+from ai.testing import says
+from tests.page.axe import serious_violations
+
+
+@pytest.fixture
+def page(browser, root):
+    """Fails on any console error, which is where the browser reports what the CSP blocked."""
+    context = root.browser_context(browser, permissions=["clipboard-read", "clipboard-write"])
+    page, errors = context.new_page(), []
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    yield page
+    context.close()
+    assert [error for error in errors if "404" not in error] == []
+
+
+def test_a_preset_fills_the_form_but_keeps_what_was_typed(page):
+    page.goto("/admin/ai/provider/add/")
+    filled = [page.locator(f"#id_{name}") for name in ("name", "api_base", "context_tokens")]
+    page.get_by_label("Preset").select_option("Ollama")
+    assert [field.input_value() for field in filled] == ["Ollama", "http://localhost:11434/v1", "4096"]
+    filled[0].fill("Ours")
+    page.get_by_label("Preset").select_option("OpenAI")
+    assert [field.input_value() for field in filled] == ["Ours", "https://api.openai.com/v1", ""]
+
+
+def test_a_new_token_is_copied_and_a_reload_makes_no_second_one(page):
+    page.goto("/tokens/")
+    page.get_by_label("Name", exact=True).fill("From the browser")
+    page.get_by_role("button", name="Create token").click()
+    page.get_by_role("button", name="Copy").click()
+    page.get_by_role("button", name="Copied").wait_for()
+    assert page.evaluate("navigator.clipboard.readText()") == page.locator("#ai-secret").inner_text()
+    assert serious_violations(page) == []
+    page.reload()
+    assert page.get_by_role("button", name="Revoke From the browser").count() == 1
+
+
+def test_a_turn_shows_as_a_bar_in_the_usage_chart(page, root, provider):
+    root.ask(provider.script(says("Hi", usage=(700, 300))).prompt)
+    page.goto(f"/admin/ai/dailyusage/?q={root.name}")
+    assert page.locator(".ai-chart rect").first.bounding_box()["height"] > 0

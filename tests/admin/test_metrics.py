@@ -1,0 +1,64 @@
+from collections import Counter
+
+import pytest
+
+from ai import stats
+from ai.testing import calls, refuses, says
+from tests.support import until
+
+BEARER = {"Authorization": "Bearer scrape-me"}
+
+
+def samples(text):
+    lines = [line.rpartition(" ") for line in text.splitlines() if not line.startswith("#")]
+    return {name: float(value) for name, _, value in lines}
+
+
+def test_there_are_no_metrics_until_a_token_is_set(client):
+    assert client.get("/metrics", headers={"Authorization": "Bearer "}).status_code == 404
+
+
+@pytest.mark.parametrize("header", ["", "Bearer", "Bearer scrape", "Basic scrape-me", "Bearer scrapé"])
+def test_nothing_but_the_token_opens_them_not_even_a_superusers_session(superuser, settings, header):
+    settings.AI_METRICS_TOKEN = "scrape-me"
+    response = superuser.get("/metrics", headers={"Authorization": header})
+    assert response.status_code == 401 and "ai_turns" not in response.text
+
+
+def test_buckets_add_up_and_labels_are_escaped(client, settings, monkeypatch):
+    settings.AI_METRICS_TOKEN = "scrape-me"
+    histogram = stats.Histogram((0.5, 1))
+    for seconds in (0.25, 0.5, 1, 8):
+        histogram.observe(seconds)
+    monkeypatch.setattr(stats, "first_piece_seconds", histogram)
+    monkeypatch.setattr(stats, "tool_calls", Counter({('a"\\\nb', "ok"): 2}))
+    assert samples(client.get("/metrics", headers=BEARER).text).items() >= {
+        ('ai_first_piece_seconds_bucket{le="0.5"}', 2),
+        ('ai_first_piece_seconds_bucket{le="1.0"}', 3),
+        ('ai_first_piece_seconds_bucket{le="+Inf"}', 4),
+        ("ai_first_piece_seconds_sum", 9.75),
+        ("ai_first_piece_seconds_count", 4),
+        (r'ai_tool_calls_total{tool="a\"\\\nb",outcome="ok"}', 2),
+    }
+
+
+def test_a_process_counts_its_own_turns_tokens_calls_and_sockets(another_server, provider, viewer):
+    site = another_server(AI_METRICS_TOKEN="scrape-me")
+    person = viewer.at(site)
+
+    def scrape():
+        return samples(site.visitor().get("/metrics", headers=BEARER).text)
+
+    person.ask(provider.script(calls("list_flows"), says("None.", usage=(7, 3))).prompt)
+    person.ask(provider.script(refuses(401, "No")).prompt)
+    with person.socket():
+        until(lambda: scrape()["ai_open_sockets"] == 1, what="the socket to count")
+    until(lambda: scrape()["ai_open_sockets"] == 0, what="the socket to go")
+    counted = scrape()
+    assert [counted[f'ai_turns_total{{status="{each}"}}'] for each in ("completed", "stopped", "failed")] == [
+        1,
+        0,
+        1,
+    ]
+    assert counted['ai_tool_calls_total{tool="list_flows",outcome="ok"}'] == 1
+    assert counted['ai_tokens_total{kind="prompt"}'] >= 7 and counted["ai_first_piece_seconds_count"] == 1
