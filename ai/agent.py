@@ -11,7 +11,7 @@ from ai.events import Usage
 from ai.prompt import schema
 from ai.record import rounds
 from ai.record.journal import TurnLost
-from ai.record.rounds import Round
+from ai.record.rounds import Answer
 from ai.steps import asking, calling, setup
 from ai.steps.composing import Request
 from ai.steps.run import Failure, Interrupted, Run
@@ -31,18 +31,18 @@ async def run_turn(run: Run, admitted: setup.Admitted | None) -> None:
                 admitted = None
     except Interrupted:
         if run.interruption == "stop":
-            await commit(rounds.stop, run.round)
+            await commit(rounds.stop, run.answer)
         else:
-            await commit(rounds.fail, run.round, "shutdown", RESTARTED)
+            await commit(rounds.fail, run.answer, "shutdown", RESTARTED)
     except client.ProviderError as error:
-        await commit(rounds.fail, run.round, error.kind, str(error))
+        await commit(rounds.fail, run.answer, error.kind, str(error))
     except Failure as failure:
-        await commit(rounds.fail, run.round, failure.cause, str(failure))
+        await commit(rounds.fail, run.answer, failure.cause, str(failure))
     except TurnLost:
         raise
     except Exception as error:
         logger.error("turn=%s raised %s", run.journal.turn.pk, without_text(error))
-        await commit(rounds.fail, run.round, "internal", _BROKEN)
+        await commit(rounds.fail, run.answer, "internal", _BROKEN)
 
 
 async def _one_round(run: Run, admitted: setup.Admitted | None) -> bool:
@@ -52,32 +52,32 @@ async def _one_round(run: Run, admitted: setup.Admitted | None) -> bool:
     if turn.rounds >= most:
         raise Failure("rounds", f"The model gave no answer in {most} rounds. Retry, or ask for less at once.")
     prepared = await db.until_done(lambda: db.read(setup.load, turn, admitted))
-    round, target = await asking.ask(run, prepared, _stream)
-    if not round.tool_calls:
-        return not await _conclude(run, round)
-    await run.journal.commit(rounds.keep_round, round, calling.requests_of(round, target, prepared.toolbox))
-    run.round = None
+    answer, target = await asking.ask(run, prepared, _stream)
+    if not answer.tool_calls:
+        return not await _conclude(run, answer)
+    await run.journal.commit(rounds.keep_round, answer, calling.requests_of(answer, target, prepared.toolbox))
+    run.answer = None
     return await calling.run_calls(run)
 
 
-async def _conclude(run: Run, round: Round) -> bool:
+async def _conclude(run: Run, answer: Answer) -> bool:
     """Ends the turn with this answer, unless it misses the output schema for the first time."""
     output, wanted = None, run.journal.turn.output_schema
     if wanted is not None:
         try:
-            output = await asyncio.to_thread(schema.fit, round.content, wanted)
+            output = await asyncio.to_thread(schema.fit, answer.content, wanted)
         except schema.Misfit as misfit:
             if run.correction:
                 raise Failure("schema", f"The answer does not fit the schema: {misfit}.") from None
-            await run.journal.commit(rounds.keep_round, round, [])
-            run.round, run.correction = None, str(misfit)
+            await run.journal.commit(rounds.keep_round, answer, [])
+            run.answer, run.correction = None, str(misfit)
             return False
-    await run.journal.commit(rounds.complete, round, output)
+    await run.journal.commit(rounds.complete, answer, output)
     return True
 
 
-async def _stream(run: Run, target: setup.Target, request: Request, round: Round) -> None:
-    """One request to the provider. Its pieces go into `round`, and out to the watchers."""
+async def _stream(run: Run, target: setup.Target, request: Request, answer: Answer) -> None:
+    """One request to the provider. Its pieces go into `answer`, and out to the watchers."""
 
     def on_piece(type: str, parts: list[str], text: str) -> None:
         if not text:
@@ -92,31 +92,31 @@ async def _stream(run: Run, target: setup.Target, request: Request, round: Round
     async with run.interruptible():
         if run.pace:
             await run.pace.wait()
-        round.prompt_estimate = request.tokens
+        answer.prompt_estimate = request.tokens
         stream = client.stream_completion(
             messages=request.messages,
             tools=request.tools,
             endpoint=target.endpoint,
             idle_timeout=conf.current().idle_timeout,
-            on_reasoning=lambda text: on_piece("reasoning", round.reasoning, text),
+            on_reasoning=lambda text: on_piece("reasoning", answer.reasoning, text),
         )
         try:
             async for item in stream:
                 if isinstance(item, str):
-                    on_piece("delta", round.text, item)
+                    on_piece("delta", answer.text, item)
                 else:
-                    _take_message(round, item)
+                    _take_message(answer, item)
         except client.ProviderError as error:
-            round.usage = _usage(error.usage)
-            if not (round.text or round.reasoning):
-                round.prompt_estimate = 0  # A refused request costs no allowance.
+            answer.usage = _usage(error.usage)
+            if not (answer.text or answer.reasoning):
+                answer.prompt_estimate = 0  # A refused request costs no allowance.
             raise
 
 
-def _take_message(round: Round, message: dict[str, Any]) -> None:
-    round.message, round.usage = message, _usage(message.get("usage"))
+def _take_message(answer: Answer, message: dict[str, Any]) -> None:
+    answer.message, answer.usage = message, _usage(message.get("usage"))
     if message.get("content"):
-        round.text[:] = [message["content"]]
+        answer.text[:] = [message["content"]]
 
 
 def _usage(reported: dict[str, int] | None) -> Usage | None:

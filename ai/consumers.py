@@ -83,10 +83,7 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             case commands.Unwatch():
                 self._unwatch(command.thread)
             case commands.Send():
-                turn, first, _ = await service.start_to_watch(
-                    await self._user(), command.thread, command.question()
-                )
-                self._watch(Position(turn.thread_id, turn.number, 0), first)
+                await self._start_turn(command)
             case commands.Watch():
                 user = await self._user()
                 self._watch(
@@ -99,6 +96,18 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             case _:
                 assert_never(command)
 
+    async def _start_turn(self, command: commands.Send) -> None:
+        user = await self._user()
+        # The old watch would see the new turn begin, and the new watch would then repeat that.
+        old = self._unwatch(command.thread)
+        try:
+            turn, first, _ = await service.start_to_watch(user, command.thread, command.question())
+        except Exception:
+            if old:
+                self._watch(old.position)
+            raise
+        self._watch(Position(turn.thread_id, turn.number, 0), first)
+
     async def _user(self) -> User:
         return await db.read(self._outbox.credential.user)
 
@@ -107,9 +116,10 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._watches[at.thread] = Watch(at, self._outbox, partial(self._thread_is_gone, at.thread))
         self._hub.add(self._watches[at.thread], first=first)
 
-    def _unwatch(self, thread: str) -> None:
+    def _unwatch(self, thread: str) -> Watch | None:
         if watch := self._watches.pop(thread, None):
             self._hub.remove(watch)
+        return watch
 
     def _thread_is_gone(self, thread: str) -> None:
         self._unwatch(thread)

@@ -29,11 +29,11 @@ def thread_page(
     if search.strip():
         threads = _containing(threads, search.strip())
     if cursor:
-        microseconds, id = paging.read_cursor(cursor, r"([0-9]{1,17})-(\w+)").groups()
+        microseconds, last_id = paging.read_cursor(cursor, r"([0-9]{1,17})-(\w+)").groups()
         at = _epoch() + timedelta(microseconds=int(microseconds))
-        threads = threads.filter(updated__lte=at).exclude(updated=at, id__gte=id)
-    found, next = paging.take(threads.order_by("-updated", "-id"), PAGE_SIZE, _cursor)
-    return {"data": [thread_out(thread) for thread in found], "next": next}
+        threads = threads.filter(updated__lte=at).exclude(updated=at, id__gte=last_id)
+    found, older = paging.take(threads.order_by("-updated", "-id"), PAGE_SIZE, _cursor)
+    return {"data": [thread_out(thread) for thread in found], "next": older}
 
 
 def _cursor(thread: Thread) -> str:

@@ -67,13 +67,13 @@ def card(call: Call) -> dict[str, Any]:
 
 
 def turn_page(thread: Thread, cursor: str | None = None) -> dict[str, Any]:
-    """The shown branch. It is one moment's picture, so that watching from `resume` repeats and misses nothing."""
+    """The shown branch at one moment, so that watching from `resume` repeats and misses nothing."""
     with db.snapshot():
         shown = paging.before(thread.turns.filter(shown=True), "number", cursor)
-        turns, next = paging.take(shown, TURNS_A_PAGE, lambda turn: turn.number)
+        turns, older = paging.take(shown, TURNS_A_PAGE, lambda turn: turn.number)
         newest = thread.turns.order_by("-number").values_list("pk", "seq").first()
         data = whole_turns(thread, turns[::-1])
-    return {"data": data, "next": next, "resume": newest and {"turn": newest[0], "after": newest[1]}}
+    return {"data": data, "next": older, "resume": newest and {"turn": newest[0], "after": newest[1]}}
 
 
 def whole_turns(thread: Thread, turns: list[Turn]) -> list[dict[str, Any]]:
@@ -111,14 +111,14 @@ def _said_in(turns: list[Turn]) -> tuple[dict[str, str], dict[str, list[dict[str
 def _versions(thread: Thread, turns: list[Turn]) -> dict[str, list[str]]:
     siblings = defaultdict(list)
     parents = Q(parent__in=[turn.parent_id for turn in turns]) | Q(parent=None)
-    for id, parent in thread.turns.filter(parents).order_by("number").values_list("pk", "parent"):
-        siblings[parent].append(id)
+    for sibling, parent in thread.turns.filter(parents).order_by("number").values_list("pk", "parent"):
+        siblings[parent].append(sibling)
     return {turn.pk: siblings[turn.parent_id] for turn in turns}
 
 
 def _kept_changes(thread: Thread, versions: dict[str, list[str]]) -> dict[str, list[str]]:
     """What the other versions of each turn changed. Switching to this version took none of it back."""
-    branched = {turn: set(all) - {turn} for turn, all in versions.items() if len(all) > 1}
+    branched = {turn: set(ids) - {turn} for turn, ids in versions.items() if len(ids) > 1}
     if not branched:
         return {}
     writes = list(
@@ -139,8 +139,8 @@ def shown_messages(thread: Thread) -> QuerySet[Message]:
 
 def message_page(thread: Thread, cursor: str | None) -> dict[str, Any]:
     newest = paging.before(shown_messages(thread), "pk", cursor)
-    messages, next = paging.take(newest, MESSAGES_A_PAGE, lambda message: message.pk)
-    return {"data": [_message_out(message) for message in reversed(messages)], "next": next}
+    messages, older = paging.take(newest, MESSAGES_A_PAGE, lambda message: message.pk)
+    return {"data": [_message_out(message) for message in reversed(messages)], "next": older}
 
 
 def _message_out(message: Message) -> dict[str, Any]:

@@ -179,8 +179,8 @@ def choices() -> list[Choice]:
     found: dict[str, Choice] = {}
     for provider in Provider.objects.usable():
         for model in provider.model_names if provider.api_key is not None else ():
-            id = f"{model}@{provider.name}" if model in found else model
-            found[id] = Choice(id, provider, model)
+            name = f"{model}@{provider.name}" if model in found else model
+            found[name] = Choice(name, provider, model)
     return list(found.values())
 
 

@@ -20,7 +20,7 @@ _LONGEST_ERROR = 4000
 
 
 @dataclass
-class Round:
+class Answer:
     """One answer of the model, filled in as it streams, so that it can be kept when it is cut short."""
 
     text: list[str] = field(default_factory=list)
@@ -44,91 +44,91 @@ class Round:
         return (self.message or {}).get("finish") or "stop"
 
 
-def keep_round(step: Step, round: Round, requests: list[calls.Request]) -> None:
-    charge(step, round)
-    if round.usage:
+def keep_round(step: Step, answer: Answer, requests: list[calls.Request]) -> None:
+    charge(step, answer)
+    if answer.usage:
         step.change(
-            prompt_tokens=(step.turn.prompt_tokens or 0) + round.usage.prompt_tokens,
-            completion_tokens=(step.turn.completion_tokens or 0) + round.usage.completion_tokens,
+            prompt_tokens=(step.turn.prompt_tokens or 0) + answer.usage.prompt_tokens,
+            completion_tokens=(step.turn.completion_tokens or 0) + answer.usage.completion_tokens,
         )
     step.change(rounds=step.turn.rounds + 1)
-    content = round.content
+    content = answer.content
     if content:
         step.change(text=content)
         step.emit(events.Message(content=content))
-    if content or round.reasoning or requests:
+    if content or answer.reasoning or requests:
         message = Message.objects.create(
             turn=step.turn,
             role=Message.Role.ASSISTANT,
             content=content,
-            reasoning="".join(round.reasoning),
-            partial=round.message is None,
-            tool_calls=round.tool_calls if requests else None,
-            echo=(round.message or {}).get("echo") or None,
-            origin=round.origin,
+            reasoning="".join(answer.reasoning),
+            partial=answer.message is None,
+            tool_calls=answer.tool_calls if requests else None,
+            echo=(answer.message or {}).get("echo") or None,
+            origin=answer.origin,
         )
         calls.request(step, message, requests)
 
 
-def charge(step: Step, round: Round) -> None:
+def charge(step: Step, answer: Answer) -> None:
     """Counts a round toward its user's allowance, by estimate where the provider reported nothing."""
-    step.spent_on = round.model or step.spent_on
-    if round.usage:
-        step.spent.update(vars(round.usage))
-    elif round.prompt_estimate:
-        answer = estimate_tokens([round.content, "".join(round.reasoning), round.tool_calls])
+    step.spent_on = answer.model or step.spent_on
+    if answer.usage:
+        step.spent.update(vars(answer.usage))
+    elif answer.prompt_estimate:
+        written = estimate_tokens([answer.content, "".join(answer.reasoning), answer.tool_calls])
         step.spent.update(
-            prompt_tokens=round.prompt_estimate,
-            completion_tokens=answer,
-            estimated_tokens=round.prompt_estimate + answer,
+            prompt_tokens=answer.prompt_estimate,
+            completion_tokens=written,
+            estimated_tokens=answer.prompt_estimate + written,
         )
 
 
-def keep_summary(step: Step, last_turn_id: str, summary: str, round: Round) -> None:
+def keep_summary(step: Step, last_turn_id: str, summary: str, answer: Answer) -> None:
     Turn.objects.filter(pk=last_turn_id).update(summary=summary)
-    charge(step, round)
+    charge(step, answer)
 
 
-def complete(step: Step, round: Round, output: Any = None) -> None:
-    keep_round(step, round, [])
+def complete(step: Step, answer: Answer, output: Any = None) -> None:
+    keep_round(step, answer, [])
     if output is not None:
         step.change(output=output)
-    _end(step, TurnStatus.completed, finish=round.finish)
+    _end(step, TurnStatus.completed, finish=answer.finish)
 
 
-def stop(step: Step, round: Round | None = None) -> None:
-    _wind_up(step, round, "Not run: the user stopped the turn.")
+def stop(step: Step, answer: Answer | None = None) -> None:
+    _wind_up(step, answer, "Not run: the user stopped the turn.")
     _end(step, TurnStatus.stopped)
 
 
-def fail(step: Step, round: Round | None, cause: str, detail: str) -> None:
-    _wind_up(step, round, "Not run: the turn failed first.")
+def fail(step: Step, answer: Answer | None, cause: str, detail: str) -> None:
+    _wind_up(step, answer, "Not run: the turn failed first.")
     step.change(error=detail[:_LONGEST_ERROR], cause=cause)
     step.emit(events.Error(detail=step.turn.error))
-    spending.add_failure(cause, (round and round.model) or step.turn.model)
+    spending.add_failure(cause, (answer and answer.model) or step.turn.model)
     _end(step, TurnStatus.failed)
 
 
 def close_orphan(turn: Turn, detail: str) -> Step:
     """Ends a locked turn whose process can no longer do so, with the text that it had recorded."""
     pieces = pieces_since_last_step(turn)
-    round = Round()
+    answer = Answer()
     for event in map(orjson.loads, pieces.events):
-        (round.text if event["type"] == "delta" else round.reasoning).append(event["text"])
+        (answer.text if event["type"] == "delta" else answer.reasoning).append(event["text"])
     step = Step(turn, after=pieces.last + CRASH_SKIP)
-    fail(step, round if pieces.events else None, "crash", detail)
+    fail(step, answer if pieces.events else None, "crash", detail)
     step.save()
     return step
 
 
-def _wind_up(step: Step, round: Round | None, reason: str) -> None:
+def _wind_up(step: Step, answer: Answer | None, reason: str) -> None:
     for call in calls.unsettled(step.turn):
         if call.state == CallState.RUNNING:
             calls.settle(step, call, calls.UNKNOWN)
         else:
             calls.settle(step, call, calls.refusal(call) or calls.failure(reason))
-    if round:
-        keep_round(step, round, [])
+    if answer:
+        keep_round(step, answer, [])
 
 
 def _end(step: Step, status: TurnStatus, finish: str = "") -> None:

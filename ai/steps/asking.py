@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ai import db
 from ai.client import ProviderError
-from ai.record.rounds import Round
+from ai.record.rounds import Answer
 from ai.steps import composing
 from ai.steps.composing import Request, Send
 from ai.steps.run import Run
@@ -25,7 +25,7 @@ _SHRINK = 0.7
 _WORTH_A_FALLBACK = ("rate_limit", "unavailable", "timeout")
 
 
-async def ask(run: Run, setup: Setup, send: Send) -> tuple[Round, Target]:
+async def ask(run: Run, setup: Setup, send: Send) -> tuple[Answer, Target]:
     while True:
         target = setup.targets[min(run.fallbacks_used, len(setup.targets) - 1)]
         try:
@@ -37,13 +37,13 @@ async def ask(run: Run, setup: Setup, send: Send) -> tuple[Round, Target]:
             logger.warning("turn=%s goes to the fallback: %s", run.journal.turn.pk, error.kind)
 
 
-async def _ask_model(run: Run, setup: Setup, target: Target, send: Send) -> Round:
+async def _ask_model(run: Run, setup: Setup, target: Target, send: Send) -> Answer:
     """Asks until the request suits the model, and remembers what it took."""
     known = (target.endpoint.refused_fields, target.context_tokens)
     request = await composing.compose(run, setup, target, send)
     for adjustments_left in reversed(range(_MOST_ADJUSTMENTS)):
         try:
-            round = await _with_retries(run, _attempt(run, target, request, send))
+            answer = await _with_retries(run, _attempt(run, target, request, send))
             break
         except ProviderError as error:
             if _has_output(run) or not adjustments_left or not _adjust(target, request, error):
@@ -54,19 +54,19 @@ async def _ask_model(run: Run, setup: Setup, target: Target, send: Send) -> Roun
     # Only now is it certain: one message that could never fit must not shrink everyone's context.
     if known != (target.endpoint.refused_fields, target.context_tokens):
         await _remember(target)
-    return round
+    return answer
 
 
-def _attempt(run: Run, target: Target, request: Request, send: Send) -> Callable[[], Awaitable[Round]]:
-    async def attempt() -> Round:
-        round = run.round = Round(model=target.choice.id, origin=target.origin)
-        await send(run, target, request, round)
-        return round
+def _attempt(run: Run, target: Target, request: Request, send: Send) -> Callable[[], Awaitable[Answer]]:
+    async def attempt() -> Answer:
+        answer = run.answer = Answer(model=target.choice.id, origin=target.origin)
+        await send(run, target, request, answer)
+        return answer
 
     return attempt
 
 
-async def _with_retries(run: Run, attempt: Callable[[], Awaitable[Round]]) -> Round:
+async def _with_retries(run: Run, attempt: Callable[[], Awaitable[Answer]]) -> Answer:
     for retry in range(RETRIES):
         try:
             return await attempt()
@@ -109,4 +109,4 @@ async def _remember(target: Target) -> None:
 
 
 def _has_output(run: Run) -> bool:
-    return run.round is not None and bool(run.round.text or run.round.reasoning)
+    return run.answer is not None and bool(run.answer.text or run.answer.reasoning)

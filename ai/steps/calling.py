@@ -1,4 +1,4 @@
-"""Works through a round's tool calls in order: ask where needed, write down the intent, act, write down the outcome."""
+"""A round's tool calls, in order: ask where needed, write down the intent, act, write down the outcome."""
 
 import json
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from ai.models import Call, CallState, Decision
 from ai.record import calls
 from ai.record.calls import Outcome
 from ai.record.journal import TurnLost
-from ai.record.rounds import Round
+from ai.record.rounds import Answer
 from ai.record.step import Step
 from ai.steps.run import Run
 from ai.steps.setup import Target
@@ -24,9 +24,9 @@ _NOBODY_TO_ASK = calls.failure(
 )
 
 
-def requests_of(round: Round, target: Target, toolbox: registry.Registry) -> list[calls.Request]:
+def requests_of(answer: Answer, target: Target, toolbox: registry.Registry) -> list[calls.Request]:
     requests = []
-    for wire in round.tool_calls:
+    for wire in answer.tool_calls:
         name, arguments = wire["function"]["name"][:_LONGEST_NAME], json.loads(wire["function"]["arguments"])
         tool = target.tools.get(name)
         label = toolbox.label(name, arguments)

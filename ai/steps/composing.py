@@ -10,7 +10,7 @@ from ai.prompt import fitting, history, system
 from ai.prompt.history import Wire
 from ai.prompt.size import clip, estimate_tokens
 from ai.record import rounds
-from ai.record.rounds import Round
+from ai.record.rounds import Answer
 from ai.steps.run import Run
 from ai.steps.setup import Setup, Target
 
@@ -30,7 +30,7 @@ class Request:
         return cls(messages, tools, estimate_tokens([messages, tools]), quiet)
 
 
-Send = Callable[[Run, Target, Request, Round], Awaitable[None]]
+Send = Callable[[Run, Target, Request, Answer], Awaitable[None]]
 
 
 def budget(context_tokens: int, endpoint: Endpoint) -> int:
@@ -77,12 +77,12 @@ async def _summarise(
     run: Run, past: history.History, count: int, allowed: int, target: Target, send: Send
 ) -> None:
     allowed = max(allowed, _SMALLEST_SUMMARY_BUDGET)
-    round, length = Round(model=target.choice.id), fitting.summary_tokens(allowed)
+    answer, length = Answer(model=target.choice.id), fitting.summary_tokens(allowed)
     with suppress(ProviderError):  # The thread goes on all the same, with an excerpt.
         await send(
-            run, target, Request.of(fitting.summary_request(past, count, allowed), [], quiet=True), round
+            run, target, Request.of(fitting.summary_request(past, count, allowed), [], quiet=True), answer
         )
-    written = round.content.strip() if round.message else ""
+    written = answer.content.strip() if answer.message else ""
     past.summary = clip(written, length) or fitting.excerpt(past, count, length)
-    await run.journal.commit(rounds.keep_summary, past.exchanges[count - 1][-1].turn_id, past.summary, round)
+    await run.journal.commit(rounds.keep_summary, past.exchanges[count - 1][-1].turn_id, past.summary, answer)
     del past.exchanges[:count]

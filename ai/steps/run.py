@@ -1,4 +1,4 @@
-"""One process's stretch of work on a turn: from its start, or from a decision, to its end or its next wait."""
+"""One process's stretch of a turn: from its start or a decision, to its end or its next wait."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from ai.record.journal import Journal
-from ai.record.rounds import Round
+from ai.record.rounds import Answer
 
 
 class Pace(Protocol):
@@ -35,7 +35,7 @@ class Failure(Exception):
 class Run:
     journal: Journal
     pace: Pace | None = None
-    round: Round | None = None  # The answer that is streaming, until it is recorded.
+    answer: Answer | None = None  # The answer that is streaming, until it is recorded.
     interruption: Literal["stop", "shutdown"] | None = None
     began: float | None = field(default_factory=time.monotonic)  # None once the first piece is out.
     fallbacks_used: int = 0

@@ -21,7 +21,7 @@ _MOST_A_SWEEP = 1000
 
 
 class Recorder:
-    """Writes the pieces of all this process's turns in one transaction, and learns of Stops from elsewhere."""
+    """Writes the pieces of this process's turns in one transaction, and learns of Stops from elsewhere."""
 
     def __init__(self, runner: str) -> None:
         self._runner = runner

@@ -1,4 +1,4 @@
-"""Deletes what is past its time, a little in each transaction. Every process does it, so no cron job is needed."""
+"""Deletes what is past its time, a little at once. Every process does it, so no cron job is needed."""
 
 import asyncio
 from datetime import timedelta

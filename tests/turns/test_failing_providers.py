@@ -1,0 +1,151 @@
+"""Retries, fallbacks, and what a provider's errors teach."""
+
+import json
+
+import pytest
+
+from ai.testing import HANG_UP, Reply, ScriptedProvider, calls, calls_together, chunk, refuses, says
+from tests.support import free_port, of, text, until
+from tests.turns.helpers import change, goes_on, query, stop
+
+
+@pytest.fixture(scope="module")
+def person(own_site):
+    return own_site.new_user()
+
+
+@pytest.fixture
+def add_provider(own_site):
+    """Adds a provider with one model of the same name. `fields` is Python."""
+
+    def add(name, url, fields=""):
+        change(
+            own_site, f"Provider.objects.create(name={name!r}, model={name!r}, api_base={url!r}, {fields})"
+        )
+
+    yield add
+    change(own_site, "Provider.objects.exclude(model='m').delete()")
+
+
+def test_a_busy_provider_is_asked_again_when_it_says(viewer, provider):
+    script = provider.script(refuses(429, "Slow down", {"Retry-After": "1"}), Reply([HANG_UP]), says("Now."))
+    assert text(viewer.ask(script.prompt)) == "Now."
+    assert script.times[1] - script.times[0] >= 1
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        refuses(401, "Incorrect API key: sk-usual-key-0000"),
+        refuses(429, "No credit", code="insufficient_quota"),
+        refuses(429, "Tomorrow", {"Retry-After": "86400"}),
+        Reply([chunk({"content": "Half"}), 0.05, HANG_UP]),
+    ],
+    ids=["bad-key", "empty-account", "too-long-a-wait", "after-output"],
+)
+def test_some_failures_are_not_tried_again(viewer, provider, reply):
+    script = provider.script(reply)
+    turn = viewer.start(script.prompt)
+    events = viewer.events(turn)
+    assert (events[-1]["status"], len(script.requests)) == ("failed", 1)
+    assert "sk-usual-key-0000" not in str(events)
+    assert goes_on(viewer, provider, turn)
+
+
+def test_stop_ends_the_wait_between_tries(viewer, provider):
+    script = provider.script(refuses(429, "Later", {"Retry-After": "100"}))
+    turn = viewer.start(script.prompt)
+    until(lambda: script.requests, 10, "the request")
+    stop(viewer, turn)
+    assert viewer.events(turn)[-1]["status"] == "stopped"
+
+
+def test_comments_do_not_keep_a_silent_provider_alive(server, provider, second):
+    events = server.new_user().at(second).ask(provider.script(Reply([b": wait\n\n", 0.2] * 250)).prompt)
+    assert "AI_IDLE_TIMEOUT" in of("error", events)[0]["detail"]
+
+
+def test_after_three_retries_the_fallback_answers_for_the_rest_of_the_turn(person, provider, add_provider):
+    with ScriptedProvider() as busy:
+        add_provider("busy", busy.url, "fallback=Provider.objects.get(model='m')")
+        script = provider.script(calls("list_flows"), says("From the fallback."))
+        refused = busy.script(refuses(503, "Overloaded"), prompt=script.prompt)
+        assert text(person.ask(script.prompt, model="busy")) == "From the fallback."
+    assert (len(refused.requests), refused.keys[0], script.requests[0]["model"]) == (4, None, "m")
+
+
+def test_fallbacks_in_a_ring_end(own_site, person, provider, add_provider):
+    add_provider("one", provider.url)
+    add_provider("two", provider.url, "fallback=Provider.objects.get(name='one')")
+    change(own_site, "Provider.objects.filter(name='one').update(fallback=Provider.objects.get(name='two'))")
+    script = provider.script(refuses(429, "Tomorrow", {"Retry-After": "86400"}))
+    assert person.ask(script.prompt, model="one")[-1]["status"] == "failed"
+    assert [request["model"] for request in script.requests] == ["one", "two"]
+
+
+def test_a_refused_field_is_dropped_and_that_is_remembered(person, provider, add_provider):
+    add_provider("strict", provider.url)
+    refusal = refuses(400, "Unrecognized request argument supplied: stream_options")
+    script = provider.script(lambda body: refusal if "stream_options" in body else says("Fine."))
+    assert [text(person.ask(script.prompt, model="strict")) for _ in range(2)] == ["Fine."] * 2
+    assert ["stream_options" in request for request in script.requests] == [True, False, False]
+
+
+def test_users_pick_among_enabled_models(person, provider, add_provider):
+    add_provider("more", provider.url, "more_models='m\\nlarge'")
+    add_provider("off", f"http://127.0.0.1:{free_port()}", "enabled=False")
+    assert [model["id"] for model in person.ok("GET", "/ai/models")["data"]] == [
+        "m",
+        "more",
+        "m@more",
+        "large",
+    ]
+    refused = person.post(f"/ai/threads/{person.thread()}/turns", json={"message": "Hi", "model": "off"})
+    assert refused.status_code == 422
+    assert "large" in refused.json()["detail"]
+
+
+def test_reasoning_goes_back_only_to_the_model_that_made_it(person, provider, add_provider):
+    add_provider("other", provider.url)
+    thread, later = person.thread(), provider.script(says("So."))
+    person.ask(
+        provider.script(calls_together(("list_flows", {}), reasoning="My secret plan"), says("Hm.")).prompt,
+        thread,
+    )
+    for model in ("m", "other"):
+        person.ask(later.prompt, thread, model=model)
+    assert ["My secret plan" in json.dumps(request) for request in later.requests] == [True, False]
+
+
+def test_a_model_limited_to_reads_cannot_write_by_naming_a_tool(person, provider, add_provider, tmp_path):
+    add_provider("small", provider.url, "tool_access='reads'")
+    script = provider.script(calls("append_line", path=str(tmp_path / "lines")), says("No."))
+    assert not of("tool_result", person.ask(script.prompt, model="small"))[0]["ok"]
+    assert [tool["function"]["name"] for tool in script.requests[0]["tools"]] == ["list_flows"]
+    assert not (tmp_path / "lines").exists()
+
+
+def test_a_thread_goes_on_past_a_context_that_is_learned_from_errors(own_site, person, add_provider):
+    with ScriptedProvider(default=says("A summary of old turns.")) as small:
+        add_provider("small", small.url)
+        small.context_characters, thread = 30_000, person.thread()
+        for n in range(12):
+            script = small.script(says(f"Answer {n}."))
+            assert (
+                text(person.ask(f"{'word ' * 1000}{script.prompt}", thread, model="small")) == f"Answer {n}."
+            )
+        assert not small.faults
+    system, *rest = script.requests[-1]["messages"]
+    assert "Summary of the earlier conversation" in system["content"]
+    assert "Answer 10." in str(rest)
+    assert len(person.ok("GET", f"/ai/threads/{thread}/messages")["data"]) == 24
+    assert query(own_site, "Provider.objects.get(name='small').learned['small']['context_tokens']") < 12_000
+
+
+def test_one_message_that_can_never_fit_teaches_nothing_and_spoils_nothing(own_site, person, add_provider):
+    with ScriptedProvider() as small:
+        add_provider("small", small.url)
+        small.context_characters, thread = 30_000, person.thread()
+        assert "context" in of("error", person.ask("word " * 20_000, thread, model="small"))[0]["detail"]
+        assert query(own_site, "Provider.objects.get(name='small').learned") == {}
+        assert person.ask("Shorter, then.", thread, model="small")[-1]["status"] == "completed"
