@@ -14,7 +14,7 @@ from ai.tools.dispatch import Request
 from ai.tools.encoding import as_text, encode_body, query_pairs
 from ai.tools.fields import Body, Field, is_json, lay_out, read_body
 from ai.tools.hooks import ToolError
-from ai.tools.routes import PLACE, Route, match, serving
+from ai.tools.routes import PLACE, Route, default_language, match, serving
 from ai.tools.schemas import Schema, inline
 from ai.tools.toolbox import Document
 
@@ -142,7 +142,8 @@ class Endpoint:
                     f"Invalid arguments: {name} must be one name or id, not empty and not a path."
                 )
         path = PLACE.sub(lambda place: values[place[1]], self.path)
-        found = match(path)
+        with default_language():
+            found = match(path)
         # A slash is allowed only where the route takes it as part of that one value.
         slashed = [text for text in values.values() if "/" in text]
         is_here = found and any(route.took(found) for route in self.routes)

@@ -19,6 +19,7 @@ from ai.tools.dispatch import Dispatcher, guess_origin
 from ai.tools.documents import read_api
 from ai.tools.endpoints import Api, Endpoint
 from ai.tools.functions import PythonFunction
+from ai.tools.routes import default_language
 from ai.tools.schemas import reduce
 from ai.tools.toolbox import Function, Operation, Options, Toolbox
 
@@ -108,6 +109,11 @@ def configured_toolbox() -> Toolbox:
 
 
 def build() -> Registry:
+    with default_language():
+        return _build()
+
+
+def _build() -> Registry:
     try:
         registry = Registry(configured_toolbox())
     except ImproperlyConfigured as error:

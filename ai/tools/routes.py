@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from django.conf import settings
 from django.contrib.admindocs.views import simplify_regex
 from django.urls import (
     Resolver404,
@@ -15,6 +16,7 @@ from django.urls import (
     get_script_prefix,
     resolve,
 )
+from django.utils import translation
 
 PLACE = re.compile(r"\{([^{}/]+)\}")
 
@@ -30,6 +32,14 @@ class Route:
     def took(self, found: ResolverMatch) -> bool:
         # One view may serve several patterns, such as REST framework's with a format suffix.
         return found.func is self.view and _template(found.route) == self.template
+
+
+def default_language() -> translation.override:
+    """Patterns and descriptions may be translated, and tools must not depend on who asked first."""
+    try:
+        return translation.override(translation.get_supported_language_variant(settings.LANGUAGE_CODE))
+    except LookupError:
+        return translation.override(settings.LANGUAGE_CODE)
 
 
 def site_routes() -> list[Route]:

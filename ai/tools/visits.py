@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from django.contrib.auth import get_user_model
+from django.utils.functional import cached_property
 
 from ai.tools.credentials import session_credentials
 from ai.tools.endpoints import Endpoint
@@ -54,7 +54,7 @@ class Visit:
     def forget_reads(self) -> None:
         self._read.clear()
 
-    @cached_property
+    @cached_property  # Django's: in Python 3.11 the standard one makes all instances wait for one lock.
     def _headers(self) -> Mapping[str, str]:
         made = (self.registry.toolbox.credentials or session_credentials)(self.user)
         return self._cleanup.enter_context(made) if isinstance(made, AbstractContextManager) else made

@@ -11,10 +11,23 @@ from ai.text import clean
 
 _PLACE = re.compile(r"\{([\w.-]+)\}")
 _MAX_VALUE = 80
+# drf-spectacular ends ids with these. Its "create" stands for any POST, such as `tickets_close_create`.
+_VERBS = {
+    "list": "list",
+    "retrieve": "read",
+    "partial update": "change",
+    "update": "change",
+    "destroy": "delete",
+}
 
 
 def label(name: str, values: list[Any]) -> str:
-    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name[:_MAX_VALUE]).strip().capitalize()
+    """A tool's name as words: `api_v1_tickets_destroy` becomes "Delete tickets"."""
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name[:_MAX_VALUE]).strip().lower()
+    words = re.sub(r"^(api |v\d+ )+", "", words)
+    if generated := re.fullmatch(f"(.+?) ({'|'.join(_VERBS)})", words):
+        words = f"{_VERBS[generated[2]]} {generated[1]}"
+    words = words.capitalize()
     return f"{words}: {', '.join(map(_short, values))}" if values else words
 
 

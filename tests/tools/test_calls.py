@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from django.utils import translation
 
 from ai.tools import Operation
 
@@ -190,7 +191,16 @@ def test_a_crash_shows_the_model_nothing_even_under_debug(offer, model, settings
 
 def test_labels_and_links_take_any_arguments(offer, model):
     box = offer("get_note", Operation("save_note", label="Save “{title}”", link="/notes/{name}/{length}"))
+    assert box.label("api_v1_tickets_partial_update", {}) == "Change tickets"
     assert box.label("get_note", {"name": "plan"}) == "Get note: plan"
     assert box.label("save_note", {"title": "{name}\n" + "x" * 999}) == f"Save “{{name}} {'x' * 73}…”"
     assert (box.label("save_note", None), box.label("noSuch_tool", [1])) == ("Save “…”", "No such tool")
     assert model.call("save_note", name="a?b", title="T", text="four").link == "/notes/a%3Fb/4"
+
+
+def test_an_api_under_a_language_prefix_works_whatever_language_was_active(offer, model, settings):
+    settings.MIDDLEWARE = [*settings.MIDDLEWARE, "django.middleware.locale.LocaleMiddleware"]
+    settings.LANGUAGE_CODE = "en-us"
+    with translation.override("fr"):
+        offer(Operation("greeting", before=lambda call: translation.activate("de")))
+    assert model.read("greeting") == {"language": "en"}

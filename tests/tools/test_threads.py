@@ -90,3 +90,20 @@ def test_async_views_run_on_the_servers_loop_and_no_state_leaks_back(offer, mode
         assert (notes.SEEN[0], translation.get_language()) == (asyncio.get_running_loop(), language)
 
     asyncio.run(scene())
+
+
+def test_a_slow_credentials_hook_stalls_no_other_call(offer, model, notes):
+    def credentials(user):
+        notes.SEEN.append(user)
+        notes.GATE.wait(60)
+        return {}
+
+    offer("count_users", credentials=credentials)
+
+    async def scene():
+        calls = asyncio.gather(*(running.call(model.caller, "count_users", {}) for _ in range(2)))
+        await entered(notes, 2)
+        notes.GATE.set()
+        return await calls
+
+    assert [result.ok for result in asyncio.run(scene())] == [True, True]

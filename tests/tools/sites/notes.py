@@ -14,6 +14,7 @@ from ninja.errors import HttpError
 from ninja.security import HttpBearer, django_auth
 
 api = NinjaAPI(auth=django_auth, urls_namespace="notes")
+translated = NinjaAPI(auth=django_auth, urls_namespace="translated")
 NOTES = {}
 SEEN = []
 GATE = threading.Event()
@@ -183,3 +184,8 @@ ODD_ANSWERS = {
 @route("GET", "/odd/{kind}")
 def odd_answer(request, kind: str):
     return ODD_ANSWERS[kind]()
+
+
+@translated.get("/greeting", operation_id="greeting")
+def greeting(request):
+    return {"language": request.LANGUAGE_CODE}

@@ -1,3 +1,4 @@
+from django.conf.urls.i18n import i18n_patterns
 from django.http import HttpResponse
 from django.urls import include, path, re_path
 
@@ -7,6 +8,7 @@ urlpatterns = [
     path("help/", include("ai.urls")),
     path("", include(([path("v1/", notes.api.urls)], "nested"))),
     path("rest/", include(teams.router.urls)),
+    *i18n_patterns(path("local/", notes.translated.urls)),
     path("sign-in/", lambda request: HttpResponse()),
     re_path(r"^v1/", lambda request: HttpResponse("secret: the catch-all page")),
 ]
