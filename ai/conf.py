@@ -42,7 +42,7 @@ class Config:
 @cache
 def current() -> Config:
     given = {each.name: getattr(settings, f"AI_{each.name.upper()}", None) for each in fields(Config)}
-    return Config(**{name: value for name, value in given.items() if value not in (None, "")})  # type: ignore[arg-type]
+    return Config(**{name: value for name, value in given.items() if value not in (None, "")})
 
 
 @receiver(setting_changed)

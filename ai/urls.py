@@ -30,7 +30,7 @@ def _not_a_socket(request: HttpRequest) -> HttpResponse:
 
 
 def _api_patterns() -> list[URLPattern]:
-    routes = [route for route in api.urls[0] if route.name != "api-root"]
+    routes = [route for route in api.urls[0] if isinstance(route, URLPattern) and route.name != "api-root"]
     routes += [path("", _no_such_route, name="api-root"), re_path(r"^.+$", _no_such_route)]
     for route in routes:
         route.callback = _on_its_own_terms(_with_json_405(route.callback))

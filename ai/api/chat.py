@@ -16,7 +16,7 @@ router = Router(tags=["Assistant: default chat"])
 
 
 @router.post("/chat")
-async def chat(request: HttpRequest, said: shapes.ChatMessage) -> StreamingHttpResponse:
+async def send_chat(request: HttpRequest, said: shapes.ChatMessage) -> StreamingHttpResponse:
     """Server-sent events of one turn. A call that needs approval is denied."""
     thread, _ = await db.write(Thread.objects.get_or_create, owner=request.user, kind=Thread.Kind.DEFAULT)
     turn = await turns.start(

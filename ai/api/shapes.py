@@ -22,7 +22,7 @@ class Page(BaseModel, Generic[T]):
 
 
 class NewThread(Body):
-    title: str | None = Field(None, max_length=MAX_TITLE_LENGTH)
+    title: str | None = Field(default=None, max_length=MAX_TITLE_LENGTH)
     context: str | None = Field(
         None, max_length=MAX_CONTEXT_CHARACTERS, description="What the user has open."
     )
@@ -30,7 +30,9 @@ class NewThread(Body):
 
 class ThreadChange(NewThread):
     archived: bool | None = None
-    head: str | None = Field(None, description="A turn. The newest branch through it is shown from now on.")
+    head: str | None = Field(
+        default=None, description="A turn. The newest branch through it is shown from now on."
+    )
 
 
 class ThreadOut(BaseModel):
@@ -48,16 +50,18 @@ class ChatMessage(Body):
 
 
 class NewTurn(ChatMessage):
-    key: str | None = Field(None, description="Sending the same key again starts nothing.")
+    key: str | None = Field(default=None, description="Sending the same key again starts nothing.")
     model: str | None = None
-    replaces: str | None = Field(None, description="An earlier turn to edit or regenerate.")
+    replaces: str | None = Field(default=None, description="An earlier turn to edit or regenerate.")
     context: str | None = None
-    output_schema: dict[str, Any] | None = Field(None, description="A JSON Schema that the answer must fit.")
+    output_schema: dict[str, Any] | None = Field(
+        default=None, description="A JSON Schema that the answer must fit."
+    )
     approvals: Literal["ask", "deny"] = "ask"
 
 
 class Retry(Body):
-    key: str | None = Field(None, max_length=200)
+    key: str | None = Field(default=None, max_length=200)
     model: str | None = None
 
 

@@ -109,7 +109,7 @@ def _said_in(turns: list[Turn]) -> tuple[dict[str, str], dict[str, list[dict[str
 
 
 def _versions(thread: Thread, turns: list[Turn]) -> dict[str, list[str]]:
-    siblings = defaultdict(list)
+    siblings: dict[str | None, list[str]] = defaultdict(list)
     parents = Q(parent__in=[turn.parent_id for turn in turns]) | Q(parent=None)
     for sibling, parent in thread.turns.filter(parents).order_by("number").values_list("pk", "parent"):
         siblings[parent].append(sibling)

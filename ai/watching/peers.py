@@ -28,7 +28,7 @@ _MOST_WAITING_BATCHES = 5000
 class Peers:
     def __init__(self, runner: str, hub: Hub) -> None:
         layer = get_channel_layer()
-        self._layer = None if isinstance(layer, InMemoryChannelLayer) else layer
+        self._layer: Any = None if isinstance(layer, InMemoryChannelLayer) else layer
         self._runner, self._hub = runner, hub
         self._interest: dict[str, dict[str, float]] = {}  # By thread: until when each peer wants it.
         self._asked: dict[tuple[str, str], float] = {}  # When we last asked a peer for a thread.
