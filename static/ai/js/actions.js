@@ -37,12 +37,12 @@ export class Actions {
       await api.patch(path`threads/${thread}`, { head: id });
       tabs.tell("branch", thread);
       if (thread !== conversation.thread?.id) return;
-      await conversation.reload((show) =>
+      const present = (show) =>
         transcript.scroller.hold(view.element, () => {
           show();
           return (transcript.find(id) ?? transcript.last).element;
-        }),
-      );
+        });
+      await conversation.reload({ present });
       transcript.find(id)?.focusVersions(direction);
     });
   }

@@ -20,6 +20,7 @@ export class Card {
   element = partial("card");
   #parts = parts(this.element);
   #acting = false;
+  stale = false;
 
   constructor(api, call) {
     this.api = api;
@@ -52,19 +53,21 @@ export class Card {
   }
 
   /** An event says only whether the call went well. The result and the change are read from the record. */
-  async finish({ ok, error }) {
+  finish({ ok, error }) {
     this.update({ state: ok ? "ok" : this.call.state === "denied" ? "denied" : "failed", error });
-    await this.refresh();
-    if (this.call.writes && ["ok", "unknown"].includes(this.call.state)) this.#tellPage();
+    this.stale = true;
+    this.refresh();
   }
 
+  /** If this fails, the card stays `stale`, and is read again when the connection is back. */
   async refresh() {
-    try {
-      this.update(await this.api.get(this.path));
-      this.stale = false;
-    } catch {
-      this.stale = true; // Read again when the connection is back.
-    }
+    const recorded = await this.api.get(this.path).catch(() => null);
+    // A slow answer can be older than the events that came meanwhile.
+    if (!recorded || (this.finished && UNFINISHED.includes(recorded.state))) return;
+    const isNews = this.stale;
+    this.stale = false;
+    this.update(recorded);
+    if (isNews && recorded.writes && ["ok", "unknown"].includes(recorded.state)) this.#tellPage();
   }
 
   #showBody() {

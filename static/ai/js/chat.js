@@ -39,13 +39,14 @@ export class Chat {
     });
     this.setup = new Setup(own, this.api, (models) => {
       this.models.show(models);
-      this.#showState();
+      this.conversation.hasModel = this.setup.available;
     });
     const { api, transcript, outbox } = this;
     this.conversation = new Conversation({ api, transcript, outbox, socketPath: state.socket });
 
     this.models.show(state.models);
     this.setup.show(state.setup);
+    this.conversation.hasModel = this.setup.available;
     this.#followConversation();
     this.#followOtherTabs();
     own.suggestions?.addEventListener("click", ({ target }) => target.matches("button") && this.#suggest(target));
@@ -67,6 +68,10 @@ export class Chat {
     this.on("connection", (state) => {
       notices.connection(state);
       if (state === "open") for (const card of this.transcript.cards) if (card.stale) card.refresh();
+    });
+    this.on("gone", ({ id, unsent }) => {
+      notices.problem(t("thread-gone"));
+      composer.giveBack(...unsent, composer.takeDraft(id));
     });
     this.on("refused", ({ code, detail, message }) => {
       notices.problem(detail);
@@ -102,13 +107,19 @@ export class Chat {
   }
 
   #showState() {
-    const { busy, connection, loaded, sendingKey } = this.conversation;
+    const { busy, loaded, sendingKey } = this.conversation;
     const empty = loaded && !this.transcript.last && !this.outbox.items.length;
-    const offline = connection === "lost" || connection === "signed-out";
     this.own.welcome.hidden = !empty || !this.setup.available;
     this.own.chat.toggleAttribute("data-empty", empty);
     this.own.chat.toggleAttribute("data-busy", busy);
     this.composer.busy = busy;
-    this.outbox.explain(offline ? t("unsent-offline") : busy && t("unsent-busy"), sendingKey);
+    this.outbox.explain(this.#reasonToWait(), sendingKey);
+  }
+
+  #reasonToWait() {
+    const { busy, connection } = this.conversation;
+    if (connection === "lost" || connection === "signed-out") return t("unsent-offline");
+    if (!this.setup.available) return t("unsent-no-model");
+    return busy ? t("unsent-busy") : "";
   }
 }

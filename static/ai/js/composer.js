@@ -66,9 +66,16 @@ export class Composer {
     this.#changed();
   }
 
-  /** Hands back a question that was not sent, ahead of anything typed since. */
-  giveBack(message) {
-    this.#write([message, this.own.message.value].filter(Boolean).join("\n\n"));
+  /** Forgets a deleted thread's draft, and gives it. */
+  takeDraft(thread) {
+    const draft = this.store.get(`draft:${thread}`);
+    this.store.set(`draft:${thread}`, null);
+    return draft;
+  }
+
+  /** Hands back questions that were not sent, ahead of anything typed since. */
+  giveBack(...messages) {
+    this.#write([...messages, this.own.message.value].filter(Boolean).join("\n\n"));
   }
 
   #write(text) {

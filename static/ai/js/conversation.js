@@ -1,20 +1,21 @@
 // Keeps one thread on the page in step with the server: loads it, watches it, and sends the questions that wait.
 
 import { path } from "./api.js";
-import { t } from "./dom.js";
 import { Socket } from "./socket.js";
 
 const NO_TURNS = { data: [], next: null, resume: null };
+const RETRY_MS = 2_000;
 
 /**
  * Fires "thread" when the thread or its title changes, "turn" when one begins, "connection", "refused" with a
- * sentence and any question that came back, and "state" whenever the page may need to show something else.
+ * sentence and any question that came back, "gone" when the thread was deleted, and "state" after any change.
  */
 export class Conversation extends EventTarget {
   thread = null;
   connection = "connecting";
   sendingKey = null;
   loaded = true;
+  #hasModel = true;
   #resume = null;
   #loads = 0;
 
@@ -32,6 +33,11 @@ export class Conversation extends EventTarget {
     return Boolean(this.transcript.last?.isOpen);
   }
 
+  set hasModel(available) {
+    this.#hasModel = available;
+    this.#advance();
+  }
+
   /** `thread` is null for a new chat, and needs only its id when `page`, its newest turns, is not given. */
   open(thread, page) {
     if (this.thread) this.socket.send("unwatch", { thread: this.thread.id });
@@ -46,8 +52,8 @@ export class Conversation extends EventTarget {
     else this.#show(page ?? NO_TURNS);
   }
 
-  /** Reads the thread again. `present` may wrap the moment at which the page changes. */
-  async reload(present = (show) => show()) {
+  /** Reads the thread again. `present` may wrap the moment at which the page changes; `replay` is a new turn. */
+  async reload({ present = (show) => show(), replay } = {}) {
     const load = ++this.#loads;
     const where = path`threads/${this.thread.id}`;
     this.loaded = false;
@@ -56,13 +62,18 @@ export class Conversation extends EventTarget {
       const [thread, page] = await Promise.all([this.api.get(where), this.api.get(`${where}/turns`)]);
       if (load !== this.#loads) return;
       this.describe(thread);
-      present(() => this.#show(page));
+      present(() => this.#show(rewound(page, replay)));
     } catch (error) {
       if (load !== this.#loads) return;
       if (error.status === 404) return this.#gone();
       if (error.status) this.#fire("refused", { detail: error.message });
-      if (error.status !== 401) setTimeout(() => load === this.#loads && this.reload(), 3_000);
+      if (error.status !== 401) this.#reloadLater();
     }
+  }
+
+  #reloadLater() {
+    const load = this.#loads;
+    setTimeout(() => load === this.#loads && this.reload(), RETRY_MS);
   }
 
   /** Takes news of a thread, such as its title, if it is the one on show. */
@@ -82,7 +93,7 @@ export class Conversation extends EventTarget {
     this.loaded = true;
     this.#resume = page.resume;
     this.transcript.show(this.thread?.id, page);
-    for (const turn of page.data) this.#confirm(turn.key);
+    if (page.data.filter(({ key }) => this.#confirm(key)).length) this.#fire("turn");
     this.#watch();
     this.#advance();
   }
@@ -116,42 +127,48 @@ export class Conversation extends EventTarget {
   }
 
   #begin({ turn: id, message, key, parent }) {
+    this.#fire("turn");
     const { last } = this.transcript;
     const follows = (parent ?? null) === (last?.turn.id ?? null) && !last?.isOpen;
     // A new turn may be one more version of a turn that is on another branch, which only the server knows.
     if (!follows || (this.#resume && this.#resume.turn !== parent)) {
-      this.reload();
+      this.reload({ replay: id });
       return null;
     }
     this.#confirm(key);
     this.#resume = { turn: id, after: 0 };
-    this.#fire("turn");
     return this.transcript.add({ id, message, key, status: "running", seq: 0, versions: [id], steps: [] });
   }
 
   #confirm(key) {
-    if (this.outbox.take(key) && key === this.sendingKey) this.sendingKey = null;
+    if (key === this.sendingKey) this.sendingKey = null;
+    return this.outbox.take(key);
   }
 
   #refused({ error, key, thread, op }) {
-    if (thread && thread !== this.thread?.id) return;
-    if (error.code === "not_found" && op !== "send") return this.#gone();
+    // A refusal that names no thread comes just before the socket closes, which is shown by itself.
+    if (!thread || thread !== this.thread?.id) return;
+    if (error.code === "not_found") return this.#gone();
+    if (op === "watch") return this.#reloadLater();
+    if (op !== "send") return;
     if (key === this.sendingKey) this.sendingKey = null;
-    // Another tab got in first: this question waits for that answer.
-    if (!(key && this.busy)) this.#fire("refused", { ...error, message: this.outbox.take(key)?.message });
+    // If another tab got in first, this question waits for that answer.
+    if (!this.busy) this.#fire("refused", { ...error, message: this.outbox.take(key)?.message });
     this.#advance();
   }
 
   #gone() {
     const unsent = [...this.outbox.items].map(({ key }) => this.outbox.take(key).message);
+    const { id } = this.thread;
     this.open(null);
-    this.#fire("refused", { detail: t("thread-gone"), message: unsent.join("\n\n") });
+    this.#fire("gone", { id, unsent });
   }
 
   /** Sends the first waiting question, if nothing stands in its way. */
   #advance() {
     const [item] = this.outbox.items;
-    if (item && !this.sendingKey && this.socket.isOpen && this.loaded && !this.busy) {
+    const ready = this.socket.isOpen && this.loaded && this.#hasModel && !this.busy;
+    if (item && ready && !this.sendingKey) {
       this.sendingKey = item.key;
       if (this.thread) this.socket.send("send", { thread: this.thread.id, ...item });
       else this.#createThread(item);
@@ -170,7 +187,7 @@ export class Conversation extends EventTarget {
     } catch (error) {
       if (load !== this.#loads) return;
       if (error.status) this.#fire("refused", { detail: error.message, message: this.outbox.take(key)?.message });
-      else await new Promise((resolve) => setTimeout(resolve, 2_000));
+      else await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }
     if (load !== this.#loads) return;
     this.sendingKey = null;
@@ -180,4 +197,12 @@ export class Conversation extends EventTarget {
   #fire(type, detail) {
     this.dispatchEvent(new CustomEvent(type, { detail }));
   }
+}
+
+/** A turn that began before our eyes is watched from its start, so that its writes and its end are announced. */
+function rewound(page, id) {
+  const last = page.data.at(-1);
+  if (!last || last.id !== id) return page;
+  const begun = { ...last, status: "running", error: null, finish: null, usage: null, seq: 0, steps: [] };
+  return { ...page, data: [...page.data.slice(0, -1), begun], resume: { turn: id, after: 0 } };
 }

@@ -8,9 +8,10 @@ export function showDiff(target, diff) {
   const lines = (diff ?? "").replace(/^--- .*\n\+\+\+ .*\n/, "").replace(/\n$/, "").split("\n");
   const shown = document.createDocumentFragment();
   for (const line of lines) {
+    const spaced = line.replace(/^[-+ ]/, "$& ");
     // A hunk's line numbers refer to a text that the reader never sees.
-    if (!line.startsWith("@@")) shown.append(element(TAGS[line[0]] ?? "span", "", `${line}\n`));
-    else if (shown.firstChild) shown.append(element("span", "ai-diff-gap", "⋯\n"));
+    if (!line.startsWith("@@")) shown.append(element(TAGS[line[0]] ?? "span", "", `${spaced}\n`));
+    else if (shown.firstChild) shown.append(element("span", "", "⋯\n"));
   }
   target.replaceChildren(shown);
   target.hidden = !diff;

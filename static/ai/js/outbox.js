@@ -42,7 +42,7 @@ export class Outbox {
     for (const item of this.items) {
       const note = this.#elements.get(item).lastElementChild;
       note.hidden = !reason || item.key === sendingKey;
-      parts(note).reason.textContent = reason || "";
+      parts(note).reason.textContent = reason;
     }
   }
 

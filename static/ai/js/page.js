@@ -1,5 +1,10 @@
 // The chat page: the conversation, the list of threads, and the address bar.
 
+// Named here so that they load at once, not one round trip after another at the end of a chain of imports.
+import "../vendor/markdown-it.js";
+import "./markdown/patch.js";
+import "./steps.js";
+
 import { path } from "./api.js";
 import { Chat } from "./chat.js";
 import { t } from "./dom.js";
@@ -73,7 +78,8 @@ function threadChanged(thread, { leaving, removed } = {}) {
   // Left first, so that its deletion does not come back through the watch as news.
   if (leaving) return thread.id === conversation.thread?.id && open(null);
   list.update(thread, { removed });
-  if (!removed) conversation.describe(thread);
+  if (removed) composer.takeDraft(thread.id);
+  else conversation.describe(thread);
   if (document.activeElement === document.body) focusComposer();
   tabs.tell("threads");
 }
@@ -93,13 +99,18 @@ function shortcut(event) {
 }
 
 async function refreshThreads() {
-  for (const thread of await list.refresh()) conversation.describe(thread);
+  const threads = await list.refresh();
+  const id = conversation.thread?.id;
+  if (!id) return;
+  // The list lacks the open thread while it shows a search, or the archive.
+  const thread = threads.find((each) => each.id === id) ?? (await api.get(path`threads/${id}`).catch(() => null));
+  if (thread) conversation.describe(thread);
 }
 
 chat.on("thread", showThread);
 chat.on("turn", refreshThreads);
 tabs.hear("threads", refreshThreads);
-own.newChat.onclick = (event) => visit(event, null);
+own.newChat.onclick = own.newChatInBar.onclick = (event) => visit(event, null);
 own.options.onclick = () => menu.open(conversation.thread, own.options);
 addEventListener("popstate", openFromAddress);
 addEventListener("keydown", shortcut);

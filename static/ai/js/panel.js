@@ -7,13 +7,11 @@ class Panel extends HTMLElement {
   #chat = null;
 
   connectedCallback() {
-    if (this.shadowRoot) return;
-    // A page that swaps its own HTML in can connect this element before its children.
-    queueMicrotask(() => this.#build());
+    if (!this.shadowRoot) this.#build();
   }
 
   #build() {
-    this.attachShadow({ mode: "open" }).append(this.querySelector("template").content);
+    this.attachShadow({ mode: "open" }).append(document.importNode(this.querySelector("template").content, true));
     this.store = new Store("sessionStorage", this.dataset.scope);
     this.launcher = this.shadowRoot.querySelector(".ai-launcher");
     this.launcher.querySelector("button").onclick = () => this.show();

@@ -8,6 +8,7 @@ const TYPING_PAUSE_MS = 200;
 
 export class ThreadList {
   #page;
+  #shownQuery;
   #rows = new Map();
   #current = null;
   #requests = 0;
@@ -38,33 +39,45 @@ export class ThreadList {
 
   /** Reads the newest threads again and gives them. It keeps quiet if it cannot, since nobody asked. */
   async refresh() {
-    return (await this.#load(undefined, () => {})) ?? [];
+    const page = await this.#fetch().catch(() => null);
+    if (!page) return [];
+    // Pages that were scrolled to stay, or the list would jump under the reader.
+    const fresh = new Set(page.data.map(({ id }) => id));
+    const isOlder = ({ id, updated }) => !fresh.has(id) && updated < page.data.at(-1).updated;
+    const older = page.next && this.#shownQuery === this.#query ? this.#page.data.filter(isOlder) : [];
+    this.#show(older.length ? { data: [...page.data, ...older], next: this.#page.next } : page);
+    return page.data;
   }
 
-  /** Takes in a change made here. Pages that were scrolled to stay. */
+  /** Takes in a change made here. */
   update(thread, { removed = false } = {}) {
     const data = this.#page.data.map((each) => (each.id === thread.id ? thread : each));
     const belongs = (each) => each !== thread || (!removed && each.archived === this.#archived);
     this.#show({ ...this.#page, data: data.filter(belongs) });
   }
 
-  async #load(earlier, onProblem = this.onProblem) {
+  get #query() {
+    return `${this.#archived} ${this.own.search.value.trim()}`;
+  }
+
+  async #load(earlier) {
+    if (earlier && this.#shownQuery !== this.#query) return;
+    const page = await this.#fetch(earlier?.next).catch((error) => this.onProblem(error.message));
+    if (page) this.#show({ ...page, data: [...(earlier?.data ?? []), ...page.data] });
+  }
+
+  /** Gives null when a newer request has overtaken this one. */
+  async #fetch(cursor) {
     const request = ++this.#requests;
-    const query = { q: this.own.search.value.trim(), archived: this.#archived, cursor: earlier?.next };
-    try {
-      const page = await this.api.get("threads", query);
-      if (request !== this.#requests) return;
-      this.#show({ ...page, data: [...(earlier?.data ?? []), ...page.data] });
-      return page.data;
-    } catch (error) {
-      onProblem(error.message);
-    }
+    const page = await this.api.get("threads", { q: this.own.search.value.trim(), archived: this.#archived, cursor });
+    return request === this.#requests ? page : null;
   }
 
   #show(page) {
     const { threads, noThreads, moreThreads, search } = this.own;
     const focused = threads.contains(document.activeElement) ? document.activeElement : null;
     this.#page = page;
+    this.#shownQuery = this.#query;
     this.#rows = new Map(page.data.map((thread) => [thread.id, this.#row(thread)]));
     threads.replaceChildren(...this.#groups(page.data));
     focused?.focus({ preventScroll: true });

@@ -2,6 +2,7 @@
 // No HTML is ever made or parsed, and no node can make the browser fetch anything.
 
 import markdownit from "../../vendor/markdown-it.js";
+import { t } from "../dom.js";
 
 const parser = markdownit({ html: false, linkify: true, breaks: true, maxNesting: 40 });
 // Or "settings.py" and "README.md" would be links to Paraguay and Moldova.
@@ -77,8 +78,8 @@ function codeBlock(token, firstLine) {
 /** An image's address can carry the chat's text away, so it is a link that the reader may choose to follow. */
 function imageLink(token, insideLink) {
   const address = token.attrGet("src");
-  const label = { text: token.content || address };
-  return insideLink ? label : node("a", { ...linkAttributes(address), class: "ai-image-link" }, [label]);
+  const label = { text: t("image", { description: token.content || address }) };
+  return insideLink ? label : node("a", linkAttributes(address), [label]);
 }
 
 function linkAttributes(address) {
