@@ -14,6 +14,7 @@ from django.conf import settings
 from django.core import signals
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
+from django.db import connections
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import set_script_prefix
 
@@ -63,6 +64,8 @@ class Dispatcher(BaseHandler):
     def send(self, request: Request, credentials: Mapping[str, str], mark: Any, deadline: float) -> Answer:
         scope = {**self._scope(request, credentials), "assistant": mark}
         set_script_prefix(settings.FORCE_SCRIPT_NAME or "/")
+        for connection in connections.all(initialized_only=True):
+            connection.close_at = None  # One connection for the whole call, whose thread closes it.
         signals.request_started.send(sender=type(self), scope=scope)
         inner = ASGIRequest(scope, BytesIO(request.content))
         # Exactly the path that was checked, whether or not the script name ends with a slash.

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
 
 from asgiref.sync import sync_to_async
 from django.db import connections
@@ -15,10 +16,12 @@ from ai.tools.hooks import ToolError
 
 T = TypeVar("T")
 
-# A thread cannot be killed, so a tool that hangs would otherwise collect threads and connections without end.
-MAX_OVERDUE = 16
+# Each call holds a thread and a database connection, also past its deadline: a thread cannot be killed.
+# The limit is by tool, so that one that hangs takes no room from the others.
+MAX_AT_ONCE = 32
 
-_running: dict["asyncio.Task[Any]", tuple[str, "Progress"]] = {}
+_places: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, str], asyncio.Semaphore] = WeakValueDictionary()
+_running: set[asyncio.Task[Any]] = set()
 
 
 class Overdue(Exception):
@@ -68,8 +71,12 @@ class _NewThread(Executor):
 
 async def in_thread(name: str, work: Callable[[], T], progress: Progress) -> T:
     """Raises `Overdue` at the deadline. The thread then goes on alone and cleans up after itself."""
-    if sum(other.abandoned for tool, other in list(_running.values()) if tool == name) >= MAX_OVERDUE:
-        raise ToolError("Earlier calls of this tool are still stuck, so this one was not made. Try later.")
+    places = _places.setdefault((asyncio.get_running_loop(), name), asyncio.Semaphore(MAX_AT_ONCE))
+    try:
+        async with asyncio.timeout(progress.deadline - time.monotonic()):
+            await places.acquire()
+    except TimeoutError:
+        raise Overdue from None
 
     def work_and_close() -> T:
         try:
@@ -86,7 +93,8 @@ async def in_thread(name: str, work: Callable[[], T], progress: Progress) -> T:
     )
     # In a fresh context, so that the request's language, time zone and the like stay out of the turn.
     task = asyncio.create_task(run(), context=contextvars.Context())
-    _running[task] = name, progress
+    _running.add(task)
+    task.add_done_callback(lambda _: places.release())
     task.add_done_callback(_forget)
     try:
         await asyncio.wait([task], timeout=progress.deadline - time.monotonic())
@@ -98,7 +106,7 @@ async def in_thread(name: str, work: Callable[[], T], progress: Progress) -> T:
     return task.result()
 
 
-def _forget(task: "asyncio.Task[Any]") -> None:
-    del _running[task]
+def _forget(task: asyncio.Task[Any]) -> None:
+    _running.discard(task)
     if not task.cancelled():
         task.exception()  # Nobody waits for an abandoned call, and asyncio would log its error's text.

@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pytest
 from django.db import connections
 from django.db.backends.signals import connection_created
 from django.utils import translation
@@ -48,22 +49,28 @@ def test_a_call_that_timed_out_before_its_write_never_makes_it(offer, model, not
     assert (result.ok, result.unknown, "plan" in notes.NOTES) == (False, False, True)
 
 
-def test_a_stuck_tool_collects_no_threads_without_end(offer, model, notes, settings):
-    settings.AI_TOOL_TIMEOUT = 1
-    offer(Operation("get_note", before=lambda call: notes.GATE.wait(30)))
+def test_a_stuck_tool_collects_no_threads_without_end_and_blocks_no_other(
+    offer, model, notes, settings, monkeypatch
+):
+    monkeypatch.setattr(threads, "MAX_AT_ONCE", 3)
+    offer(Operation("get_note", before=lambda call: notes.GATE.wait(30)), "who_am_i")
 
     async def scene():
-        calls = (running.call(model.caller, "get_note", {"name": "plan"}) for _ in range(threads.MAX_OVERDUE))
-        await asyncio.gather(*calls)
-        return await running.call(model.caller, "get_note", {"name": "plan"})
+        settings.AI_TOOL_TIMEOUT = 0.1
+        for _ in range(5):
+            assert "did not answer" in (await running.call(model.caller, "get_note", {"name": "plan"})).error
+        assert len(tool_threads()) == 3
+        settings.AI_TOOL_TIMEOUT = 60
+        assert (await running.call(model.caller, "who_am_i", {})).ok
+        notes.GATE.set()
+        assert (await running.call(model.caller, "get_note", {"name": "plan"})).ok
 
-    assert "still stuck" in asyncio.run(scene()).error
-    assert len(tool_threads()) == threads.MAX_OVERDUE
+    asyncio.run(scene())
 
 
-def test_calls_leave_no_connection_or_thread(offer, model, monkeypatch):
-    if not connections.settings["default"]["OPTIONS"].get("pool"):
-        monkeypatch.setitem(connections.settings["default"], "CONN_MAX_AGE", None)
+@pytest.mark.parametrize("max_age", [0, None])
+def test_a_call_opens_one_connection_and_leaves_no_connection_or_thread(offer, model, monkeypatch, max_age):
+    monkeypatch.setitem(connections.settings["default"], "CONN_MAX_AGE", max_age)
     offer("who_am_i", "count_users", "odd_answer")
     opened = []
 
@@ -76,7 +83,7 @@ def test_calls_leave_no_connection_or_thread(offer, model, monkeypatch):
     model.call("odd_answer", kind="crash")
     connection_created.disconnect(note)
     until(lambda: not tool_threads())
-    assert len(opened) >= 3
+    assert len(opened) == 3
     assert [each for each in opened if each.connection is not None] == []
 
 
