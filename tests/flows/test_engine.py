@@ -1,6 +1,7 @@
 """What flows give, and how they fail. Everything goes through a real worker."""
 
 import json
+import re
 
 import pytest
 import zen
@@ -11,6 +12,7 @@ from fluksio.flows.engine import pool
 from fluksio.flows.engine.expressions import FUNCTIONS, ZERO_DIVISOR, Expression
 from fluksio.flows.examples import EXAMPLES
 from tests.flows.documents import flow, formula, table, template
+from tests.support import ROOT
 
 
 def run(document, **inputs):
@@ -30,6 +32,7 @@ def result_of(expression):
         ("1 / 3", 0.3333333333333333),
         ("9007199254740993 + 2", 9007199254740995),
         ("[1.50 * 2, 1 / 3, {a: 0.1 + 0.2}]", [3, 0.333333333333333, {"a": 0.3}]),
+        ("[-2 ^ 2, 0 ^ -1, (-1) ^ 0.5, len('é')]", [4, 0, -1, 2]),  # The oddities that the manual warns of.
         ("false", False),
         ("''", ""),
         ("[]", []),
@@ -230,3 +233,9 @@ def test_many_large_values_are_stopped():
 )
 def test_the_examples_are_sound_and_right(name, inputs, outputs):
     assert run(EXAMPLES[name], **inputs)["outputs"] == outputs
+
+
+def test_the_manuals_document_runs():
+    manual = (ROOT / "docs/flows.md").read_text(encoding="utf-8")
+    document = json.loads(re.search(r"```json\n(.*?)```", manual, re.DOTALL)[1])
+    assert run(document, kg=2)["outputs"] == {"price": 6, "note": "Pay 6 EUR"}

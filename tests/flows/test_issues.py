@@ -34,6 +34,7 @@ def computing(expression):
         (computing("price * tax"), "out", "add 'tax' to the node's `requires`"),
         (computing("`${tax}`"), "out", "add 'tax'"),
         (computing("price > 1 ? tax : 0"), "out", "add 'tax'"),
+        (computing("map([1] as tax, tax)"), "out", "another name after `as`"),
         (computing("$root"), "out", "named '$root'"),
         (computing(" "), "out", "empty"),
         (computing("price +"), "out", "cannot read 'price +'"),

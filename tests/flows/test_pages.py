@@ -1,6 +1,7 @@
 """The flow pages as the server sends them."""
 
 import json
+import re
 import shlex
 from html import unescape
 from itertools import combinations
@@ -164,3 +165,15 @@ def test_any_draft_is_drawn_with_every_box_apart_and_inside_the_picture(wiring):
     )
     for one, other in combinations(drawn.boxes, 2):
         assert abs(one.x - other.x) >= graph.WIDTH or abs(one.y - other.y) >= graph.HEIGHT
+
+
+def test_a_deleted_flows_page_offers_editors_its_last_version_back(author, member):
+    author.ok("PUT", "/f", constant(1))
+    author.ok("PUT", "/f", {**constant(2), "version": 1})
+    author.ok("DELETE", "/f")
+    assert "/flows/f/restore/" not in member().get("/flows/f/").content.decode()
+    form = dict(
+        re.findall(r'name="(version|revision)" value="(\d+)"', author.get("/flows/f/").content.decode())
+    )
+    assert author.post("/flows/f/restore/", form)["Location"] == "/flows/f/"
+    assert author.ok("GET", "/f")["nodes"] == constant(2)["nodes"]

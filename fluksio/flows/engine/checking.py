@@ -91,6 +91,8 @@ class _Checker:
 
     def _check_expression(self, expression: Expression, requires: Collection[str]) -> None:
         language.check_syntax(expression)
+        if taken := expression.aliases() & self.names.keys():
+            raise Fault(f"{quoted(min(taken))} names an input or node. Put another name after `as`.")
         for name in expression.names():
             self._check_known(name, hint=" If it is meant as text, put it in quotes.")
         if missing := [name for name in expression.names() if name not in requires]:

@@ -70,9 +70,13 @@ class Expression:
         self._check_symbols()
         self._check_calls()
 
+    def aliases(self) -> set[str]:
+        """The names that it gives to items, as in `map(items as item, item.price)`."""
+        return {token.text for before, token, _ in self._in_context() if before.text == "as"}
+
     def names(self) -> list[str]:
         """The inputs and nodes that it reads, in order."""
-        aliases = {token.text for before, token, _ in self._in_context() if before.text == "as"}
+        aliases = self.aliases()
         found = (
             token.text
             for before, token, after in self._in_context()
