@@ -106,6 +106,7 @@ class Progress:
 
     def _bar(self) -> RenderableType:
         line = Table.grid(padding=(0, 1), expand=True)
+        line.width = self._console.width - 3  # Room for ^C, which would otherwise wrap the line.
         line.add_column(ratio=1)
         line.add_column(no_wrap=True)
         line.add_row(ProgressBar(self._total, self._done), self._figures())

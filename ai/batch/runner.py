@@ -62,6 +62,8 @@ class Runner:
         slots = asyncio.Semaphore(self.job.concurrency)
         async with asyncio.TaskGroup() as running:
             async for row, earlier in self._unfinished():
+                if earlier is store.PENDING:  # Ahead of its slot, so that the provider does not wait for it.
+                    earlier = await db.until_done(partial(db.write, store.open_thread, self.batch, row))
                 await slots.acquire()
                 if self.halted_because:
                     return
@@ -121,13 +123,10 @@ class Runner:
         if result.turn:
             begin = partial(turns.retry, user, result.turn, self._unattended, key=f"after-{result.turn}")
         else:
-            thread = result.thread or await db.until_done(
-                lambda: db.write(store.open_thread, self.batch, row)
-            )
             question = turns.Question(
                 row.prompt, key="row", model=self.job.model, output_schema=self.job.schema
             )
-            begin = partial(turns.start, user, thread, question, self._unattended)
+            begin = partial(turns.start, user, result.thread or "", question, self._unattended)
         try:
             turn = await db.until_done(begin)
         except Conflict:  # Its user has taken the thread up in the browser.

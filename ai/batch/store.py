@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.contrib.auth import get_user_model
+from django.db.models import Exists
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -97,13 +98,17 @@ def user_is_active(batch: Batch) -> bool:
     return user is not None and user.is_active
 
 
-def open_thread(batch: Batch, row: Row) -> str:
+def open_thread(batch: Batch, row: Row) -> Result:
     """Safe to repeat, as it is when a commit's answer was lost."""
-    if known := batch.rows.filter(number=row.number).values_list("thread_id").first():
-        return known[0] or ""
+    started = BatchRow.objects.filter(batch=batch, number=row.number)
+    is_started = Batch.objects.filter(pk=batch.pk).values_list(Exists(started), flat=True).first()
+    if is_started is None:  # The batch went with its user.
+        return DELETED
+    if is_started:
+        return results(batch, row.number, row.number)[row.number]
     thread = Thread.objects.create(owner_id=batch.user_id, kind=Thread.Kind.BATCH)
     BatchRow.objects.create(batch=batch, number=row.number, thread=thread)
-    return thread.pk
+    return Result("pending", thread.pk)
 
 
 def pages(rows: Rows) -> Iterator[list[Row]]:

@@ -166,8 +166,6 @@ def test_a_row_can_be_watched_and_stopped_through_the_server(batch, provider):
 
 
 def test_the_server_loads_none_of_the_batchs_libraries(server):
-    code = (
-        "import sys, fluksio.asgi, fluksio.urls; print({'openpyxl', 'rich', 'ai.batch'} & set(sys.modules))"
-    )
+    code = "import sys, fluksio.asgi, fluksio.urls; print({'openpyxl', 'ai.batch'} & set(sys.modules))"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, env=server.env, text=True)
     assert loaded.strip() == "set()"

@@ -60,6 +60,8 @@ GOOD = '{"prompt": "a"}\n'
         (GOOD + '{"id": 1, "prompt": null}', "Line 2 has nothing"),
         (GOOD + '{"prompt": ["b"]}', "Line 2 has a list"),
         (GOOD + '{"prompt": "a", "prompt": "b"}', "twice"),
+        ("// rows\n" + GOOD, "Line 1 is not valid JSON: it has a comment"),
+        (GOOD + '{"prompt": "b",}', "comma"),
         (GOOD + "17", "Line 2 is not an object"),
         (GOOD + '{"prompt": "a", "n": ' + "9" * 5000 + "}", "Line 2 cannot be read"),
         ('{"prompt": "a", "x": ' + "[" * 65 + "]" * 65 + "}", "nested"),

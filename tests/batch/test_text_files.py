@@ -36,6 +36,7 @@ SAME = {
     "one-column-named.csv": f"Question\n{PROMPTS[0]}\n{SECOND}",
     "one-column-named-titled.csv": f"Our survey\n\nQuestion\n{PROMPTS[0]}\n{SECOND}",
     "one-column-odd-name.csv": f"Anliegen\n{PROMPTS[0]}\n{SECOND}",
+    "one-column-details.csv": f"# Exported: 2024\n# By: Ann\nAnliegen\n{FIRST}\n{SECOND}",
     "one-column-bare.csv": f"{PROMPTS[0]}\n{SECOND}",
     "one-column-of-three.csv": f",Question,\n,{FIRST},\n,{SECOND},",
     "tabs.tsv": TABS,

@@ -166,9 +166,14 @@ def test_the_first_visible_sheet_with_prompts_is_read_unless_another_is_named(re
 
 
 def test_sheets_of_which_none_has_prompts_are_listed(read):
-    content = saved(workbook(Notes=[["Read me"]], Data=[["city", "topic"], ["a", "b"]]))
+    content = saved(workbook(Other=[["Read me"], ["first"]], Data=[["city", "topic"], ["a", "b"]]))
     assert "'Data' begins with 'city', 'topic'" in read.refusal("in.xlsx", content)
     assert read.prompts("in.xlsx", content, column="topic") == ["b"]
+
+
+def test_a_sheet_of_notes_is_no_rival(read):
+    book = workbook(Notes=[["Read me"], ["first"]], Title=[["March"]], Data=[["Anliegen"], ["a"]])
+    assert read.prompts("in.xlsx", saved(book)) == ["a"]
 
 
 def test_hidden_rows_are_read_and_that_is_said(read):

@@ -87,11 +87,14 @@ def find_header(sample: Sequence[Cells], wanted: frozenset[str]) -> int | None:
 
 def _lone_header(sample: Sequence[Cells]) -> int | None:
     cells = [row.filled[0] for row in sample]
-    stands_apart = (
-        len(sample) > 2 and sample[1].number - sample[0].number > sample[2].number - sample[1].number
-    )
-    if stands_apart and is_name(cells[1]) and not is_name(cells[2]):
-        return 1
+    for index in range(1, min(6, len(sample) - 1)):
+        above, row, below = sample[index - 1 : index + 2]
+        is_set_apart = row.number - above.number > below.number - row.number
+        is_preamble = index == 1 or all(cell.startswith("#") or ": " in cell for cell in cells[1:index])
+        is_commented = all(cell.startswith("# ") for cell in cells[:index])
+        is_unlike_the_next = is_name(cells[index]) and not is_name(cells[index + 1])
+        if is_unlike_the_next and (is_commented or (is_set_apart and is_preamble)):
+            return index
     words = cells[0].replace("_", " ").split()
     if len(cells) == 1 or not is_name(cells[0]):
         return None

@@ -33,6 +33,14 @@ def _constant(text: str) -> str | None:
     return None if text == "NaN" else text
 
 
+def _cause(error: json.JSONDecodeError) -> str:
+    if error.doc.startswith(("//", "/*", "#"), error.pos):
+        return "it has a comment"
+    if error.doc.startswith(("}", "]"), error.pos) and error.doc[: error.pos].rstrip().endswith(","):
+        return "it has a comma after the last item"
+    return error.msg.removesuffix(" at")
+
+
 DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_number, parse_constant=_constant)
 
 
@@ -87,7 +95,7 @@ class Scanner:
         line = self.line + self.buffer.count("\n", self.at, error.pos)
         if not (is_cut and self._read_more()):
             where = "" if line == self.line else f", on line {line}"
-            raise Invalid(f"Line {self.line} is not valid JSON: {error.msg.removesuffix(' at')}{where}.")
+            raise Invalid(f"Line {self.line} is not valid JSON: {_cause(error)}{where}.")
 
     def _skip(self, pattern: re.Pattern[str]) -> None:
         if match := pattern.match(self.buffer, self.at):

@@ -31,6 +31,7 @@ from ai.batch.reading.workbook import Sheet, Workbook, text_of, unescaped
 from ai.errors import Invalid, TooLarge
 
 MERGE = re.compile(rb"mergeCell\s+ref=[\"']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})[\"']")
+NOTES = re.compile(r"read ?me|notes?|info|about|instructions|cover|help|legend")
 DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -72,11 +73,7 @@ def _likeliest(book: Workbook, wanted: frozenset[str], note: Note) -> Sheet:
     samples = {sheet: sample for sheet in visible if (sample := _sample(book, sheet))}
     if not samples:
         raise Invalid("The workbook's visible sheets are empty.")
-    fitting = [sheet for sheet, sample in samples.items() if named_header(sample, wanted) is not None] or [
-        sheet
-        for sheet, sample in samples.items()
-        if len(samples) == 1 or (is_one_column(sample) and is_usual_name(sample[0].filled[0]))
-    ]
+    fitting = _fitting(samples, wanted)
     if not fitting:
         headings = "; ".join(
             f"{quoted(s.name)} begins with {listed(rows[0].filled)}" for s, rows in samples.items()
@@ -87,6 +84,15 @@ def _likeliest(book: Workbook, wanted: frozenset[str], note: Note) -> Sheet:
     if others := [sheet.name for sheet in samples if sheet != fitting[0]]:
         note(f"Reading the sheet {quoted(fitting[0].name)}, not {listed(others)}. See --sheet.")
     return fitting[0]
+
+
+def _fitting(samples: dict[Sheet, list[Cells]], wanted: frozenset[str]) -> list[Sheet]:
+    if named := [sheet for sheet, rows in samples.items() if named_header(rows, wanted) is not None]:
+        return named
+    tables = [s for s, rows in samples.items() if len(rows) > 1 and not NOTES.fullmatch(fold(s.name))]
+    if len(samples) == 1 or len(tables) == 1:
+        return tables or list(samples)
+    return [s for s in tables if is_one_column(samples[s]) and is_usual_name(samples[s][0].filled[0])]
 
 
 def _sample(book: Workbook, sheet: Sheet) -> list[Cells]:

@@ -16,7 +16,6 @@ from ai.batch.reading.delimited import as_prompts, has_header, read_text
 from ai.batch.reading.encoding import find_encoding
 from ai.batch.reading.json_rows import is_json, read_json
 from ai.batch.reading.records import lines, plain
-from ai.batch.reading.sheets import read_workbook
 from ai.errors import Invalid, TooLarge
 
 FOREIGN = {
@@ -68,6 +67,8 @@ def records(
     file: IO[bytes], name: str, options: Options, wanted: frozenset[str], note: Note
 ) -> Iterator[Record]:
     if is_workbook(file):
+        from ai.batch.reading.sheets import read_workbook  # openpyxl is slow to import.
+
         yield from read_workbook(file, options, wanted, note)
         return
     _refuse_foreign(file)

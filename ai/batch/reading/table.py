@@ -81,14 +81,14 @@ def _names_without_header(row: Cells) -> dict[int, str]:
 
 
 def _values(row: Cells, names: dict[int, str]) -> dict[str, str]:
-    values = {}
+    values, taken = {}, set(names.values())
     for index in range(max(len(row.cells), max(names, default=0) + 1)):
         cell = tidy(row.cells[index]) if index < len(row.cells) else ""
         if index in names:
             values[names[index]] = cell
         elif cell:
             name = f"column_{index + 1}"
-            while name in names.values():
+            while name in taken:
                 name += "_"
             values[name] = cell
     return values
