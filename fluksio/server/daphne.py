@@ -11,6 +11,8 @@ from fluksio.server import health
 from fluksio.server.types import Application
 
 access_log = logging.getLogger("fluksio.access")
+# Logged only when they fail. The chat asks for the last every second while the embedded model is fetched.
+_ROUTINE = (health.PATH, "/static/", "/api/v1/ai/setup")
 
 
 def run(application: Application, listener: socket.socket, lifetime: Callable[[], Awaitable[None]]) -> None:
@@ -25,7 +27,8 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
 
     async def serve() -> None:
         try:
-            reactor.adoptStreamPort(listener.fileno(), listener.family, LimitedFactory(server))
+            port = reactor.adoptStreamPort(listener.fileno(), listener.family, LimitedFactory(server))
+            port.socket.setblocking(False)
             await lifetime()
         finally:
             # Daphne's clean-up trips over a connection whose application has ended, and skips the rest.
@@ -60,6 +63,6 @@ def _log_access(protocol: str, action: str, details: dict[str, Any]) -> None:
     if protocol == "websocket":
         if action != "connecting":
             access_log.info("%s websocket %s %s", client, path, action)
-    elif path != health.PATH:
+    elif details["status"] >= 400 or not path.startswith(_ROUTINE):
         took = details["time_taken"] * 1000
         access_log.info("%s %s %s %s %.0f ms", client, details["method"], path, details["status"], took)

@@ -22,7 +22,6 @@ def bind(host: str, port: int) -> socket.socket:
         listener = socket.create_server(address, family=family, backlog=BACKLOG, dualstack_ipv6=both)
     except (OSError, UnicodeError) as error:
         raise CommandError(_explain(error, host, port)) from None
-    listener.setblocking(False)
     # Accepted connections inherit it. Otherwise a piece of an answer can wait 40 ms for the last one's ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

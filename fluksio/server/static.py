@@ -57,7 +57,7 @@ class StaticFiles:
         is_static = scope["type"] == "http" and scope["path"].startswith(settings.STATIC_URL)
         file = await self._find(scope["path"].removeprefix(settings.STATIC_URL)) if is_static else None
         respond = FileServerASGI(file) if file else self._application
-        await respond(scope, receive, send)  # type: ignore[arg-type]
+        await respond(scope, receive, send)
 
     async def _find(self, path: str) -> StaticFile | Redirect | None:
         parts = _VERSIONED.fullmatch(path)
