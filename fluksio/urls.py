@@ -1,9 +1,18 @@
 """The site's addresses."""
 
 from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.templatetags.static import static
 from django.urls import include, path
 
 from fluksio.api import api
+
+
+def favicon(request: HttpRequest) -> HttpResponse:
+    """For pages that name no icon, such as the admin's."""
+    return redirect(static("ai/icon.svg"))
+
 
 urlpatterns = [
     path("", include("ai.urls")),
@@ -11,6 +20,7 @@ urlpatterns = [
     path("flows/", include("fluksio.flows.urls")),
     path("accounts/", include("fluksio.accounts.urls")),
     path("admin/", admin.site.urls),
+    path("favicon.ico", favicon),
 ]
 
 handler400 = "fluksio.error_views.bad_request"

@@ -13,7 +13,7 @@ from django.utils import timezone
 FAILURES_PER_ADDRESS = 50
 
 
-class Handler(AxesDatabaseHandler):  # type: ignore[misc]
+class Handler(AxesDatabaseHandler):
     """Axes counts by name and address together. This also stops one address that tries many names."""
 
     def is_locked(self, request: Any, credentials: dict[str, Any] | None = None) -> bool:
