@@ -8,7 +8,7 @@ from pathlib import Path
 from ai.testing import ScriptedProvider, calls, says
 from tests.support import PASSWORD, ROOT, Person, Server, of, text, until
 
-PAGES = ["/", "/flows/", "/tokens/", "/accounts/invite/", "/admin/", "/admin/ai/provider/", "/api/v1/ai/docs"]
+PAGES = ["/", "/flows/", "/tokens/", "/accounts/invite/", "/admin/", "/admin/ai/provider/", "/api/v1/docs"]
 
 
 def check_files(venv):

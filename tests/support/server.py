@@ -39,6 +39,7 @@ class Server:
 
     def _environment(self, given):
         env = {name: value for name, value in os.environ.items() if not name.startswith("AI_")}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every start would compile the project again.
         env |= {"DATA_DIR": str(self.data), "ENV_FILE": os.devnull, **ROOMY}
         env |= {"DJANGO_SETTINGS_MODULE": "tests.support.site_settings", **given}
         if env.get("DATABASE_URL", "").startswith("postgres"):
