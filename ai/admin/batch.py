@@ -19,7 +19,6 @@ _MOST_LINKS = 100
 @admin.register(Batch)
 class BatchAdmin(ReadOnlyAdmin):
     list_display = ("name", "user", "state", "progress", "failed", "tokens", "created")
-    list_filter = ("created",)
     list_select_related = ("user",)
     ordering = ("-created",)
 

@@ -6,6 +6,7 @@ import pytest
 
 from ai.batch.runner import MOST_FAULTS_IN_A_ROW
 from ai.testing import refuses, says
+from tests.support import until
 
 
 def same_prompt(script, count):
@@ -70,3 +71,13 @@ def test_a_provider_that_refuses_everything_is_given_up_on(batch, provider):
     done = batch.file(same_prompt(script, 100)).run("--concurrency", 1)
     assert len(script.requests) == MOST_FAULTS_IN_A_ROW and "rows in a row failed" in done.stderr
     assert done.stderr.count("Line ") == 10
+
+
+def test_a_batch_stops_when_its_user_is_deactivated(batch, provider):
+    endless, unstarted = provider.script(says("half", then_wait=100)), provider.script(says("never"))
+    process = batch.file([endless, unstarted]).launch("--concurrency", 1)
+    until(lambda: endless.requests, 60, "the first row")
+    batch.server.shell(f"User.objects.filter(username={batch.user.name!r}).update(is_active=False)")
+    done = batch.finish(process)
+    assert (done.status, done.column("status")) == (1, ["stopped", "pending"])
+    assert "no longer active" in done.stderr and not unstarted.requests

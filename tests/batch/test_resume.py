@@ -94,3 +94,11 @@ def test_what_its_user_did_in_a_rows_thread_is_respected(batch, provider):
     assert done.column("answer") == ["a", "", "c"]
     assert (done.status, done.column("status")) == (1, ["completed", "deleted", "completed"])
     assert [len(script.requests) for script in (chatted, deleted, retried)] == [1, 1, 2]
+
+
+def test_a_row_that_missed_the_schema_is_asked_again_on_resume(batch, provider, tmp_path):
+    (tmp_path / "list.json").write_text('{"type": "array"}')
+    script = provider.script(says("One."), says("Two."), says("[3]"))
+    options = ["--schema", tmp_path / "list.json"]
+    assert batch.file([script]).run(*options).column("status") == ["failed"]
+    assert batch.run(*options, "--resume").column("output") == [[3]]

@@ -223,6 +223,8 @@ def test_a_template_with_a_wrong_place_or_none_is_refused(read):
 def test_input_past_a_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(rows, "MAX_ROWS", 3)
     assert "limit of 3 rows" in read.refusal("in.txt", "a\nb\nc\nd")
+    assert "1,000,000 rows" in read.refusal("in.txt", "a\n" * 1_100_000)
+    assert "5,000,000 lines" in read.refusal("in.txt", "\n" * 5_000_001)
     with (read.folder / "huge.csv").open("wb") as huge:
         huge.truncate(source.MAX_FILE_BYTES + 1)
     with pytest.raises(AssistantError, match="100 MiB"), source.opened(huge.name):

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from ai.batch.reading.common import MAX_FILE_BYTES, MIB, Note, Options, Record
+from ai.batch.reading.common import MAX_FILE_BYTES, MAX_LINES, MAX_ROWS, MIB, Note, Options, Record
 from ai.batch.reading.delimited import as_prompts, has_header, read_text
 from ai.batch.reading.encoding import find_encoding
+from ai.batch.reading.header import SAMPLE_ROWS
 from ai.batch.reading.json_rows import is_json, read_json
 from ai.batch.reading.records import lines, plain
 from ai.errors import Invalid, TooLarge
@@ -26,6 +27,7 @@ FOREIGN = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
     rb"PAR1\x15|SQLite format 3\x00": "a database file",
 }
+FILLED_LINE_END = re.compile(r"\n(?<=[^\s,;|]\n)")
 MARKUP = re.compile(r"\W*<(!doctype html|html|\?xml|table)\b", re.IGNORECASE)
 
 
@@ -76,6 +78,7 @@ def records(
         raise Invalid("Only a workbook has sheets, and this file is text. Leave out --sheet.")
     encoding = find_encoding(file, options.encoding, note)
     with io.TextIOWrapper(file, encoding) as text:
+        _check_length(text)
         match options.format or _format(text, Path(name).suffix.lower(), options, wanted):
             case "json":
                 yield from read_json(text, wanted)
@@ -83,6 +86,21 @@ def records(
                 yield from as_prompts(plain(lines(text)))
             case kind:
                 yield from read_text(text, options, wanted, note, is_table=kind == "table")
+
+
+def _check_length(text: IO[str]) -> None:
+    """Counting is far quicker than reading the rows up to their limit."""
+    text.seek(0)
+    all_lines = filled_lines = 0
+    has_quotes = False
+    while block := text.read(MIB):
+        all_lines += block.count("\n")
+        filled_lines += len(FILLED_LINE_END.findall(block))
+        has_quotes |= '"' in block
+        if all_lines > MAX_LINES:
+            raise TooLarge(f"The input has more than the limit of {MAX_LINES:,} lines. Split it.")
+        if filled_lines > MAX_ROWS + SAMPLE_ROWS and not has_quotes:  # Only quotes let a row span lines.
+            raise TooLarge(f"The input has more than the limit of {MAX_ROWS:,} rows. Split it.")
 
 
 def _refuse_foreign(file: IO[bytes]) -> None:
