@@ -46,8 +46,14 @@ def renew(model: Source, server: ModelServer) -> None:
 
 
 def _notice(model: Source) -> str:
-    kind = "is a very small model and often wrong" if model.is_small else "cannot call tools"
-    return f"{model.name} {kind}. It cannot see {conf.current().data_name}."
+    config = conf.current()
+    if not model.is_small:
+        about = "cannot call tools"
+    elif config.local_model:
+        about = "is a very small model, and often wrong"
+    else:
+        about = "stands in for the default model, which could not be had. It is very small, and often wrong"
+    return f"{model.name} {about}. It cannot see {config.data_name}."
 
 
 def withdraw() -> None:

@@ -101,8 +101,6 @@ def _environment(store: Store, key: str) -> dict[str, str]:
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     # Windows finds the runtime's libraries by PATH.
     env["PATH"] = os.pathsep.join([str(store.program.parent), str(store.runtime), env.get("PATH", "")])
-    # Threads that spin while they wait take the cores from the site and from each other.
-    env["OMP_WAIT_POLICY"] = "passive"
     # Other users can read a command line, but not an environment.
     env["LLAMA_API_KEY"] = key
     return env

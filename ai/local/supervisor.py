@@ -81,7 +81,7 @@ class Supervisor:
     def _try_each_model(self) -> str:
         """Returns only when none will run, with the reasons."""
         try:
-            models = candidates(conf.current().local_model)
+            models = candidates(str(conf.current().local_model))
         except LocalModelError as error:
             return str(error)
         reasons: list[str] = []

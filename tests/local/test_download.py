@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from ai.local.errors import CannotFetch, LocalModelError
+from ai.local.errors import LocalModelError
 from ai.local.fetch import hub as client
 
 DATA = random.Random(1).randbytes(50_000)
@@ -31,7 +31,7 @@ def test_a_broken_connection_is_taken_up_where_it_broke(hub, download):
 
 def test_a_download_that_gets_no_further_gives_up_and_a_later_one_finishes(hub, download, tmp_path):
     hub.cut_after, hub.keeps_to_ranges = 20_000, False
-    with pytest.raises(CannotFetch, match="next start goes on"):
+    with pytest.raises(LocalModelError, match="next start goes on"):
         download()
     assert not (tmp_path / "m.gguf").exists()
 

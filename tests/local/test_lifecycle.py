@@ -95,6 +95,7 @@ def test_a_refused_default_falls_back_to_the_small_model_and_says_so(model, stor
     assert said in capsys.readouterr().err
     provider = Provider.objects.get()
     assert provider.tool_access == "none" and provider.notice.endswith("It cannot see tickets.")
+    assert "stands in for the default model" in provider.notice
 
 
 def test_a_default_that_does_not_start_falls_back_too(model, store):

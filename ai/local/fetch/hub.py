@@ -102,7 +102,7 @@ def _complete(file: HubFile, partial: Path, on_progress: Callable[[str, int], No
     furthest, failures = partial.stat().st_size, 0
     while partial.stat().st_size < file.size:
         if failures == _TRIES:
-            raise CannotFetch(f"The download of {file.name} broke off. The next start goes on with it.")
+            raise LocalModelError(f"The download of {file.name} broke off. The next start goes on with it.")
         time.sleep(failures * _BACKOFF_SECONDS)
         _append(file, partial, on_progress)
         reached = partial.stat().st_size
