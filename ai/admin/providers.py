@@ -26,7 +26,7 @@ _TUNING = ("context_tokens", "max_output_tokens", "temperature", "tool_access", 
 @admin.register(Provider)
 class ProviderAdmin(SuperuserAdmin):
     form = ProviderForm
-    list_display = ("name", "model", "api_base", "stored_key", "enabled", "is_default")
+    list_display = ("name", "model", "api_base", "stored_key", "enabled", "answers_by_default")
     readonly_fields = ("stored_key",)
     ordering = ("embedded", "-is_default", "pk")
     actions = ("test_connection",)
@@ -87,6 +87,11 @@ class ProviderAdmin(SuperuserAdmin):
     def _test(self, request: HttpRequest, provider: Provider) -> None:
         for finding in try_provider(provider):
             self.message_user(request, f"{provider}: {finding}", _MESSAGE_LEVELS[finding.level])
+
+    @admin.display(description=_("default"), boolean=True)
+    def answers_by_default(self, provider: Provider) -> bool:
+        """Where none is ticked, or that one is switched off, the oldest enabled provider is the default."""
+        return provider == Provider.objects.usable().first()
 
     @admin.display(description=_("stored key"))
     def stored_key(self, provider: Provider) -> str:

@@ -33,6 +33,7 @@ CAUSES = {
     "bad_request": _("The provider refused the request"),
     "bad_response": _("The provider's answer was broken"),
     "bad_arguments": _("The model wrote a broken tool call"),
+    "no_provider": _("The chosen model was no longer offered"),
     "allowance": _("The user's allowance was spent"),
     "schema": _("The answer did not fit the output schema"),
     "rounds": _("The turn took too many rounds"),
@@ -109,18 +110,18 @@ class _ReportAdmin(ReadOnlyAdmin):
             rows = context["cl"].queryset.order_by()
             sums = rows.aggregate(*_sums(self.summed))
             context["totals"] = [
-                (self._label(name), grouped(sums[f"{name}__sum"] or 0)) for name in self.summed
+                (self.label(name), grouped(sums[f"{name}__sum"] or 0)) for name in self.summed
             ]
             context["chart"] = self._chart(rows, _first_day(request.GET.get("days")))
             context["tables"] = self.tables(rows)
         return response
 
-    def _label(self, name: str) -> str:
+    def label(self, name: str) -> str:
         return str(self.model._meta.get_field(name).verbose_name)
 
     def _chart(self, rows: QuerySet[Any], first: date) -> chart.Chart:
         by_day = {day: sums for day, *sums in rows.values_list("day").annotate(*_sums(self.charted))}
-        return chart.draw(by_day, [self._label(name) for name in self.charted], first, _today())
+        return chart.draw(by_day, [self.label(name) for name in self.charted], first, _today())
 
     def sum_by(self, rows: QuerySet[Any], key: str, caption: str, name: Callable[[Any], str] = str) -> _Table:
         order = ["-day"] if key == "day" else [f"-{self.charted[0]}__sum", key]
@@ -128,7 +129,7 @@ class _ReportAdmin(ReadOnlyAdmin):
         shown = [[name(value), *map(grouped, sums)] for value, *sums in groups[:_MOST_ROWS]]
         more = groups.count() - len(shown)
         note = ngettext("And %d more, in the rows below.", "And %d more, in the rows below.", more) % more
-        return _Table(caption, [self._label(each) for each in self.summed], shown, note if more else "")
+        return _Table(caption, [self.label(each) for each in self.summed], shown, note if more else "")
 
 
 @admin.register(DailyUsage)
@@ -159,6 +160,9 @@ class UsageAdmin(_ReportAdmin):
 class FailureAdmin(_ReportAdmin):
     list_display = ("day", "explained", "model", "turns")
     summed = charted = ("turns",)
+
+    def label(self, name: str) -> str:
+        return gettext("failed turns")
 
     def tables(self, rows: QuerySet[Any]) -> list[_Table]:
         return [

@@ -119,7 +119,7 @@ def _tools() -> Iterator[Finding]:
 
 
 def _keys() -> Iterator[Finding]:
-    sealed = list(Provider.objects.exclude(sealed_key="").filter(embedded=False))
+    sealed = list(Provider.objects.exclude(sealed_key=""))
     lost = [provider for provider in sealed if provider.api_key is None]
     for provider in lost:
         finding, problem = failed if provider.enabled else warning, unreadable_key()
