@@ -120,6 +120,16 @@ def test_without_a_network_it_says_how_to_add_a_provider_or_runs_what_it_has(mod
         reaches("ready")
 
 
+def test_a_file_of_ones_own_still_needs_the_network_once_for_llama_cpp(model, store, own_file, monkeypatch):
+    store.program.unlink()
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for name in ("HTTPS_PROXY", "https_proxy"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        model.start()
+        assert reaches("failed")["detail"].startswith("conda-forge cannot be reached")
+
+
 def test_a_missing_extra_is_explained(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "rattler", None)
     model.start()
