@@ -87,3 +87,4 @@ def test_the_full_chat_works_inside_the_hosts_base_template(page, provider):
     page.goto("/assistant/")
     expect(send(page, provider.script(says("Hello, Ada.")))).to_contain_text("Hello, Ada.")
     expect(page.get_by_text("Acme help desk")).to_be_visible()
+    expect(button(page, "Assistant")).to_have_count(0)
