@@ -4,6 +4,7 @@ from typing import Any
 
 from django import template
 from django.db.models import Model
+from django.http import HttpRequest
 from django.template.context import Context
 
 from ai.turns.admission import MAX_CONTEXT_CHARACTERS
@@ -19,7 +20,7 @@ def ai_panel(context: Context, /, about: object = "", **options: object) -> dict
     if unknown := options.keys() - {"context", "nonce"}:
         raise template.TemplateSyntaxError(f"ai_panel takes context and nonce, not {min(unknown)}.")
     request = getattr(context, "request", None) or context.get("request")
-    if request is None or not hasattr(request, "user") or not request.user.is_authenticated:
+    if request is None or not _belongs_on(request):
         return {"shown": False}
     shared = browser_context(request)
     return {
@@ -28,6 +29,12 @@ def ai_panel(context: Context, /, about: object = "", **options: object) -> dict
         "about": _describe(options.get("context", about))[:MAX_CONTEXT_CHARACTERS],
         "nonce": options.get("nonce") or shared["nonce"],
     }
+
+
+def _belongs_on(request: HttpRequest) -> bool:
+    """Not for strangers, and not on the chat page, whose base template may hold the tag."""
+    signed_in = hasattr(request, "user") and request.user.is_authenticated
+    return signed_in and getattr(request.resolver_match, "view_name", None) != "ai:chat"
 
 
 def _describe(thing: object) -> str:

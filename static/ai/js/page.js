@@ -1,10 +1,5 @@
 // The chat page: the conversation, the list of threads, and the address bar.
 
-// Named here so that they load at once, not one round trip after another at the end of a chain of imports.
-import "../vendor/markdown-it.js";
-import "./markdown/patch.js";
-import "./steps.js";
-
 import { path } from "./api.js";
 import { Chat } from "./chat.js";
 import { t } from "./dom.js";
@@ -12,6 +7,11 @@ import { Sidebar } from "./sidebar.js";
 import { Store } from "./storage.js";
 import { ThreadMenu } from "./thread-menu.js";
 import { ThreadList } from "./threads.js";
+
+// Named here so that they load at once, not one round trip after another at the end of a chain of imports.
+import "../vendor/markdown-it.js";
+import "./markdown/patch.js";
+import "./steps.js";
 
 const root = document.querySelector("[data-ai-page]");
 const chat = new Chat(root, forgetContext);
