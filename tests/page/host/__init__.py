@@ -1,0 +1,1 @@
+"""A site that makes life hard for the side panel."""

@@ -1,0 +1,143 @@
+"""The list of threads, and what a new chat starts from."""
+
+import json
+
+from playwright.sync_api import expect
+
+from ai.testing import says
+from tests.page.axe import serious_violations
+from tests.page.tab import PHONE
+
+
+def titled(user, title):
+    return user.ok("POST", "/ai/threads", {"title": title})["id"]
+
+
+def test_an_empty_chat_suggests_what_the_site_supplies_and_the_first_question_titles_it(tab):
+    assert serious_violations(tab.page) == []
+    tab.button("Explain how tickets are routed").click()
+    expect(tab.sidebar.get_by_role("link", name="Explain how tickets")).to_have_attribute(
+        "aria-current", "page"
+    )
+    expect(tab.page).to_have_title("Explain how tickets are routed · Assistant")
+    expect(tab.page.get_by_text("How can I help?")).to_be_hidden()
+
+
+def test_threads_are_grouped_by_date_and_older_ones_load_on_scrolling(browse, user, server):
+    server.shell(f"""
+from datetime import timedelta
+from django.utils import timezone
+from ai.models import Thread
+owner = User.objects.get(username={user.name!r})
+Thread.objects.bulk_create(
+    Thread(owner=owner, title=f"Aged {{days}}", updated=timezone.now() - timedelta(days))
+    for days in range(130)
+)""")
+    tab = browse(user, timezone_id="UTC")
+    periods = ["Today", "Yesterday", "Previous 7 days", "Previous 30 days"]
+    expect(tab.sidebar.get_by_role("heading")).to_contain_text(periods)
+    rows = tab.sidebar.get_by_role("listitem")
+    while (shown := rows.count()) < 130:
+        rows.last.scroll_into_view_if_needed()
+        expect(rows).not_to_have_count(shown)
+    expect(rows.last).to_have_text("Aged 129")
+
+
+def test_search_finds_a_thread_by_its_content_and_back_returns_to_where_one_was(browse, user, provider):
+    user.ask(provider.script(says("A zeppelin.")).prompt, titled(user, "Airships"))
+    titled(user, "Boats")
+    tab = browse(user)
+    tab.composer.press("Control+k")
+    tab.page.keyboard.type("zeppelin")
+    expect(tab.sidebar.get_by_role("listitem")).to_have_text(["Airships"])
+    tab.sidebar.get_by_role("link", name="Airships").click()
+    expect(tab.log).to_contain_text("A zeppelin.")
+    tab.page.go_back()
+    expect(tab.page.get_by_text("How can I help?")).to_be_visible()
+    tab.sidebar.get_by_role("searchbox").fill("submarine")
+    expect(tab.sidebar).to_contain_text("No chat matches.")
+
+
+def test_a_thread_is_renamed_archived_and_deleted_by_keyboard_or_mouse(browse, user):
+    tab = browse(user, f"/?thread={titled(user, 'Old name')}")
+    rows = tab.sidebar.get_by_role("listitem")
+    tab.button("Options for Old name").press("Enter")
+    assert serious_violations(tab.page) == []
+    tab.page.keyboard.press("Enter")
+    tab.page.keyboard.type("<b>New</b>\n")
+    expect(rows).to_have_text(["<b>New</b>"])
+    expect(tab.page.get_by_role("heading", level=1)).to_have_text("<b>New</b>")
+    expect(tab.button("Options for <b>New</b>")).to_be_focused()
+
+    tab.choose("Archive")
+    expect(rows).to_have_count(0)
+    tab.button("Archived chats").click()
+    expect(rows).to_have_count(1)
+    tab.choose("Unarchive")
+    expect(tab.sidebar).to_contain_text("No archived chats.")
+
+    thread = tab.thread
+    tab.choose("Delete")
+    assert serious_violations(tab.page) == []
+    with tab.page.expect_response(lambda response: response.request.method == "DELETE"):
+        tab.button("Delete").click()
+    assert user.get(f"/ai/threads/{thread}").status_code == 404
+    expect(tab.page.get_by_text("How can I help?")).to_be_visible()
+    expect(tab.page.get_by_role("alert")).to_be_hidden()
+
+
+def test_a_thread_is_exported_as_markdown_and_as_json(tab, provider):
+    tab.ask(provider.script(says("Worth **keeping**.")).prompt)
+    files = []
+    for item in ("Export as Markdown", "Export as JSON"):
+        with tab.page.expect_download() as download:
+            tab.choose(item)
+        files.append(download.value.path().read_text(encoding="utf-8"))
+    assert "Worth **keeping**." in files[0]
+    assert "Worth **keeping**." in json.dumps(json.loads(files[1]))
+
+
+def test_a_long_thread_comes_with_the_page_and_loads_earlier_turns_without_a_jump(browse, user, provider):
+    thread = user.thread()
+    script = provider.script(*(says(f"Answer {number}.") for number in range(25)))
+    for _ in range(25):
+        user.ask(script.prompt, thread)
+    tab = browse(user, None)
+    requests = []
+    tab.page.on("request", lambda request: requests.append(request.url))
+    tab.page.goto(f"/?thread={thread}")
+    expect(tab.log.get_by_text("Answer 24.")).to_be_in_viewport()
+    assert [url for url in requests if "/api/" in url] == []
+    expect(tab.log.get_by_role("article")).to_have_count(20)
+    tab.page.locator(".ai-scroller").evaluate("(box) => { box.scrollTop = 0 }")
+    expect(tab.log.get_by_role("article")).to_have_count(25)
+    expect(tab.log.get_by_text("Answer 5.")).to_be_in_viewport()
+    expect(tab.log.get_by_text("Answer 0.")).not_to_be_in_viewport()
+
+
+def test_a_link_says_what_a_new_chat_is_about_until_the_user_removes_that(browse, user, provider):
+    tab = browse(user, "/?about=the+flow+<i>zebra</i>")
+    script = provider.script(says("Yes."))
+    tab.ask(script.prompt)
+    tab.page.reload()
+    expect(tab.page.get_by_text("the flow <i>zebra</i>")).to_be_visible()
+    tab.button("Remove the context").click()
+    tab.ask(script.prompt)
+    assert ["zebra" in request["messages"][0]["content"] for request in script.requests] == [True, False]
+    assert user.ok("GET", f"/ai/threads/{tab.thread}")["context"] == ""
+
+
+def test_on_a_phone_nothing_overflows_and_the_threads_are_in_a_drawer(browse, user, provider):
+    wide = "x" * 300
+    answer = f"{wide}\n\n```\n{wide}\n```\n\n| {wide} |\n|---|\n\nשלום, עולם."
+    user.ask(f"{wide} {provider.script(says(answer)).prompt}", titled(user, "Wide"))
+    tab = browse(user, color_scheme="dark", **PHONE)
+    expect(tab.sidebar).to_be_hidden()
+    tab.button("Chats").tap()
+    assert serious_violations(tab.page) == []
+    tab.sidebar.get_by_role("link", name="Wide").tap()
+    expect(tab.log.get_by_text("שלום")).to_have_css("direction", "rtl")
+    expect(tab.sidebar).to_be_hidden()
+    expect(tab.button("Send")).to_be_in_viewport(ratio=1)
+    assert tab.page.locator(".ai-scroller").evaluate("(box) => box.scrollWidth") <= 375
+    assert serious_violations(tab.page) == []
