@@ -1,4 +1,4 @@
-// A thread's menu: rename, archive, export and delete.
+// A thread's menu: renaming, archiving, exporting and deleting.
 
 import { path } from "./api.js";
 import { t } from "./dom.js";
