@@ -12,6 +12,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from ai.errors import NotSignedIn
+from ai.models import quick
 from ai.models.token import Token, digest
 
 User = Any
@@ -23,10 +24,11 @@ class TokenCredential:
     digest: str = field(repr=False)
 
     def user(self) -> User:
-        token = Token.objects.select_related("user").filter(digest=self.digest).first()
-        if token is None or token.expired or not token.user.is_active:
+        token = quick.first(Token, digest=self.digest)
+        user = token and not token.expired and quick.first(auth.get_user_model(), pk=token.user_id)
+        if not (user and user.is_active):
             raise NotSignedIn("This token is wrong, expired or revoked. Create a new one.")
-        return token.user
+        return user
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ class ProviderAdmin(SuperuserAdmin):
     @admin.display(description=_("default"), boolean=True)
     def answers_by_default(self, provider: Provider) -> bool:
         """Where none is ticked, or that one is switched off, the oldest enabled provider is the default."""
-        return provider == Provider.objects.usable().first()
+        return provider in Provider.objects.usable()[:1]
 
     @admin.display(description=_("stored key"))
     def stored_key(self, provider: Provider) -> str:

@@ -116,7 +116,7 @@ def put_config(request: HttpRequest, config: NewConfig) -> Any:
     if not model:
         raise Invalid("model: Name the model to use.")
     with transaction.atomic():
-        provider = Provider.objects.select_for_update().default() or Provider(name="Default")
+        provider = Provider.objects.default() or Provider(name="Default")
         provider.api_base, provider.model, provider.enabled, provider.is_default = address, model, True, True
         if key:
             provider.api_key = key

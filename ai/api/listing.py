@@ -6,13 +6,12 @@ from typing import Any
 
 from django.conf import settings
 from django.db import connection
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from ai.api import paging
 from ai.errors import Invalid
 from ai.identity import User
 from ai.models import Message, Thread
-from ai.models.chat import ThreadQuerySet
 
 PAGE_SIZE = 50
 MAX_SEARCH_CHARACTERS = 200
@@ -45,7 +44,7 @@ def _epoch() -> datetime:
     return datetime(1970, 1, 1, tzinfo=UTC if settings.USE_TZ else None)
 
 
-def _containing(threads: ThreadQuerySet, text: str) -> ThreadQuerySet:
+def _containing(threads: QuerySet[Thread], text: str) -> QuerySet[Thread]:
     if len(text) > MAX_SEARCH_CHARACTERS:
         raise Invalid(f"A search may have at most {MAX_SEARCH_CHARACTERS} characters.")
     lookup = "icontains"

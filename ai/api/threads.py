@@ -60,7 +60,7 @@ def export_thread(
 
 
 def _change(user: User, thread_id: str, change: shapes.ThreadChange) -> Thread:
-    thread = branches.locked_thread(user, thread_id)
+    thread = Thread.objects.find(user, thread_id, lock=True)
     if change.title is not None:
         thread.title = _one_line(change.title)
     if change.context is not None:

@@ -129,7 +129,7 @@ def _keys() -> Iterator[Finding]:
 
 
 def _providers() -> Iterator[_Topic]:
-    usable = list(Provider.objects.usable())
+    usable = Provider.objects.usable()
     if not usable:
         fix = "Add one in the admin, set AI_API_BASE and AI_MODEL, or keep serve --local-model running."
         yield "Providers", [failed("No provider is enabled.", fix)]

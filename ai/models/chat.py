@@ -1,6 +1,6 @@
 """Threads, their turns, and what was said and sent in them."""
 
-from typing import Any, Self
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from ai.errors import NotFound
 from ai.events import TurnStatus, Usage
+from ai.models import quick
 from ai.models.ids import ID_LENGTH, new_id
 
 OPEN = (TurnStatus.running.value, TurnStatus.waiting.value)
@@ -15,15 +16,14 @@ MAX_TITLE_LENGTH = 200
 MAX_KEY_LENGTH = 200
 
 
-class ThreadQuerySet(models.QuerySet["Thread"]):
-    def owned_by(self, user: Any) -> Self:
+class ThreadManager(models.Manager["Thread"]):
+    def owned_by(self, user: Any) -> models.QuerySet["Thread"]:
         return self.filter(owner_id=user.pk)
 
-    def find(self, user: Any, id: str) -> "Thread":
-        try:
-            return self.get(pk=id, owner_id=user.pk)
-        except Thread.DoesNotExist:
-            raise NotFound("There is no such thread. It may have been deleted.") from None
+    def find(self, user: Any, id: str, *, lock: bool = False) -> "Thread":
+        if thread := quick.first(Thread, pk=id, owner=user.pk, lock=lock):
+            return thread
+        raise NotFound("There is no such thread. It may have been deleted.")
 
 
 class Thread(models.Model):
@@ -43,7 +43,7 @@ class Thread(models.Model):
     created = models.DateTimeField(default=timezone.now)
     updated = models.DateTimeField(default=timezone.now)
 
-    objects = ThreadQuerySet.as_manager()
+    objects = ThreadManager()
 
     class Meta:
         default_permissions = ()
@@ -58,12 +58,12 @@ class Thread(models.Model):
         return f"Thread {self.pk}"  # Not the title: the admin lists what a deletion takes with it.
 
 
-class TurnQuerySet(models.QuerySet["Turn"]):
-    def find(self, user: Any, id: str) -> "Turn":
-        try:
-            return self.get(pk=id, user_id=user.pk)
-        except Turn.DoesNotExist:
-            raise NotFound("There is no such turn. Its thread may have been deleted.") from None
+class TurnManager(models.Manager["Turn"]):
+    def find(self, user: Any, id: str, *, lock: bool = False) -> "Turn":
+        """Whoever changes a turn locks it first. SQLite locks the whole database instead."""
+        if turn := quick.first(Turn, pk=id, user=user.pk, lock=lock):
+            return turn
+        raise NotFound("There is no such turn. Its thread may have been deleted.")
 
 
 class Turn(models.Model):
@@ -81,7 +81,8 @@ class Turn(models.Model):
 
     model = models.CharField(max_length=320)  # The id of a Choice.
     output_schema = models.JSONField(null=True)
-    preapproved = models.JSONField(null=True)  # Tool names, when nobody is there to ask; others are denied.
+    preapproved = models.JSONField(default=list)  # Names of tools that run without asking.
+    attended = models.BooleanField(default=True)  # Else a call that needs approval is denied.
     exempt = models.BooleanField(default=False)  # From the limits on how many turns a user runs.
 
     status = models.CharField(max_length=9, default=TurnStatus.running.value)
@@ -104,7 +105,7 @@ class Turn(models.Model):
     created = models.DateTimeField(default=timezone.now)
     ended = models.DateTimeField(null=True)
 
-    objects = TurnQuerySet.as_manager()
+    objects = TurnManager()
 
     class Meta:
         default_permissions = ()

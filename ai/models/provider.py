@@ -1,7 +1,7 @@
 """Where the models are, and what the site's superusers tell them."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.debug import sensitive_variables
 
 from ai import conf, sealing
+from ai.models import quick
 
 MAX_KEY_LENGTH = 8192
 _SHORTEST_HINTED_KEY = 12
@@ -38,14 +39,16 @@ def validate_key(key: str) -> None:
         raise ValidationError(_("A key is one line of plain ASCII. Copy it again from the provider."))
 
 
-class ProviderQuerySet(models.QuerySet["Provider"]):
+class ProviderManager(models.Manager["Provider"]):
     def default(self) -> "Provider | None":
         """The provider that `/ai/config` stands for."""
         return self.filter(embedded=False).order_by("-enabled", "-is_default", "pk").first()
 
-    def usable(self) -> Self:
-        alive = self.filter(enabled=True).exclude(alive_until__lt=timezone.now())
-        return alive.order_by("embedded", "-is_default", "pk")
+    def usable(self) -> list["Provider"]:
+        """Those that are enabled and alive, the default first and the embedded one last."""
+        now = timezone.now()
+        alive = [each for each in quick.select(Provider, enabled=True) if (each.alive_until or now) >= now]
+        return sorted(alive, key=lambda each: (each.embedded, not each.is_default, each.pk))
 
     @sensitive_variables()
     def seed(self) -> None:
@@ -97,7 +100,7 @@ class Provider(models.Model):
     # By model: {"refused_fields": [...], "context_tokens": n}, from the provider's errors.
     learned = models.JSONField(default=dict, editable=False)
 
-    objects = ProviderQuerySet.as_manager()
+    objects = ProviderManager()
 
     _key_was_given = False
 

@@ -5,9 +5,10 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from ai.models import Message, Turn
+from ai.models import Message, Turn, quick
 from ai.prompt.size import clip
 
 Wire = dict[str, Any]
@@ -35,18 +36,25 @@ class History:
 
 def load(turn: Turn) -> History:
     """The path to an open turn, which is the shown one, back to the newest summary on it."""
-    history, messages = History(), Message.objects.filter(turn_id=turn.pk)
-    if turn.parent_id:
-        path = Turn.objects.filter(thread_id=turn.thread_id, shown=True)
-        summarised = path.exclude(summary="").order_by("-number").values_list("number", "summary").first()
-        since, history.summary = summarised or (0, "")
-        messages = Message.objects.filter(turn__in=path.filter(number__gt=since))
-    for row in messages.order_by("pk").values_list(*Stored._fields):
-        message = Stored(*row)
+    summary, messages = _path_to(turn) if turn.parent_id else ("", _messages_of(turn))
+    history = History(summary)
+    for message in sorted(messages, key=lambda message: message.pk):
         if message.role == "user" or not history.exchanges:
             history.exchanges.append([])
         history.exchanges[-1].append(message)
     return history
+
+
+def _messages_of(turn: Turn) -> list[Stored]:
+    return [Stored(*attrgetter(*Stored._fields)(message)) for message in quick.select(Message, turn=turn.pk)]
+
+
+def _path_to(turn: Turn) -> tuple[str, list[Stored]]:
+    path = Turn.objects.filter(thread_id=turn.thread_id, shown=True)
+    summarised = path.exclude(summary="").order_by("-number").values_list("number", "summary").first()
+    since, summary = summarised or (0, "")
+    messages = Message.objects.filter(turn__in=path.filter(number__gt=since))
+    return summary, [Stored(*row) for row in messages.values_list(*Stored._fields)]
 
 
 def to_wire(

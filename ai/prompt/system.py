@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Q
 from django.utils import timezone
 
-from ai.models import Call, CallState, Instruction, Turn
+from ai.models import Call, CallState, Instruction, Turn, quick
 from ai.prompt.size import clip
 
 _ROLE = (
@@ -36,7 +36,9 @@ class Briefing:
 
 
 def load(turn: Turn, page: str) -> Briefing:
-    instructions = list(Instruction.objects.filter(enabled=True).values_list("text", flat=True))
+    instructions = [
+        each.text for each in sorted(quick.select(Instruction, enabled=True), key=lambda each: each.pk)
+    ]
     return Briefing(instructions, page, _notes(turn) if turn.number > 1 else [], turn.output_schema)
 
 

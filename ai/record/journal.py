@@ -6,13 +6,15 @@ from typing import Concatenate, ParamSpec
 import orjson
 
 from ai import db
-from ai.models import Turn
+from ai.models import Turn, quick
 from ai.models.ids import new_id
 from ai.record.announcing import announce
 from ai.record.batches import Batch
-from ai.record.step import Step, locked_turns
+from ai.record.step import Step
 
 P = ParamSpec("P")
+
+_PIECES = {"delta": b'{"type":"delta","text":%b}', "reasoning": b'{"type":"reasoning","text":%b}'}
 
 
 class TurnLost(Exception):
@@ -29,7 +31,8 @@ class Journal:
 
     def piece(self, type: str, text: str) -> None:
         """The hot path: no query, no thread, and nothing that grows with the answer."""
-        turn, event = self.turn, orjson.dumps({"type": type, "text": text})
+        # Copied into bytes of its own size: what orjson returns holds on to kilobytes.
+        turn, event = self.turn, _PIECES[type] % orjson.dumps(text)
         self._seq += 1
         self._unrecorded.append(event)
         self._publish(Batch(turn.thread_id, turn.id, turn.number, self._seq, [event]))
@@ -49,7 +52,7 @@ class Journal:
         attempts: list[Step] = []
 
         def attempt() -> Step:
-            turn = locked_turns().filter(pk=self.turn.pk).first()
+            turn = quick.first(Turn, pk=self.turn.pk, lock=True)
             if turn and turn.step == mark:  # The last attempt was committed, and only its answer was lost.
                 return attempts[-1]
             if not turn or turn.runner != self._runner or turn.step != self.turn.step:

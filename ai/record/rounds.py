@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from ai import events
 from ai.events import TurnStatus, Usage
-from ai.models import CallState, Message, Turn
+from ai.models import CallState, Message, Turn, quick
 from ai.prompt.size import estimate_tokens
 from ai.record import calls, spending
 from ai.record.batches import pieces_since_last_step
@@ -57,8 +57,8 @@ def keep_round(step: Step, answer: Answer, requests: list[calls.Request]) -> Non
         step.change(text=content)
         step.emit(events.Message(content=content))
     if content or answer.reasoning or requests:
-        message = Message.objects.create(
-            turn=step.turn,
+        message = Message(
+            turn_id=step.turn.pk,
             role=Message.Role.ASSISTANT,
             content=content,
             reasoning="".join(answer.reasoning),
@@ -67,7 +67,11 @@ def keep_round(step: Step, answer: Answer, requests: list[calls.Request]) -> Non
             echo=(answer.message or {}).get("echo") or None,
             origin=answer.origin,
         )
-        calls.request(step, message, requests)
+        if requests:
+            message.save()  # The calls need its id.
+            calls.request(step, message, requests)
+        else:
+            quick.insert([message])
 
 
 def charge(step: Step, answer: Answer) -> None:

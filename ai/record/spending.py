@@ -5,27 +5,22 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django.contrib.auth import get_user_model
-from django.db.models import F, Model, Sum
+from django.db.models import F, Sum
 from django.utils import timezone
 
 from ai.errors import AllowanceSpent
-from ai.models import Allowance, DailyFailure, DailyUsage
+from ai.models import Allowance, DailyFailure, DailyUsage, quick
 
 
 def add(user_id: Any, model: str, amounts: Mapping[str, int]) -> None:
-    _count(DailyUsage, {"user_id": user_id, "day": _today(), "model": model}, amounts)
+    usage = DailyUsage(user_id=user_id, day=_today(), model=model, **amounts)
+    quick.add_to(usage, ["user_id", "day", "model"], amounts)
 
 
 def add_failure(cause: str, model: str) -> None:
-    _count(DailyFailure, {"day": _today(), "cause": cause, "model": model}, {"turns": 1})
-
-
-def _count(table: type[Model], row: dict[str, Any], amounts: Mapping[str, int]) -> None:
-    increments = {name: F(name) + amount for name, amount in amounts.items()}
-    rows = table._default_manager.filter(**row)
-    if not rows.update(**increments):
-        table._default_manager.bulk_create([table(**row)], ignore_conflicts=True)
-        rows.update(**increments)
+    quick.add_to(
+        DailyFailure(day=_today(), cause=cause, model=model, turns=1), ["day", "cause", "model"], ["turns"]
+    )
 
 
 def check_allowance(user_id: Any) -> None:
@@ -43,7 +38,7 @@ def check_allowance(user_id: Any) -> None:
 
 
 def _allowance(user_id: Any) -> int | None:
-    if not Allowance.objects.exists():
+    if not quick.count(Allowance):
         return None
     candidates = [Allowance.objects.filter(user_id=user_id)]
     users = get_user_model()

@@ -4,15 +4,9 @@ from collections import Counter
 from typing import Any
 
 from ai.events import Event
-from ai.models import Call, EventBatch, Turn
-from ai.models.chat import TurnQuerySet
+from ai.models import Call, Turn, quick
 from ai.record import spending
 from ai.record.batches import Batch, encode, rows_for
-
-
-def locked_turns() -> TurnQuerySet:
-    """Whoever changes a turn holds its row first. SQLite holds the whole database instead."""
-    return Turn.objects.select_for_update(no_key=True)
 
 
 class Step:
@@ -24,13 +18,13 @@ class Step:
         self.spent: Counter[str] = Counter()  # By field of DailyUsage.
         self.spent_on = turn.model
         self.settled: list[Call] = []
-        self._changes: dict[str, Any] = {}
+        self._changed: list[str] = []
 
     def emit(self, event: Event) -> None:
         self.batch.events.append(encode(event))
 
     def change(self, **fields: Any) -> None:
-        self._changes |= fields
+        self._changed += [name for name in fields if name not in self._changed]
         for name, value in fields.items():
             setattr(self.turn, name, value)
 
@@ -41,8 +35,8 @@ class Step:
             self.batch = self.batch._replace(final=not self.turn.is_open)
             self.change(seq=self.batch.last)
             rows += rows_for(self.batch, pieces=False)
-        EventBatch.objects.bulk_create(rows)
-        if self._changes:
-            Turn.objects.filter(pk=self.turn.pk).update(**self._changes)
+        quick.insert(rows)
+        if self._changed:
+            quick.update(self.turn, self._changed)
         if self.spent:
             spending.add(self.turn.user_id, self.spent_on, self.spent)

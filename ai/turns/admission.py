@@ -11,7 +11,7 @@ from ai import events
 from ai.errors import Busy, Conflict, Invalid, NoProvider, TooLarge
 from ai.events import TurnStatus
 from ai.identity import User
-from ai.models import Choice, EventBatch, Message, Provider, Thread, Turn, choices
+from ai.models import Choice, Message, Provider, Thread, Turn, choices, quick
 from ai.models.chat import MAX_KEY_LENGTH
 from ai.prompt.schema import check_schema
 from ai.record import spending
@@ -42,6 +42,7 @@ class Unattended:
     """Nobody is there to ask, so a call that needs approval is denied unless `approve` names its tool."""
 
     approve: frozenset[str] = frozenset()
+    ask: bool = False  # Others wait for a decision in the browser after all.
     pace: Pace | None = None
     exempt: bool = True  # From the limits on turns at once and a minute.
 
@@ -71,7 +72,7 @@ def check(question: Question) -> None:
 def start(
     runner: str, user: User, thread_id: str, question: Question, unattended: Unattended | None
 ) -> Started:
-    thread = branches.locked_thread(user, thread_id)
+    thread = Thread.objects.find(user, thread_id, lock=True)
     if repeated := _with_key(thread, question.key):
         return Started(repeated)
     parent = branches.parent_of(thread, question.replaces) if question.replaces else thread.head
@@ -84,7 +85,7 @@ def start(
     if question.context is not None:
         thread.context = clean(question.context)
     batch = _open(runner, thread, turn, parent, unattended, message)
-    Message.objects.create(turn=turn, role=Message.Role.USER, content=message)
+    quick.insert([Message(turn_id=turn.pk, role=Message.Role.USER, content=message)])
     return Started(turn, batch, Admitted(offered, thread.context))
 
 
@@ -92,7 +93,7 @@ def retry(
     runner: str, user: User, turn_id: str, key: str | None, model: str | None, unattended: Unattended | None
 ) -> Started:
     earlier = Turn.objects.find(user, turn_id)
-    thread = branches.locked_thread(user, earlier.thread_id)
+    thread = Thread.objects.find(user, earlier.thread_id, lock=True)
     if repeated := _with_key(thread, key):
         return Started(repeated)
     if earlier.status not in (TurnStatus.failed, TurnStatus.stopped):
@@ -123,16 +124,12 @@ def _open(
 
     turn.thread_id, turn.user_id, turn.parent_id = thread.pk, thread.owner_id, parent or None
     turn.number, turn.seq = thread.turn_count + 1, 1
-    turn.preapproved = sorted(unattended.approve) if unattended else None
+    if unattended:
+        turn.preapproved, turn.attended = sorted(unattended.approve), unattended.ask
     turn.runner, turn.renewed = runner, Now()
-    turn.save(force_insert=True)
-    Thread.objects.filter(pk=thread.pk).update(
-        title=thread.title,
-        context=thread.context,
-        turn_count=turn.number,
-        head=turn.pk,
-        updated=timezone.now(),
-    )
+    quick.insert([turn])
+    thread.turn_count, thread.head, thread.updated = turn.number, turn.pk, timezone.now()
+    quick.update(thread, ["title", "context", "turn_count", "head", "updated"])
     first = events.Start(
         thread=thread.pk,
         turn=turn.pk,
@@ -142,18 +139,18 @@ def _open(
         retry_of=turn.retry_of,
     )
     batch = Batch(thread.pk, turn.pk, turn.number, 1, [encode(first)])
-    EventBatch.objects.bulk_create(rows_for(batch, pieces=False))
+    quick.insert(rows_for(batch, pieces=False))
     return batch
 
 
 def _with_key(thread: Thread, key: str | None) -> Turn | None:
-    return thread.turns.filter(key=key).first() if key and thread.turn_count else None
+    return quick.first(Turn, thread=thread.pk, key=key) if key and thread.turn_count else None
 
 
 def _offered() -> list[Choice]:
     if offered := choices():
         return offered
-    if Provider.objects.usable().exists():
+    if Provider.objects.usable():
         raise NoProvider(
             "The provider's key can no longer be read. A superuser must enter it again in the admin."
         )

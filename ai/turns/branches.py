@@ -3,18 +3,13 @@
 from collections.abc import Iterator
 
 from ai.errors import Busy, NotFound
-from ai.identity import User
-from ai.models import Thread, Turn
+from ai.models import Thread, Turn, quick
 
 _IDS_A_QUERY = 500
 
 
-def locked_thread(user: User, thread_id: str) -> Thread:
-    return Thread.objects.select_for_update(no_key=True).find(user, thread_id)
-
-
 def is_busy(thread: Thread) -> bool:
-    return thread.turn_count > 0 and thread.turns.filter(ended=None).exists()
+    return thread.turn_count > 0 and quick.count(Turn, thread=thread.pk, ended=None) > 0
 
 
 def parent_of(thread: Thread, turn_id: str) -> str:

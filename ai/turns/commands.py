@@ -7,9 +7,9 @@ from django.db.models.functions import Now
 from ai.errors import Conflict
 from ai.events import TurnStatus
 from ai.identity import User
-from ai.models import Call, Decision, Thread, Turn
+from ai.models import Call, Decision, Thread, Turn, quick
 from ai.record import calls, rounds
-from ai.record.step import Step, locked_turns
+from ai.record.step import Step
 
 
 class Decided(NamedTuple):
@@ -19,7 +19,7 @@ class Decided(NamedTuple):
 
 def stop(user: User, turn_id: str) -> Step:
     """A waiting turn has no process, so it ends here. A running one is ended by its own."""
-    step = Step(locked_turns().find(user, turn_id))
+    step = Step(Turn.objects.find(user, turn_id, lock=True))
     if step.turn.status == TurnStatus.waiting:
         rounds.stop(step)
     elif step.turn.is_open:
@@ -29,7 +29,7 @@ def stop(user: User, turn_id: str) -> Step:
 
 
 def decide(runner: str, user: User, turn_id: str, call_id: str, approve: bool) -> Decided:
-    turn = locked_turns().find(user, turn_id)
+    turn = Turn.objects.find(user, turn_id, lock=True)
     call = Call.objects.find(user, turn_id, call_id)
     if not call.undecided:
         raise Conflict(
@@ -40,7 +40,7 @@ def decide(runner: str, user: User, turn_id: str, call_id: str, approve: bool) -
 
 
 def expire(runner: str, turn_id: str) -> Decided | None:
-    turn = locked_turns().filter(pk=turn_id, status=TurnStatus.waiting.value).first()
+    turn = quick.first(Turn, pk=turn_id, status=TurnStatus.waiting.value, lock=True)
     if turn is None:
         return None
     for call in calls.unsettled(turn):
@@ -59,8 +59,8 @@ def _claim(runner: str, turn: Turn) -> Decided:
 
 
 def delete_thread(user: User, thread_id: str) -> None:
-    thread = Thread.objects.select_for_update().find(user, thread_id)
+    thread = Thread.objects.find(user, thread_id, lock=True)
     # Holding a turn that has not ended yet keeps its process from adding rows to what is being deleted.
-    for turn in locked_turns().filter(thread=thread, ended=None):
+    for turn in quick.select(Turn, thread=thread.pk, ended=None, lock=True):
         rounds.stop(Step(turn))  # Settles its calls in the audit trail.
     thread.delete()

@@ -9,10 +9,10 @@ from django.utils import timezone
 
 from ai import agent, conf, db
 from ai.events import TurnStatus
-from ai.models import Call, CallState, EventBatch, Turn
+from ai.models import Call, CallState, Turn, quick
 from ai.record import rounds
 from ai.record.batches import Batch, rows_for
-from ai.record.step import Step, locked_turns
+from ai.record.step import Step
 from ai.steps.run import Run
 
 LEASE = timedelta(seconds=20)
@@ -43,10 +43,10 @@ class Recorder:
                 run.interrupt("stop")
 
     def _write(self, batches: list[Batch], renew: bool) -> dict[str, bool]:
-        ours = locked_turns().filter(runner=self._runner, ended=None)
+        ours = Turn.objects.select_for_update(no_key=True).filter(runner=self._runner, ended=None)
         stop_requested = dict(ours.order_by("pk").values_list("pk", "stop_requested"))
         still_ours = [batch for batch in batches if batch.turn in stop_requested]
-        EventBatch.objects.bulk_create([row for batch in still_ours for row in rows_for(batch, pieces=True)])
+        quick.insert([row for batch in still_ours for row in rows_for(batch, pieces=True)])
         if renew:  # By id: a turn whose task has died must not be kept alive.
             Turn.objects.filter(pk__in=[batch.turn for batch in still_ours]).update(renewed=Now())
         return stop_requested
@@ -68,7 +68,7 @@ def close_if_run_out(turn_id: str) -> Step | None:
 def close_all_of(runner: str) -> list[Step]:
     return [
         rounds.close_orphan(turn, agent.RESTARTED)
-        for turn in locked_turns().filter(runner=runner, ended=None)
+        for turn in quick.select(Turn, runner=runner, ended=None, lock=True)
     ]
 
 

@@ -3,13 +3,12 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import F
 from django.utils import timezone
 
 from ai import conf
 from ai.errors import OverLimit
 from ai.events import TurnStatus
-from ai.models import Turn, TurnRate
+from ai.models import Turn, TurnRate, quick
 
 _MINUTE = timedelta(minutes=1)
 
@@ -18,7 +17,7 @@ def count_start(user_id: Any) -> None:
     """Call it in the transaction that starts the turn: the row that it locks lines up the user's starts."""
     _count_in_minute(user_id)
     most = conf.current().max_turns_per_user
-    if Turn.objects.filter(user_id=user_id, status=TurnStatus.running.value, exempt=False).count() >= most:
+    if quick.count(Turn, user=user_id, status=TurnStatus.running.value, exempt=False) >= most:
         raise OverLimit(
             f"You have {most} answers running, which is the most. Wait for one, or stop one.", retry_after=2
         )
@@ -26,11 +25,8 @@ def count_start(user_id: Any) -> None:
 
 def _count_in_minute(user_id: Any) -> None:
     now, most = timezone.now(), conf.current().turns_per_minute
-    rates = TurnRate.objects.filter(user_id=user_id)
-    if rates.filter(since__gt=now - _MINUTE, started__lt=most).update(started=F("started") + 1):
-        return
-    TurnRate.objects.bulk_create([TurnRate(user_id=user_id, since=now)], ignore_conflicts=True)
-    rate = rates.select_for_update().get()
+    while (rate := quick.first(TurnRate, user=user_id, lock=True)) is None:
+        TurnRate.objects.bulk_create([TurnRate(user_id=user_id, since=now)], ignore_conflicts=True)
     if rate.since <= now - _MINUTE:
         rate.since, rate.started = now, 0
     if rate.started >= most:
@@ -38,4 +34,5 @@ def _count_in_minute(user_id: Any) -> None:
         raise OverLimit(
             f"You may start {most} turns a minute. Try again in {seconds} s.", retry_after=seconds
         )
-    rates.update(since=rate.since, started=rate.started + 1)
+    rate.started += 1
+    quick.update(rate, ["since", "started"])

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import traceback
 
 import pytest
 from django.db import OperationalError
+from django.db.backends.utils import CursorWrapper
 
 from ai import client, db, signals, turns
 from ai.models import EventBatch, Message, Provider, Thread
@@ -89,3 +91,22 @@ async def test_a_commit_whose_answer_is_lost_is_not_made_twice(thread, monkeypat
 async def test_an_ended_turn_leaves_nothing_in_memory(thread):
     await answer(thread)
     assert (runtime.current().runs, runtime.current().hub.threads) == ({}, [])
+
+
+async def test_a_turn_takes_the_same_few_queries_however_long_its_thread(thread, monkeypatch):
+    async def stream_completion(**kwargs):
+        yield {"role": "assistant", "content": "So."}
+
+    def counting(cursor, sql, *arguments):
+        # Not the process's chores, which serve all turns together.
+        callers = {frame.f_code.co_qualname for frame, _ in traceback.walk_stack(None)}
+        counts[-1] += bool(callers & {"start", "load", "Journal.commit.<locals>.attempt"})
+        return execute(cursor, sql, *arguments)
+
+    counts, execute = [0], CursorWrapper._execute
+    monkeypatch.setattr(client, "stream_completion", stream_completion)
+    monkeypatch.setattr(CursorWrapper, "_execute", counting)
+    for _ in range(30):
+        await answer(thread)
+        counts.append(0)
+    assert set(counts[1:-1]) == {20}  # 11 to start, 4 to prepare the request, 5 to end.
