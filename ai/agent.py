@@ -85,6 +85,7 @@ async def _stream(run: Run, target: setup.Target, request: Request, answer: Answ
         parts.append(text)
         if not request.quiet:
             run.journal.piece(type, text)
+            run.crowding.pieces += 1
             if run.began:
                 stats.first_piece_seconds.observe(time.monotonic() - run.began)
                 run.began = None
@@ -99,6 +100,7 @@ async def _stream(run: Run, target: setup.Target, request: Request, answer: Answ
             endpoint=target.endpoint,
             idle_timeout=conf.current().idle_timeout,
             on_reasoning=lambda text: on_piece("reasoning", answer.reasoning, text),
+            rest=run.crowding.rest,
         )
         try:
             async for item in stream:

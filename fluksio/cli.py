@@ -10,6 +10,8 @@ from fluksio.config.environment import SettingError
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fluksio.settings")
+    # httpx would load its own command line, and with it rich, click and pygments: 4 MiB that nothing uses.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         execute_from_command_line(sys.argv)
     except SettingError as error:

@@ -21,6 +21,7 @@ from ai.sse import MAX_LINE_BYTES, LineBuffer, TooLong
 
 # How long to wait for what only trails an outcome: usage after the finish, or the words of a refusal.
 TRAILER_SECONDS = 5.0
+_FULL_READ_BYTES = 16 * 1024
 
 
 async def stream_completion(
@@ -30,14 +31,15 @@ async def stream_completion(
     endpoint: Endpoint,
     idle_timeout: float = 120.0,
     on_reasoning: Callable[[str], None] | None = None,
+    rest: Callable[[], float] | None = None,
 ) -> AsyncGenerator[str | dict[str, Any], None]:
     """Asks once, and yields the answer's pieces and then the whole message.
 
     The message has `role`, `content` and `tool_calls`, and also `finish`, `usage` and `echo`: fields
     to send back with it to this same model. Every failure is a `ProviderError`. Closing or cancelling
-    the iterator closes the connection.
+    the iterator closes the connection. `rest` gives the seconds to let pieces gather between reads.
     """
-    exchange = Exchange(endpoint, idle_timeout)
+    exchange = Exchange(endpoint, idle_timeout, rest)
     try:
         answer = await exchange.open(messages, tools, on_reasoning)
         while not answer.ended and (lines := await exchange.read_lines()) is not None:
@@ -64,7 +66,9 @@ async def stream_completion(
 class Exchange:
     """The connection's side of a round: it reads lines within the limits of time and size."""
 
-    def __init__(self, endpoint: Endpoint, idle_timeout: float) -> None:
+    def __init__(self, endpoint: Endpoint, idle_timeout: float, rest: Callable[[], float] | None) -> None:
+        self._rest = rest
+        self._has_spoken = self._trickling = False
         self._endpoint = endpoint
         self._idle_timeout = idle_timeout
         self._answer = Round()
@@ -102,11 +106,15 @@ class Exchange:
             return None
         answer = self._answer
         if answer.progress != self._progress:
+            if self._trickling and self._rest and not answer.seems_over and (seconds := self._rest()):
+                await self._body.rest(seconds)
             self._progress, self._bytes_without_progress = answer.progress, 0
             patience = TRAILER_SECONDS if answer.seems_over else self._idle_timeout
             self._watchdog.allow(min(patience, self._idle_timeout))
         try:
             chunk = await self._body.read()
+            # Not before the first piece has gone out, nor when a read is worth its cost already.
+            self._trickling = self._has_spoken and len(chunk) < _FULL_READ_BYTES
             self._bytes_without_progress += len(chunk)
             if self._bytes_without_progress > MAX_LINE_BYTES:
                 raise TooLong
@@ -124,6 +132,8 @@ class Exchange:
         return self._lines.finish()
 
     def pause(self) -> None:
+        """The caller is taking pieces, which is no silence of the provider's."""
+        self._has_spoken = True
         if self._watchdog:
             self._watchdog.pause()
 

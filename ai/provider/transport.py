@@ -39,6 +39,16 @@ class Body(httpx.AsyncByteStream):
                 return unread
             raise httpx.ReadError(_describe(error)) from None
 
+    async def rest(self, seconds: float) -> None:
+        """Leaves what arrives to the kernel for a while, so that one read gets all of it."""
+        connection = self._response.connection
+        transport = connection and connection.transport
+        if transport and transport.is_reading():
+            transport.pause_reading()
+            await asyncio.sleep(seconds)  # Whoever cancels this closes the connection.
+            if not transport.is_closing():
+                transport.resume_reading()
+
     def close(self) -> None:
         """Drops the connection, unless the body is over. A waiting `read` fails."""
         self._response.close()

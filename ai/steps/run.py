@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 
 from ai.record.journal import Journal
 from ai.record.rounds import Answer
+from ai.steps.crowding import Crowding
 
 
 class Pace(Protocol):
@@ -34,6 +35,7 @@ class Failure(Exception):
 @dataclass
 class Run:
     journal: Journal
+    crowding: Crowding
     pace: Pace | None = None
     answer: Answer | None = None  # The answer that is streaming, until it is recorded.
     interruption: Literal["stop", "shutdown"] | None = None

@@ -14,6 +14,7 @@ from ai.record.announcing import announce
 from ai.record.batches import Batch
 from ai.record.journal import Journal, TurnLost
 from ai.record.step import Step
+from ai.steps.crowding import Crowding
 from ai.steps.run import Pace, Run
 from ai.steps.setup import Admitted
 from ai.tools import registry
@@ -45,6 +46,7 @@ class Runtime:
         self.hub = Hub()
         self._peers = Peers(self.id, self.hub)
         self._recorder = leases.Recorder(self.id)
+        self._crowding = Crowding()
         self._work: set[asyncio.Task[Any]] = set()
         follower = Follower(self.hub, self._peers, self._unrecorded)
         self._chores = [
@@ -68,7 +70,7 @@ class Runtime:
         announce(step)
 
     def launch(self, turn: Turn, admitted: Admitted | None = None, pace: Pace | None = None) -> None:
-        run = Run(Journal(turn, self.publish), pace)
+        run = Run(Journal(turn, self.publish), self._crowding, pace)
         if not admitted:
             run.began = None  # The wait for a person is not the time to a first piece.
         self.runs[turn.pk] = Running(run, self._start(self._run(run, admitted)))

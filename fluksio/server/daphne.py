@@ -1,7 +1,6 @@
 """Daphne, in this process, on uvloop where there is one."""
 
 import asyncio
-import importlib
 import logging
 import socket
 from collections.abc import Awaitable, Callable
@@ -43,7 +42,9 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
 
 def _install_reactor() -> tuple[asyncio.AbstractEventLoop, Any]:
     """Must come before `daphne.server` is imported, which otherwise installs one on asyncio's own loop."""
-    from twisted.internet import asyncioreactor
+    from twisted.internet.main import installReactor
+
+    from fluksio.server.reactor import EagerReactor
 
     loop: asyncio.AbstractEventLoop
     try:
@@ -53,8 +54,9 @@ def _install_reactor() -> tuple[asyncio.AbstractEventLoop, Any]:
     except ImportError:
         loop = asyncio.SelectorEventLoop()  # Twisted cannot use the default loop of Windows.
     asyncio.set_event_loop(loop)
-    asyncioreactor.install(loop)  # type: ignore[no-untyped-call]
-    return loop, importlib.import_module("twisted.internet.reactor")
+    reactor = EagerReactor(loop)
+    installReactor(reactor)
+    return loop, reactor
 
 
 def _log_access(protocol: str, action: str, details: dict[str, Any]) -> None:

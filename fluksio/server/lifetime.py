@@ -1,6 +1,7 @@
 """From the moment that the loop runs until the last turn is closed."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Callable
@@ -16,6 +17,7 @@ async def until_stopped(on_ready: Callable[[], None]) -> None:
     """SIGTERM gives running turns their grace. Ctrl-C closes them at once, also in the middle of that."""
     stop, hurry = _receive_signals()
     turns.begin()
+    gc.freeze()  # What was loaded to get here stays, so collections need not walk it and stall the streams.
     on_ready()
     await stop.wait()
     health.stopping.set()

@@ -146,3 +146,19 @@ def test_open_sockets_and_streams_end_with_their_rights(server, provider):
                 socket.frame()
             assert closed.value.rcvd.code == 4401
         assert "done" not in [event["type"] for _, event in sse(stream)]
+
+
+def test_a_busy_process_shares_frames_and_merges_no_piece(viewer, provider):
+    pieces = [f"{n} " for n in range(400)]
+    script, threads = provider.script(says(*pieces, gap=0.002)), [viewer.thread() for _ in range(16)]
+    seen, frames, ended = {thread: [] for thread in threads}, 0, 0
+    with viewer.socket() as socket:
+        for thread in threads:
+            socket.say("send", thread=thread, message=script.prompt)
+        while ended < len(threads):
+            frame, frames = socket.frame(), frames + 1
+            assert frame["seq"] == len(seen[frame["thread"]]) + 1
+            seen[frame["thread"]] += frame["events"]
+            ended += len(of("done", frame["events"]))
+    assert all([event["text"] for event in of("delta", events)] == pieces for events in seen.values())
+    assert frames < len(threads) * len(pieces)
