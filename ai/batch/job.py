@@ -25,6 +25,7 @@ class Job:
     model: str | None = None
     schema: dict[str, Any] | None = None
     approve: frozenset[str] = frozenset()
+    ask: bool = False
 
 
 def find_user(name: str) -> User:

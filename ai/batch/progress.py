@@ -78,6 +78,9 @@ class Progress:
         elif self._failures == MOST_FAILURES_SHOWN + 1:
             self.say("Further failures are only in the output's error column.", "red")
 
+    def waiting(self, thread: str) -> None:
+        self.say(f"A row waits for your decision at {link(thread)}", "yellow")
+
     def summarise(self, tally: Tally) -> None:
         left = self._total - tally.completed - tally.failed
         parts = [f"{tally.completed:,} of {self._total:,} rows completed"]

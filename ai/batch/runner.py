@@ -28,7 +28,7 @@ class Runner:
         self.job, self.batch, self.rows, self.tally, self.progress = job, batch, rows, tally, progress
         self.halted_because: str | None = None
         self._pace = Pace()
-        self._unattended = turns.Unattended(approve=job.approve, pace=self._pace)
+        self._unattended = turns.Unattended(approve=job.approve, ask=job.ask, pace=self._pace)
         self._halted = asyncio.Event()
         self._grace = 0.0
         self._open: set[str] = set()
@@ -137,7 +137,9 @@ class Runner:
         return result
 
     async def _ended(self, turn_id: str) -> Result:
-        result = store.result_of(await turns.wait(turn_id))
+        result = store.result_of(
+            await turns.wait(turn_id, lambda turn: self.progress.waiting(turn.thread_id))
+        )
         self.tally.tokens += result.tokens
         return result
 

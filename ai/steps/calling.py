@@ -51,15 +51,15 @@ async def run_calls(run: Run) -> bool:
 
 
 async def _advance(run: Run, todo: list[Call], toolbox: registry.Registry) -> None:
-    call, preapproved = todo[0], run.journal.turn.preapproved
+    call, turn = todo[0], run.journal.turn
     if outcome := await _outcome_without_running(run, call):
         await run.journal.commit(calls.settle, call, outcome)
     elif call.decision or not _asks(call, toolbox):
         await _execute(run, call)
-    elif preapproved is None:
+    elif turn.attended and call.name not in turn.preapproved:
         await _ask_user(run, todo, toolbox)
     else:
-        await run.journal.commit(_decide_unattended, call, call.name in preapproved)
+        await run.journal.commit(_decide_unattended, call, call.name in turn.preapproved)
 
 
 async def _outcome_without_running(run: Run, call: Call) -> Outcome | None:
@@ -85,12 +85,16 @@ def _decide_unattended(step: Step, call: Call, approved: bool) -> None:
 
 async def _ask_user(run: Run, todo: list[Call], toolbox: registry.Registry) -> None:
     """Asks at once about every call up to the next unasked write, which could change what later ones show."""
-    ahead = takewhile(lambda call: _asks(call, toolbox) or not call.writes, todo)
+
+    def needs_decision(call: Call) -> bool:
+        return _asks(call, toolbox) and call.name not in run.journal.turn.preapproved
+
+    ahead = takewhile(lambda call: needs_decision(call) or not call.writes, todo)
     shown: list[tuple[Call, Shown]] = []
     for call in ahead:
         if (
             call.state != CallState.PENDING
-            or not _asks(call, toolbox)
+            or not needs_decision(call)
             or await _outcome_without_running(run, call)
         ):
             continue

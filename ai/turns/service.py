@@ -7,6 +7,7 @@ from typing import Any
 
 from ai import db
 from ai.errors import NotFound, Unavailable
+from ai.events import TurnStatus
 from ai.identity import User
 from ai.models import Turn
 from ai.turns import admission, commands, runtime
@@ -85,9 +86,9 @@ async def stop(user: User, turn_id: str) -> Turn:
     return turn
 
 
-async def wait(turn_id: str) -> Turn:
-    """The turn once it has ended, wherever it runs."""
-    here = runtime.current()
+async def wait(turn_id: str, on_waiting: Callable[[Turn], None] | None = None) -> Turn:
+    """The turn once it has ended, wherever it runs. `on_waiting` hears of each wait for a decision."""
+    here, told = runtime.current(), 0
     while True:
         if running := here.runs.get(turn_id):
             await asyncio.wait([running.task])
@@ -98,6 +99,9 @@ async def wait(turn_id: str) -> Turn:
             raise NotFound("The turn's thread was deleted.")
         if not turn.is_open:
             return turn
+        if on_waiting and turn.status == TurnStatus.waiting and turn.seq > told:
+            told = turn.seq
+            on_waiting(turn)
         await asyncio.sleep(_POLL)
 
 

@@ -6,7 +6,7 @@ import threading
 import openpyxl
 import pytest
 
-from ai.testing import calls, refuses, says
+from ai.testing import calls, calls_together, refuses, says
 from tests.support import ROOT, until
 
 SCHEMA = {
@@ -163,6 +163,20 @@ def test_a_row_can_be_watched_and_stopped_through_the_server(batch, provider):
     batch.user.ok("POST", f"/ai/turns/{turn['id']}/stop")
     done = batch.finish(process)
     assert (done.status, done.column("status")) == (1, ["stopped", "completed"])
+
+
+def test_with_ask_a_row_is_approved_through_the_server(batch, provider):
+    kept, deleted = (batch.user.save_flow()["name"] for _ in range(2))
+    both = calls_together(("publish_flow", {"name": kept, "version": 1}), ("delete_flow", {"name": deleted}))
+    process = batch.file([provider.script(both, says("So."))]).launch("--ask", "--approve", "publish_flow")
+    code = f"from ai.models import Turn; print(*Turn.objects.filter(user__username={batch.user.name!r}))"
+    turn = {"id": until(lambda: batch.server.shell(code).split(), 60, "the row")[-1]}
+    approval = batch.user.events(turn, to="approval")[-1]
+    assert approval["name"] == "delete_flow"
+    batch.user.ok("POST", f"/ai/turns/{turn['id']}/approvals", {"call": approval["id"], "approve": True})
+    assert batch.finish(process).column("answer") == ["So."]
+    assert batch.user.ok("GET", f"/flows/{kept}")["published"] == 1
+    assert batch.user.get(f"/flows/{deleted}").status_code == 404
 
 
 def test_the_server_loads_none_of_the_batchs_libraries(server):

@@ -68,6 +68,7 @@ class Command(BaseCommand):
         add("--model", type=_text, metavar="M", help="Another model than the default.")
         add("--schema", metavar="FILE", help="A JSON Schema for the answers. Its fields become columns.")
         add("--approve", action="append", default=[], metavar="TOOL", help="Approve this tool's calls.")
+        add("--ask", action="store_true", help="Decide other calls in the browser, and do not deny them.")
         add("--resume", action="store_true", help="Go on with the last batch of these prompts and options.")
         add("--dry-run", action="store_true", help="Print the rows with their prompts, and ask nothing.")
         add("--threads", action="store_true", help="Add the column `thread`, to open a row in the chat.")
@@ -129,4 +130,5 @@ def _job(options: dict[str, Any]) -> Job:
         model=options["model"],
         schema=read_schema(options["schema"]) if options["schema"] else None,
         approve=approve,
+        ask=options["ask"],
     )
