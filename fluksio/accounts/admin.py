@@ -51,6 +51,15 @@ class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
             del form.base_fields["password"]
         return form
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Django would load and list every message and event of theirs, which may be millions."""
+        users = list(objs)
+        refused = {str(_("superuser"))} if not all(_may_touch(request, user) for user in users) else set()
+        listed = [
+            _("%(user)s, with their conversations, tokens and usage") % {"user": user} for user in users
+        ]
+        return listed, {User._meta.verbose_name_plural: len(users)}, refused, []
+
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
         # Setting someone's password opens their conversations, and makes tokens in their name.
         if not _is_superuser(request):
