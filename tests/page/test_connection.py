@@ -1,11 +1,12 @@
 """Reloads, lost connections and other tabs: nothing is lost, and nothing comes twice."""
 
+import re
 import threading
 
 import pytest
 from playwright.sync_api import expect
 
-from ai.testing import says
+from ai.testing import calls, says
 from tests.page.tab import Line
 
 WORDS = [f"w{number}x " for number in range(30)]
@@ -104,3 +105,34 @@ def test_a_signed_out_tab_says_so_and_keeps_what_was_typed(wired, provider):
     expect(tab.composer).to_have_value("Not yet sent")
     tab.page.get_by_role("link", name="Sign in").click()
     expect(tab.page.locator("[name=password]")).to_be_visible()
+
+
+def test_frames_left_over_from_an_earlier_watch_hide_no_step(browse, provider, user):
+    thread = user.thread()
+    script = provider.script(says("First."), calls("list_flows"), says("Second."))
+    user.ask(script.prompt, thread)
+    tab = browse(user, None)
+    held, watches = [], []
+
+    def connect(page):
+        """Gives the turn's beginning, which makes the page load it, and the rest only once it has."""
+        server = page.connect_to_server()
+
+        def to_page(frame):
+            held.append(frame)
+            if '"tool_call"' in frame or '"pong"' in frame or len(watches) > 1:
+                while held:
+                    page.send(held.pop(0))
+
+        def to_server(frame):
+            watches.extend(re.findall('"watch"', frame))
+            server.send(frame)
+
+        server.on_message(to_page)
+        page.on_message(to_server)
+
+    tab.page.route_web_socket("**/ws/ai/", connect)
+    tab.page.goto(f"/?thread={thread}")
+    tab.button("Regenerate").click()
+    expect(tab.log).to_contain_text("Second.")
+    expect(tab.log.get_by_role("group", name="List the flows")).to_contain_text("Done")

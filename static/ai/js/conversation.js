@@ -99,7 +99,11 @@ export class Conversation extends EventTarget {
   }
 
   #watch() {
-    if (this.thread) this.socket.send("watch", { thread: this.thread.id, ...this.#resume });
+    if (!this.thread) return;
+    // A batch from an earlier watch would look like a skip in the numbers, and hide the events before it.
+    this.socket.send("unwatch", { thread: this.thread.id });
+    this.socket.fence();
+    this.socket.send("watch", { thread: this.thread.id, ...this.#resume });
   }
 
   #connectionChanged(state) {

@@ -10,6 +10,8 @@ export class Socket {
   #ws = null;
   #failures = 0;
   #timer = 0;
+  #unanswered = 0;
+  #answersToFence = 0;
 
   /** `onState` hears "open", "lost" and "signed-out". */
   constructor(path, { onFrame, onState }) {
@@ -28,6 +30,7 @@ export class Socket {
 
   connect() {
     this.#ws = new WebSocket(this.url);
+    this.#unanswered = this.#answersToFence = 0;
     this.#after(PONG_WITHIN_MS, () => this.#drop());
     this.#ws.onopen = () => {
       this.#check();
@@ -35,9 +38,9 @@ export class Socket {
     };
     this.#ws.onmessage = ({ data }) => {
       const frame = JSON.parse(data);
-      if (frame.pong) this.#failures = 0;
+      if (frame.pong || frame.op === "ping") this.#answered();
       this.#after(PING_EVERY_MS, () => this.#check());
-      this.onFrame(frame);
+      if (!frame.events || this.#answersToFence === 0) this.onFrame(frame);
     };
     this.#ws.onclose = ({ code }) => this.#drop(code);
   }
@@ -47,10 +50,27 @@ export class Socket {
     if (this.isOpen) this.#ws.send(JSON.stringify({ op, ...fields }));
   }
 
+  /** Drops the batches that are already on their way. The server answers in order, so a pong marks their end. */
+  fence() {
+    this.#ping();
+    this.#answersToFence = this.#unanswered;
+  }
+
+  #ping() {
+    this.send("ping");
+    if (this.isOpen) this.#unanswered++;
+  }
+
+  #answered() {
+    this.#failures = 0;
+    this.#unanswered--;
+    if (this.#answersToFence > 0) this.#answersToFence--;
+  }
+
   /** A connection that died in silence, as after a laptop's sleep, looks open until it is asked. */
   #check(patience = PONG_WITHIN_MS) {
     if (!this.#ws) return this.connect();
-    this.send("ping");
+    this.#ping();
     this.#after(patience, () => this.#drop());
   }
 

@@ -28,9 +28,7 @@ export class TurnView {
   /** Takes a batch's events, but for those that it has seen. */
   receive({ seq, events }) {
     events.forEach((event, index) => {
-      const skipped = seq + index - this.turn.seq - 1;
-      // A piece after a gap is left over from an earlier watch. The present one brings it again, in order.
-      if (!this.isOpen || skipped < 0 || (skipped > 0 && "text" in event)) return;
+      if (!this.isOpen || seq + index <= this.turn.seq) return;
       this.turn.seq = seq + index;
       this.#apply(event);
     });
