@@ -8,8 +8,8 @@ import zen
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from fluksio.flows.engine import pool
-from fluksio.flows.engine.expressions import FUNCTIONS, ZERO_DIVISOR, Expression
+from fluksio.flows.engine import guards, pool
+from fluksio.flows.engine.expressions import FUNCTIONS, Expression
 from fluksio.flows.examples import EXAMPLES
 from tests.flows.documents import flow, formula, table, template
 from tests.support import ROOT
@@ -32,7 +32,7 @@ def result_of(expression):
         ("1 / 3", 0.3333333333333333),
         ("9007199254740993 + 2", 9007199254740995),
         ("[1.50 * 2, 1 / 3, {a: 0.1 + 0.2}]", [3, 0.333333333333333, {"a": 0.3}]),
-        ("[-2 ^ 2, 0 ^ -1, (-1) ^ 0.5, len('é')]", [4, 0, -1, 2]),  # The oddities that the manual warns of.
+        ("[-2 ^ 2, len('é')]", [4, 2]),  # The oddities that the manual warns of.
         ("false", False),
         ("''", ""),
         ("[]", []),
@@ -61,6 +61,9 @@ def test_a_formula_gives_its_exact_value(expression, expected):
         "string(1 / 0.0)",
         "`${1 / 0}`",
         "(1 / 0) ?? 2",
+        "0 ^ -1",
+        "1 + (2 - 2) ^ -0.5 * 3",
+        "map([1, 0], # ^ -2)",
     ],
 )
 def test_dividing_by_zero_fails_wherever_it_hides(expression):
@@ -77,6 +80,9 @@ def test_dividing_by_zero_fails_wherever_it_hides(expression):
         ("d('soon')", "invalid date"),
         ("[1..5]", "range"),
         ("10 ^ 29", "too large"),
+        ("(-1) ^ 0.5", "negative number"),
+        ("true and 1 / min([-8]) ^ (1 / 3) > 0", "negative number"),
+        ("'4' ^ 0.5", "needs numbers"),
         ("1e27 * 1e27", "too large"),
         ("[2 ^ 60]", "to be exact"),
         ("'a' + 1", "string(x)"),
@@ -98,6 +104,8 @@ arithmetic = st.recursive(
     lambda inner: st.one_of(
         st.builds("{} {} {}".format, inner, st.sampled_from("+-*//%"), inner),
         st.builds("{}/{}".format, inner, inner),
+        st.builds("{}^-2".format, st.sampled_from(["2", "-3", "1 - 2", "[4][0]", "null ?? 2"])),
+        st.builds("{} ^ 2".format, inner),
         st.builds("({})".format, inner),
         st.builds("max([{}, {}])".format, inner, inner),
         st.builds("({} > 1 ? {} : 2)".format, inner, inner),
@@ -108,13 +116,33 @@ arithmetic = st.recursive(
 
 @given(arithmetic)
 @settings(max_examples=300, derandomize=True, deadline=None)
-def test_guarding_divisions_changes_no_other_result(source):
+def test_guarding_divisions_and_powers_changes_no_other_result(source):
     try:
-        guarded = zen.evaluate_expression(Expression(source).guarded())
+        guarded = zen.evaluate_expression(guards.guarded(Expression(source)))
     except RuntimeError as error:
-        assume(f"`{ZERO_DIVISOR}`" not in str(error))
+        assume(not any(f"`{function}`" in str(error) for function in guards.FAILURES))
         raise
     assert guarded == zen.evaluate_expression(source)
+
+
+@pytest.mark.parametrize(
+    ("power", "exactly"),
+    [
+        ("9 ^ 0.5", "3"),
+        ("(3 ^ 2 + 4 ^ 2) ^ 0.5", "5"),
+        ("8 ^ (1 / 3)", "2"),
+        ("1e20 ^ 0.5", "1e10"),
+        ("0.0625 ^ -0.25", "2"),
+        ("0 ^ 0.5", "0"),
+        ("string(16 ^ 0.5)", "'4'"),
+        ("2 ^ 3 ^ 2", "512"),
+        ("1 - (-2) ^ 3.0", "9"),
+        ("({'in': 2}).in ^ 2", "4"),
+        ("round(2 ^ 0.5, 20)", "1.4142135623730950488"),
+    ],
+)
+def test_a_power_with_a_short_value_is_exact(power, exactly):
+    assert result_of(f"{power} == {exactly}")["outputs"] == {"out": True}
 
 
 def test_every_function_that_is_offered_exists():

@@ -1,6 +1,6 @@
 """Reads an expression's tokens, for what zen-engine does not tell.
 
-It takes an unknown name for null, and gives null for a division by zero, so both would pass unseen.
+It takes an unknown name for null, which would pass unseen.
 """
 
 import re
@@ -18,12 +18,6 @@ FUNCTIONS = frozenset(
     | {"trim", "upper", "all", "count", "filter", "flatMap", "flatten", "map", "none", "one", "some"}
     | {"keys", "merge", "mergeDeep", "values", "bool", "isNumeric", "number", "string", "type", "d", "date"}
 )
-
-# The language cannot raise an error, so a zero divisor calls a function that always fails on it.
-# Flows may not call that function, which makes its failure mean just this.
-ZERO_DIVISOR = "duration"
-_BEFORE_DIVISOR, _AFTER_DIVISOR = " map([", f'], # == 0 ? {ZERO_DIVISOR}("zero") : #)[0] '
-_BINDS_TIGHTER_THAN_DIVISION = frozenset({"^", "??", ".", "(", "["})
 
 _INSTEAD = {
     "&&": "and",
@@ -45,7 +39,7 @@ _TOKEN = re.compile(
 )
 _BACKTICK_TEXT = re.compile(r".(?:[^`$]|\$(?!\{))*(`|\$\{)", re.DOTALL)
 _BACKTICK_KINDS = {("`", "`"): "literal", ("`", "${"): "open", ("}", "${"): "symbol", ("}", "`"): "close"}
-_DEPTH_CHANGE = {"open": 1, "close": -1}
+DEPTH_CHANGE = {"open": 1, "close": -1}
 
 
 class Token(NamedTuple):
@@ -72,36 +66,20 @@ class Expression:
 
     def aliases(self) -> set[str]:
         """The names that it gives to items, as in `map(items as item, item.price)`."""
-        return {token.text for before, token, _ in self._in_context() if before.text == "as"}
+        return {token.text for before, token, _ in self.in_context() if before.text == "as"}
 
     def names(self) -> list[str]:
         """The inputs and nodes that it reads, in order."""
         aliases = self.aliases()
         found = (
             token.text
-            for before, token, after in self._in_context()
+            for before, token, after in self.in_context()
             if token.kind == "name" and before.text != "." and after.text != "("
             if not (before.text in ("{", ",") and after.text == ":")  # An object's key.
         )
         return [name for name in dict.fromkeys(found) if name not in RESERVED and name not in aliases]
 
-    def guarded(self) -> str:
-        """The source, changed so that dividing by zero fails wherever it happens."""
-        pieces, copied, depth = [], 0, 0
-        open_divisors: list[int] = []
-        for before, token, _ in self._in_context():
-            pieces.append(self.source[copied : token.start])
-            copied = token.start
-            if before.text in ("/", "%"):
-                pieces.append(_BEFORE_DIVISOR)
-                open_divisors.append(depth)
-            elif open_divisors[-1:] == [depth] and _divisor_ends_between(before, token):
-                pieces.append(_AFTER_DIVISOR)
-                open_divisors.pop()
-            depth += _DEPTH_CHANGE.get(token.kind, 0)
-        return "".join(pieces) + self.source[copied:] + _AFTER_DIVISOR * len(open_divisors)
-
-    def _in_context(self) -> Iterator[tuple[Token, Token, Token]]:
+    def in_context(self) -> Iterator[tuple[Token, Token, Token]]:
         padded = [_EDGE, *self._tokens, _EDGE]
         return zip(padded, padded[1:], padded[2:], strict=False)
 
@@ -112,22 +90,18 @@ class Expression:
                 raise Fault(f"there is no {token.text} here. Use {_INSTEAD[token.text]}.")
             if token.text in ("'", '"', "`"):
                 raise Fault(f"a {token.text} is never closed. Text cannot hold its own quotation mark.")
-            depth += _DEPTH_CHANGE.get(token.kind, 0)
+            depth += DEPTH_CHANGE.get(token.kind, 0)
             if depth > limits.NESTING:
                 raise Fault(f"brackets may be nested {limits.NESTING} deep. Split the expression up.")
         if depth:
             raise Fault(f"the brackets in {quoted(self.source)} do not match.")
 
     def _check_calls(self) -> None:
-        for before, token, after in self._in_context():
+        for before, token, after in self.in_context():
             is_call = token.kind == "name" and after.text == "(" and before.text != "."
             if is_call and token.text not in FUNCTIONS | OPERATOR_WORDS:
                 known = ", ".join(sorted(FUNCTIONS))
                 raise Fault(f"there is no function {quoted(token.text)}. There are: {known}.")
-
-
-def _divisor_ends_between(before: Token, token: Token) -> bool:
-    return before.kind in ("literal", "name", "close") and token.text not in _BINDS_TIGHTER_THAN_DIVISION
 
 
 def scan(source: str) -> Iterator[Token]:

@@ -7,8 +7,8 @@ from decimal import Decimal
 
 import zen
 
-from . import values
-from .expressions import ZERO_DIVISOR, Expression
+from . import guards, values
+from .expressions import Expression
 from .faults import Fault, quoted
 
 # zen-engine would turn a number into a float and a range into text, so it is asked for the type too.
@@ -47,7 +47,7 @@ def evaluate(expression: Expression, known: Mapping[str, str]) -> object:
     context = ",".join(f'"{name}":{known[name]}' for name in expression.names())
     try:
         [[type_name, value]] = zen.evaluate_expression(
-            _WITH_TYPE.format(expression.guarded()), "{" + context + "}"
+            _WITH_TYPE.format(guards.guarded(expression)), "{" + context + "}"
         )
     except BaseException as error:  # A panic in Rust arrives as a BaseException.
         raise Fault(f"{quoted(expression.source)} failed: {_in_plain_words(error)}.") from None
@@ -64,8 +64,9 @@ def _in_plain_words(error: BaseException) -> str:
         return "it needs too much memory"
     if reason.startswith('{"type"'):
         reason = str(json.loads(reason).get("source", reason))
-    if f"`{ZERO_DIVISOR}`" in reason:
-        return "division by zero"
+    for function, meaning in guards.FAILURES.items():
+        if f"`{function}`" in reason:
+            return meaning
     if "overflow" in reason.lower() or "calculate exponent" in reason:
         return "the number is too large, or cannot be worked out"
     if (mismatch := _MISMATCH.match(reason)) and mismatch[1] in _NEEDS:
