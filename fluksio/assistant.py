@@ -68,6 +68,7 @@ Division by zero, a null result and a table with no matching row are errors.
 
 def preview_publish(call: Call) -> Preview:
     name, number = call.arguments["name"], call.arguments["version"]
+    call.api("check_flow_permission", name=name, action="change").raise_for_status()
     chosen = call.api("get_flow_version", name=name, version=number).raise_for_status()
     if issues := chosen.data["issues"]:
         raise ToolError(f"Version {number} cannot be published while it has issues. {issues[0]['detail']}")
@@ -87,14 +88,14 @@ def preview_publish(call: Call) -> Preview:
 
 
 def preview_delete(call: Call) -> Preview:
-    flow = call.api("get_flow", name=call.arguments["name"]).raise_for_status()
+    name = call.arguments["name"]
+    call.api("check_flow_permission", name=name, action="delete").raise_for_status()
+    flow = call.api("get_flow", name=name).raise_for_status()
     if flow.data["published"] is None:
         text = _("It is not published. Its versions are kept, so it can be restored.")
     else:
         text = _("Programs that call it will fail. Its versions are kept, so it can be restored.")
-    return Preview(
-        _("Delete %s") % flow.data["name"], text, differences.unified(flow.data, None), etag=flow.etag
-    )
+    return Preview(_("Delete %s") % name, text, differences.unified(flow.data, None), etag=flow.etag)
 
 
 def describe_change(call: Call, before: None, answer: Answer) -> Change:

@@ -4,7 +4,7 @@ The docstrings of the routes that are tools are what a model reads.
 """
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
@@ -141,6 +141,16 @@ def undo_flow_revision(
     flow = changes.undo(Editor.of(request), name, body.revision)
     _tag(response, flow)
     return _state(flow)
+
+
+@router.get("/{name}/may/{action}", operation_id="check_flow_permission", response={204: None})
+def check_flow_permission(
+    request: HttpRequest, name: str, action: Literal["change", "delete"]
+) -> Status[None]:
+    """Ask before trying: 403 unless you may change (save, publish, restore) or delete the flow."""
+    Editor.of(request).needs(action)
+    Flow.objects.named(name)
+    return Status(204, None)
 
 
 def _editor(request: HttpRequest, if_match: str) -> Editor:

@@ -5,32 +5,26 @@ from typing import Any
 
 
 class FlowError(Exception):
-    code: str
     status: int
 
 
 class NotAllowed(FlowError):
-    code = "not_allowed"
     status = 403
 
 
 class NotFound(FlowError):
-    code = "not_found"
     status = 404
 
 
 class Conflict(FlowError):
-    code = "conflict"
     status = 409
 
 
 class TooLarge(FlowError):
-    code = "too_large"
     status = 413
 
 
 class Invalid(FlowError):
-    code = "invalid"
     status = 422
 
 
@@ -41,5 +35,4 @@ class RunFailed(Invalid):
 
 
 class Busy(FlowError):
-    code = "over_limit"
     status = 429

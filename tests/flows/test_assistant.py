@@ -9,7 +9,7 @@ from ai.testing import calls, says
 from fluksio.assistant import EXAMPLE, INSTRUCTIONS
 from fluksio.flows.engine import pool
 from tests.flows.documents import constant, flow, formula
-from tests.support import of, unique
+from tests.support import of, sse, unique
 
 # Each expression that the instructions show, with its value for GIVEN.
 GIVEN = {"a": 9, "b": 2.5, "s": "x,Y", "items": [{"price": 4}, {"price": 6}], "order": {}}
@@ -177,6 +177,16 @@ def test_a_version_with_issues_is_not_put_up_for_approval(editor, provider):
     name = editor.save_flow(constant("1 +"))["name"]
     events = editor.ask(provider.script(calls("publish_flow", name=name, version=1), says("No.")).prompt)
     assert not of("approval", events) and "Node 'out'" in of("tool_result", events)[0]["error"]
+
+
+@pytest.mark.parametrize(("tool", "arguments"), [("publish_flow", {"version": 2}), ("delete_flow", {})])
+def test_a_user_without_the_permission_is_refused_and_not_asked(
+    viewer, provider, live, name, tool, arguments
+):
+    turn = viewer.start(provider.script(calls(tool, name=name, **arguments), says("No.")).prompt)
+    with viewer.stream("GET", f"/ai/turns/{turn['id']}/events") as response:
+        first = next(event for _, event in sse(response) if event["type"] in ("approval", "tool_result"))
+    assert first["type"] == "tool_result" and "Flow editors" in first["error"]
 
 
 MEANWHILE = {
