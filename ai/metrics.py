@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 from django.contrib.auth.decorators import login_not_required
+from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.urls import path
 from django.utils.crypto import constant_time_compare
@@ -24,6 +25,7 @@ _GAUGES = {
 
 
 @login_not_required
+@transaction.non_atomic_requests  # Metrics matter most while the database is away.
 @require_safe
 @never_cache
 @sensitive_variables()

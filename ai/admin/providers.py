@@ -1,6 +1,5 @@
 """Providers: for superusers alone, since whoever sets the address reads every conversation."""
 
-from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
@@ -76,8 +75,7 @@ class ProviderAdmin(SuperuserAdmin):
             dropped = _("The address moved to another server, so the stored key was dropped. Enter a key.")
             self.message_user(request, dropped, messages.WARNING)
         if request.POST.get("_continue") == "test":
-            # After the commit: on SQLite, waiting for a provider inside it would block every other write.
-            transaction.on_commit(partial(self._test, request, obj))
+            self._test(request, obj)
 
     @admin.action(description=_("Test connection"), permissions=["view"])
     def test_connection(self, request: HttpRequest, queryset: QuerySet[Provider]) -> None:
@@ -85,8 +83,12 @@ class ProviderAdmin(SuperuserAdmin):
             self._test(request, provider)
 
     def _test(self, request: HttpRequest, provider: Provider) -> None:
-        for finding in try_provider(provider):
-            self.message_user(request, f"{provider}: {finding}", _MESSAGE_LEVELS[finding.level])
+        def report() -> None:
+            for finding in try_provider(provider):
+                self.message_user(request, f"{provider}: {finding}", _MESSAGE_LEVELS[finding.level])
+
+        # On SQLite, waiting for a provider inside a transaction would block every other write.
+        transaction.on_commit(report)
 
     @admin.display(description=_("default"), boolean=True)
     def answers_by_default(self, provider: Provider) -> bool:

@@ -1,6 +1,7 @@
 from collections import Counter
 
 import pytest
+from django.db import connection
 
 from ai import stats
 from ai.testing import calls, refuses, says
@@ -23,6 +24,12 @@ def test_nothing_but_the_token_opens_them_not_even_a_superusers_session(superuse
     settings.AI_METRICS_TOKEN = "scrape-me"
     response = superuser.get("/metrics", headers={"Authorization": header})
     assert response.status_code == 401 and "ai_turns" not in response.text
+
+
+def test_a_scrape_needs_no_database_even_with_atomic_requests(client, settings, monkeypatch):
+    settings.AI_METRICS_TOKEN = "scrape-me"
+    monkeypatch.setitem(connection.settings_dict, "ATOMIC_REQUESTS", True)
+    assert client.get("/metrics", headers=BEARER).status_code == 200  # This test may not use the database.
 
 
 def test_buckets_add_up_and_labels_are_escaped(client, settings, monkeypatch):

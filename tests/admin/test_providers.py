@@ -138,7 +138,22 @@ def test_save_and_test_tries_what_was_just_saved_outside_the_transaction(superus
     assert script.keys == [f"Bearer {KEY}"] * 2 and in_transaction == [False]
 
 
-def test_a_providers_complaint_is_shown_as_text_and_without_the_key(superuser, answering):
+def test_the_lists_action_waits_outside_the_transaction_of_a_host_with_atomic_requests(
+    transactional_db, superuser, answering, monkeypatch
+):
+    ours, in_transaction = connections["default"], []
+    monkeypatch.setitem(ours.settings_dict, "ATOMIC_REQUESTS", True)
+
+    def reply(body):
+        in_transaction.append(ours.in_atomic_block)
+        return says("Hello.")
+
+    provider = Provider.objects.create(name="Main", api_base=answering(reply)[0], model="m")
+    page = superuser.post(LIST, {"action": "test_connection", "_selected_action": provider.pk}, follow=True)
+    assert "m answers" in page.text and in_transaction == [False]
+
+
+def test_a_providers_complaint_is_shown_as_text_and_without_the_key(transactional_db, superuser, answering):
     address, _ = answering(refuses(401, f"<b>Wrong</b> key {KEY}"))
     provider = Provider.objects.create(name="Main", api_base=address, model="m", api_key=KEY)
     page = superuser.post(LIST, {"action": "test_connection", "_selected_action": provider.pk}, follow=True)
