@@ -1,12 +1,13 @@
 """The database's connections are set up to wait, and to recover."""
 
 import sqlite3
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from ai.testing import says
 from tests.support import Server, needs
-from tests.support.postgres import execute
+from tests.support.postgres import execute, fresh_database
 
 SHOW = "from django.db import connection\nprint(connection.cursor().execute({!r}).fetchone()[0])"
 
@@ -55,3 +56,23 @@ def test_a_backup_of_a_running_site_is_restored_and_its_secret_rotated(tmp_path,
         assert person.at(new).turn(turn)["text"] == "Kept."
         person.at(new).ask(script.prompt, turn["thread"])
     assert script.keys == [f"Bearer {provider_env['AI_API_KEY']}"]
+
+
+def test_a_dump_of_a_running_site_is_restored_into_an_empty_postgresql_database(
+    tmp_path, provider, provider_env
+):
+    """The steps of docs/deployment.md."""
+    dump, postgres, pg_dump = tmp_path / "backup.dump", needs("postgres"), needs("pg_dump")
+    with fresh_database(postgres) as empty, Server(tmp_path, DATABASE_URL=postgres, **provider_env) as old:
+        person = old.new_user(editor=True)
+        turn = person.start(provider.script(says("Kept.")).prompt)
+        person.events(turn)
+        subprocess.run([pg_dump, "--format", "custom", "--file", dump, old.env["DATABASE_URL"]], check=True)
+        old.kill()
+        subprocess.run(["pg_restore", "--no-owner", "--dbname", empty, dump], check=True)
+        restored = person.at(old.another(DATABASE_URL=empty))
+        assert restored.turn(turn)["text"] == "Kept."
+        assert (
+            restored.ask(provider.script(says("Again.")).prompt, turn["thread"])[-1]["status"] == "completed"
+        )
+        assert restored.save_flow()["version"] == 1

@@ -48,6 +48,7 @@ _NEEDS = {
         lambda: os.environ.get("TEST_POSTGRES_URL") or _postgres_url(),
         "PostgreSQL: set TEST_POSTGRES_URL",
     ),
+    "pg_dump": (lambda: _program("pg_dump"), "pg_dump: install PostgreSQL's client programs"),
     "redis": (
         lambda: os.environ.get("TEST_REDIS_URL") or os.environ.get("REDIS_URL"),
         "Redis: set TEST_REDIS_URL",
