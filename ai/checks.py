@@ -116,7 +116,10 @@ def _templates() -> Iterator[CheckMessage]:
     base = conf.current().base_template
     hint = "Name a template that has a block called 'content', or remove the setting."
     if not _load(conf.Config.base_template):
-        hint = "Give TEMPLATES a DjangoTemplates engine with APP_DIRS, or the app_directories loader."
+        hint = (
+            "Give TEMPLATES a DjangoTemplates engine with APP_DIRS, or the app_directories loader. "
+            "Install the package with pip and without --editable: only that puts the templates in the app."
+        )
         yield Error("The assistant's templates cannot be found.", hint, id="ai.E004")
     elif not isinstance(base, str):
         return
