@@ -6,6 +6,7 @@ SHORT_TEXTS = {
         "café",
         "Grüße",
         "très",
+        "naïve",
         "£5",
         "10 – 20",
         "it’s",

@@ -23,6 +23,8 @@ SAME = {
     "strings-no-ending": json.dumps(["a\u2028é", "b"]),
     "wrapped.json": json.dumps({"count": 2, "rows": ROWS}),
     "wrapped-strings.json": json.dumps({"prompts": ["a\u2028é", "b"]}),
+    "titled-strings.json": json.dumps({"title": "March", "prompts": ["a\u2028é", "b"]}),
+    "pandas.json": json.dumps({"id": {"9": 1, "10": 2}, "prompt": {"10": "b", "9": "a\u2028é"}}),
     "columns.json": json.dumps({"id": [1, 2], "prompt": ["a\u2028é", "b"]}),
     "only-field.jsonl": '{"q": "a\u2028é"}\n{"q": "b"}',
 }

@@ -25,6 +25,12 @@ SAME = {
     "title-with-commas.csv": f"Questions, all of them, for March\n\n{TABLE}",
     "title-is-prompt.csv": f"Prompt\n{TABLE}",
     "details.csv": f"Exported,2024-03-01\nBy:,Ann\n{TABLE}",
+    "details-like-names.csv": f"Author,Ann\nTeam,Sales\n{TABLE}",
+    "footer.csv": f"{TABLE}\nExported by Ann on 3 May",
+    "bare-total.csv": f"{TABLE}Total,",
+    "colons.csv": TABLE.replace("id,prompt", "ID:,Prompt:"),
+    "one-column-two-titles.csv": f"Questions for March\nMade by Ann\nprompt\n{FIRST}\n{SECOND}",
+    "one-column-title-like-a-name.csv": f"Questions\nprompt\n{FIRST}\n{SECOND}",
     "trailing-commas.csv": f"id,prompt\n1,{FIRST},\n2,{SECOND},,",
     "short-rows.csv": f"prompt,note\n{FIRST}\n{SECOND},x",
     "units-and-totals.csv": f"prompt,cost\n,EUR\n{FIRST},1\n{SECOND},2\nTotal,3",
@@ -74,10 +80,44 @@ def test_a_file_as_people_save_it_gives_the_clean_files_prompts(read, name):
         ["[urgent] Call me", "[1] Later"],
         ["Ça va\u00a0? Oui"],
         ["question", "answer"],
+        ["What is a prompt?", "Prompt", "Another one"],
     ],
 )
 def test_each_line_of_plain_text_is_a_prompt_just_as_it_stands(read, lines):
     assert read.prompts("in.txt", "\n".join(lines)) == lines
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Hello", "What is love?"],
+        ["Tell a joke", "Write a long poem about the sea and the sky"],
+        ["Hello, world", "What is love, really?"],
+        ["Rhyme this: a, b", "Rhyme this: c, d"],
+        ["What is 1,000 + 2,000?", "What is 3,5?"],
+        ["Only one prompt, with comma"],
+    ],
+)
+def test_a_column_with_no_header_loses_no_prompt(read, lines):
+    assert read.prompts("in.csv", "\n".join(lines)) == lines
+
+
+@pytest.mark.parametrize("lines", [["Country", "France", "Spain"], ["stadt", "Bonn"], ["Kunde", "Ann Lee"]])
+def test_a_column_of_words_may_have_any_name_that_stands_out(read, lines):
+    assert read.prompts("in.csv", "\n".join(lines)) == lines[1:]
+
+
+@pytest.mark.parametrize(
+    ("content", "prompts"),
+    [
+        ("id,prompt\n1,Mean\n2,Median\n3,Total", ["Mean", "Median", "Total"]),
+        ("prompt,level\nMean,1\nSum,2", ["Mean", "Sum"]),
+        ("prompt,expected\nHi,\n2+2,4", ["Hi", "2+2"]),
+        ("prompt;cost\nRent;1.200,5\nFood;7\nTotal;1.207,50 €", ["Rent", "Food"]),
+    ],
+)
+def test_a_row_with_a_prompt_is_left_out_only_if_it_adds_up_the_others(read, content, prompts):
+    assert read.prompts("in.csv", content) == prompts
 
 
 def test_a_quoted_cell_keeps_its_line_breaks(read):
@@ -120,7 +160,8 @@ def test_a_single_column_may_hold_the_word_prompt_between_commas(read):
         ("in.csv", "prompt,prompt\na,b", ["two columns"]),
         ("in.csv", "Prompt,prompt\na,b", ["Row 2", "different values"]),
         ("in.csv", "a,prompt,b;prompt\n1,2,3;4", ["--delimiter"]),
-        ("in.csv", "Say hi\nSay bye", ["Row 1", "--header-row 0"]),
+        ("in.csv", "apple\nbanana\ncherry", ["Row 1", "--header-row 0"]),
+        ("in.csv", '"id,prompt"\n"1,Hello"', ["Row 1", "whole header in one cell"]),
         ("in.csv", "id,prompt\n1,a\n2,\n3,c", ["Row 3", "--skip-empty"]),
         ("in.csv", "id,prompt\n", ["no prompts"]),
         ("in.csv", "prompt\n", ["no prompts"]),
@@ -172,6 +213,7 @@ def test_an_option_settles_what_was_unclear(read, name, content, options, prompt
         ("short-rows.csv", "Row 2 is the first with fewer cells"),
         ("units-and-totals.csv", "Row 2 holds units"),
         ("units-and-totals.csv", "Row 5 holds totals"),
+        ("footer.csv", "read as a footer"),
         ("two-files-joined.csv", "Row 3 repeats the header"),
         ("one-column-odd-name.csv", "read as the column's name"),
         ("one-column-bare.csv", "read as a prompt"),

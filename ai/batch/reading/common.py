@@ -69,7 +69,7 @@ def tidy(text: str) -> str:
 def fold(name: str) -> str:
     """The form in which column names are compared."""
     plain = unicodedata.normalize("NFKC", name).replace("\ufeff", "").replace("\u200b", "")
-    return " ".join(plain.casefold().split())
+    return " ".join(plain.casefold().split()).removesuffix(":")
 
 
 def quoted(text: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from ai.batch.reading import table
 from ai.batch.reading.common import Cells, Note, Options, Record, listed, quoted
-from ai.batch.reading.header import SAMPLE_ROWS, all_names, holds, is_usual_name, named_header
+from ai.batch.reading.header import SAMPLE_ROWS, all_names, holds, is_usual_name, named_header, opens_sentence
 from ai.batch.reading.records import Lines, lines, plain, split
 from ai.errors import Invalid
 
@@ -75,6 +75,9 @@ def _by_header(samples: Samples, wanted: frozenset[str], is_table: bool) -> str 
         index = named_header(sample, wanted)
         if index is None or (delimiter and len(sample[index].cells) == 1):
             continue
+        above = [row.cells[0].rstrip() for row in sample[:index]]
+        if not (is_table or delimiter) and any(line.endswith(("?", "!", ".", ":")) for line in above):
+            continue  # Those are prompts, and no title.
         # A sentence may have "prompt" between two commas.
         is_doubtful = delimiter in (",", ";", "|") and (not is_table or ONE_COLUMN in found)
         if not is_doubtful or _looks_like_table(sample[index:]):
@@ -94,7 +97,15 @@ def _looks_like_table(rows: Sequence[Cells]) -> bool:
 
 def _is_tight(row: Cells) -> bool:
     """In prose, a space follows each comma, and none stands at a line's end."""
-    return any(not cell.startswith(" ") for cell in row.cells[1:])
+    return any(
+        not cell.startswith(" ") and not _is_grouped_number(before, cell)
+        for before, cell in itertools.pairwise(row.cells)
+    )
+
+
+def _is_grouped_number(before: str, after: str) -> bool:
+    """As in "What is 1,000 + 2?"."""
+    return bool(re.search(r"\s\W?\d{1,3}$", before[-5:]) and re.match(r"\d+[^\d.]", after[:20]))
 
 
 def _by_shape(samples: Samples) -> str:
@@ -118,7 +129,9 @@ def _fit(sample: Sequence[Cells]) -> float:
     if not parted:
         return 0
     is_even = len({len(row.cells) for row in parted}) == 1 and len(parted) == len(sample)
-    has_header = parted[0] is sample[0] and all_names(sample[0]) and (is_even or _is_tight(sample[0]))
+    is_prose = len(sample) == 1 or opens_sentence(sample[0].cells[0])
+    is_header = all_names(sample[0]) and (_is_tight(sample[0]) or (is_even and not is_prose))
+    has_header = parted[0] is sample[0] and is_header
     return has_header + is_even / 4 + sum(map(_is_tight, parted)) / len(sample)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from ai.batch.reading.common import MAX_ROW_CHARACTERS, Record, fold, quoted
+from ai.batch.reading.header import is_usual_name
 from ai.errors import Invalid, TooLarge
 from ai.text import clean_json
 
@@ -178,11 +179,22 @@ def _array(scanner: Scanner) -> Iterator[tuple[str, Any]]:
 
 
 def _unwrapped(document: dict[str, Any], wanted: frozenset[str]) -> list[Any]:
-    """The rows of `{"rows": [...]}`, or of a document with a list for each column."""
-    lists = [value for value in document.values() if isinstance(value, list)]
+    """The rows of `{"rows": [...]}`, or of a document that goes column by column, as pandas writes it."""
+    lists = {name: value for name, value in document.items() if isinstance(value, list)}
     if not _holds(document, wanted):
-        is_rows = len(lists) == 1 and (len(document) == 1 or all(isinstance(row, dict) for row in lists[0]))
-        return lists[0] if is_rows else []
-    if len(lists) == len(document) and len(set(map(len, lists))) == 1:
-        return [dict(zip(document, row, strict=True)) for row in zip(*lists, strict=True)]
-    return []
+        if len(lists) != 1:
+            return []
+        ((name, rows),) = lists.items()
+        is_rows = len(document) == 1 or is_usual_name(name) or all(isinstance(row, dict) for row in rows)
+        return rows if is_rows else []
+    columns = [_column(value) for value in document.values()]
+    if not all(columns) or len(set(map(len, columns))) > 1:
+        return []
+    return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _column(value: Any) -> list[Any]:
+    """A list, or an object whose keys are row numbers."""
+    if isinstance(value, dict) and all(key.isdecimal() for key in value):
+        return [value[key] for key in sorted(value, key=lambda key: (len(key), key))]
+    return value if isinstance(value, list) else []

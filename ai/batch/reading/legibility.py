@@ -56,6 +56,8 @@ RARE_LETTERS = {
     "es": "ñü",
     "uk": "їєґ",
 }  # Rarer there than in life.
+# English borrows these, so one of them may be all that a file has outside ASCII.
+LOANWORDS = {"fr": "naïve naïveté café résumé cliché façade fiancée déjà crème", "es": "jalapeño piñata"}
 CATALOGUES = ("conf", "contrib/admin", "contrib/auth")
 JOINERS = "’–—…\u00a0、。，！？：；「」『』（）・《》"
 COMMON_SIGNS = JOINERS + "‘“”„«»€£¥°©®™§·•×±½¼¾¿¡№µ²³ºª،؟\u3000"
@@ -75,7 +77,7 @@ class Language:
     """The chance of each letter after the two before it, with Witten-Bell smoothing."""
 
     def __init__(self, code: str) -> None:
-        words = set(LETTERS.findall(_lower(_translations(code))))
+        words = set(LETTERS.findall(_lower(_translations(code)))) | set(LOANWORDS.get(code, "").split())
         padded = "".join(f"  {word} " for word in words)
         self.counts = Counter(padded[at : at + size] for size in (1, 2, 3) for at in range(len(padded)))
         self.followers = Counter(sequence[:-1] for sequence in self.counts)

@@ -21,9 +21,7 @@ from ai.batch.reading.common import (
 from ai.batch.reading.prompts import NoPrompt, Prompter
 from ai.errors import Invalid, TooLarge
 from ai.text import clean
-
-MAX_PROMPT_CHARACTERS = 200_000
-MAX_PROMPT_BYTES = 800 * 1024
+from ai.turns.admission import MAX_MESSAGE_BYTES, MAX_MESSAGE_CHARACTERS
 
 
 class Row(NamedTuple):
@@ -56,10 +54,10 @@ class Rows:
 
     def add(self, record: Record, prompt: str) -> None:
         encoded = json.dumps(prompt, ensure_ascii=False).encode()
-        if len(prompt) > MAX_PROMPT_CHARACTERS or len(encoded) > MAX_PROMPT_BYTES:
+        if len(prompt) > MAX_MESSAGE_CHARACTERS or len(encoded) > MAX_MESSAGE_BYTES:
             raise TooLarge(
                 f"{record.place} has a prompt of {len(prompt):,} characters. The limit is "
-                f"{MAX_PROMPT_CHARACTERS:,} characters and {MAX_PROMPT_BYTES // 1024} KiB."
+                f"{MAX_MESSAGE_CHARACTERS:,} characters and {MAX_MESSAGE_BYTES // 1024} KiB."
             )
         self._hash.update(encoded)
         self._spool.write(json.dumps([prompt, *record], ensure_ascii=False).encode() + b"\n")

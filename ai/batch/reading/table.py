@@ -1,16 +1,12 @@
 """Turns a grid of cells into records with named values."""
 
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 
 from ai.batch.reading.common import Cells, Note, Record, fold, quoted, tidy
 from ai.batch.reading.header import SAMPLE_ROWS, find_header, is_one_column
+from ai.batch.reading.margins import data_rows
 from ai.errors import Invalid
-
-TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計):?")
-UNIT = re.compile(r"\D{1,5}|[(\[]\D{1,20}[)\]]")
-AMOUNT = re.compile(r"\W*\d[\d\W]*")
 
 
 def non_empty(grid: Iterator[Cells]) -> Iterator[Cells]:
@@ -24,7 +20,7 @@ def records(
     header, rows = _take_header(non_empty(grid), wanted, header_row, note)
     names = _names(header, wanted) if header else {}
     first_short = None
-    for row in _data_rows(rows, header, note):
+    for row in data_rows(rows, header, wanted, note):
         if header is None:
             names = _names_without_header(row)
         elif delimited:
@@ -108,34 +104,3 @@ def _refuse_shifted(row: Cells, header: Cells) -> None:
 
 def _has_loose_cell(cells: Sequence[str]) -> bool:
     return any(cell.startswith(" ") and cell.strip() for cell in cells[1:])
-
-
-def _data_rows(rows: Iterator[Cells], header: Cells | None, note: Note) -> Iterator[Cells]:
-    """Leaves out the header where joined files repeat it, a first row of units and a last of totals."""
-    if header is None or len(header.filled) < 2:
-        yield from rows
-        return
-    names = list(map(tidy, header.filled))
-    for position, (row, following) in enumerate(itertools.pairwise(itertools.chain(rows, [None]))):
-        assert row is not None
-        filled = row.filled
-        if len(filled) == len(names) and all(tidy(a) == b for a, b in zip(filled, names, strict=True)):
-            note(f"{row.place} repeats the header and is left out.")
-        elif position == 0 and following and _is_units(row, following):
-            note(f"{row.place} holds units and is left out.")
-        elif following is None and _is_totals(filled):
-            note(f"{row.place} holds totals and is left out.")
-        else:
-            yield row
-
-
-def _is_units(row: Cells, following: Cells) -> bool:
-    pairs = itertools.zip_longest(row.cells, following.cells, fillvalue="")
-    return len(row.filled) < len(following.filled) and all(
-        UNIT.fullmatch(tidy(cell)) and AMOUNT.fullmatch(below[:40]) for cell, below in pairs if tidy(cell)
-    )
-
-
-def _is_totals(cells: Sequence[str]) -> bool:
-    others = [cell for cell in cells if not AMOUNT.fullmatch(cell[:40])]
-    return len(cells) > 1 and len(others) == 1 and bool(TOTAL.fullmatch(fold(others[0])))
