@@ -17,6 +17,7 @@ from ai.text import clean, clean_json
 SURE_REPEAT = 256
 
 _DECODER = json.JSONDecoder(strict=False)
+_EMPTY = re.compile(r"\s*\{\s*\}\s*")
 _SPACE = re.compile(r"\s*")
 
 
@@ -46,7 +47,7 @@ class Arguments:
     @property
     def is_placeholder(self) -> bool:
         """Some providers open every call with `{}` and send the real arguments after it."""
-        return self.fragments == ["{}"]
+        return len(self.fragments) == 1 and bool(_EMPTY.fullmatch(self.fragments[0]))
 
     @property
     def closed(self) -> bool:
@@ -67,7 +68,7 @@ class Arguments:
         yield joined
         with contextlib.suppress(ValueError, RecursionError):
             yield _only_value(joined)
-        *earlier, last = list(itertools.dropwhile("{}".__eq__, self.fragments)) or [""]
+        *earlier, last = list(itertools.dropwhile(_EMPTY.fullmatch, self.fragments)) or [""]
         if earlier and (self._cumulative or last.startswith("".join(earlier))):
             yield last
 
@@ -78,7 +79,7 @@ def _as_object(text: str) -> tuple[str, dict[str, Any]]:
     if isinstance(value, str):  # Encoded twice.
         text = clean(value)
         value = parse_exactly(text.strip() or "null")
-    if value is None:
+    if value in (None, []):  # PHP and Lua write an empty object as a list.
         return "{}", {}
     if not isinstance(value, dict):
         raise ValueError("Not an object.")

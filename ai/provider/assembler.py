@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from ai.provider.calls import Calls, TooLarge
-from ai.provider.chunk import Finish, plain_text, read_finish, read_usage, reports_error
+from ai.provider.chunk import Finish, is_bare_error, plain_text, read_finish, read_usage, reports_error
 from ai.provider.complaint import read_complaint
 from ai.provider.echo import Echo
 from ai.provider.errors import ProviderError
@@ -139,8 +139,10 @@ class Round:
         choices = objects(chunk.get("choices"))
         for choice in choices:  # Only one answer is ever asked for, whatever its index.
             self._read_choice(choice)
-        if not choices and "choices" not in chunk:
+        if "choices" not in chunk:
             self._stray = self._stray or chunk
+            if self._answered and is_bare_error(chunk):
+                raise self._explain(chunk)
         self._raise_if_error(chunk)
         if isinstance(groq := chunk.get("x_groq"), dict):
             self._read_usage(groq)
@@ -155,6 +157,7 @@ class Round:
         if delta and isinstance(delta, dict):
             self._streamed = True
             self._read_delta(delta)
+            self._raise_if_error(delta)
         elif isinstance(message, dict):
             self._read_message(message)
         elif text := string(choice.get("text")):
@@ -169,8 +172,9 @@ class Round:
         if not (self._streamed and self.progress):
             self._whole = True
             self._read_delta({**message, "tool_calls": calls})
-        elif not self._calls:
-            self._read_delta({"tool_calls": calls})
+        else:  # Only what the deltas did not bring.
+            text = None if self._text.pieces else message.get("content")
+            self._read_delta({"content": text, "tool_calls": None if self._calls else calls})
 
     def _read_delta(self, delta: dict[str, Any]) -> None:
         reasoning, text = read_prose(delta)

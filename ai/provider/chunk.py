@@ -3,6 +3,7 @@
 import re
 from typing import Any, Literal
 
+from ai.provider.complaint import read_complaint
 from ai.provider.jsontext import string
 
 Finish = Literal["stop", "length", "content_filter"]
@@ -12,7 +13,7 @@ _LENGTH = re.compile(r"length|max_?(\w+_)?tokens|token_limit|context_window")
 _FILTERED = re.compile(r"filter|safety|recitation|block|prohibited|spii|refusal|guardrail|sensitive")
 _USAGE_NAMES = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens"}
 _PLAIN_DELTA = frozenset({"content", "role"})
-_NOTABLE = frozenset({"error", "errors", "x_groq"})
+_NOTABLE = frozenset({"error", "errors", "error_message", "x_groq"})
 
 
 def plain_text(chunk: Any) -> str:
@@ -57,7 +58,12 @@ def read_usage(reported: object, before: dict[str, int] | None) -> dict[str, int
 
 def reports_error(holder: dict[str, Any]) -> bool:
     """An `error` field that is null, or an object of nulls, reports nothing."""
-    error = holder.get("error") or holder.get("errors")
+    error = holder.get("error") or holder.get("errors") or holder.get("error_message")
     if isinstance(error, dict):
         return any(error.values())
     return bool(error) or "error" in (string(holder.get("object")), string(holder.get("type")))
+
+
+def is_bare_error(chunk: dict[str, Any]) -> bool:
+    """A web framework's error body, with no `error` around it, where a chunk should be."""
+    return bool(chunk.get("detail") or (chunk.get("message") and read_complaint(chunk).status))

@@ -14,7 +14,17 @@ MAX_DEPTH = 8
 MAX_ITEMS = 5
 MAX_TEXT = 64 * 1024
 
-WORD_FIELDS = ("error", "errors", "message", "msg", "detail", "details", "error_description", "title")
+WORD_FIELDS = (
+    "error",
+    "errors",
+    "message",
+    "msg",
+    "detail",
+    "details",
+    "error_description",
+    "error_message",
+    "title",
+)
 WRAPPER_FIELDS = ("metadata", "raw", "innererror")
 CODE_FIELDS = ("code", "type", "status", "status_code", "statusCode", "reason", "param", "error_type")
 

@@ -52,6 +52,7 @@ class Framing:
         return None
 
     def _read_data(self, data: str) -> Any:
+        data = data.removeprefix("data: ")  # A proxy has wrapped an event in another.
         word = data.strip()
         if word.upper() == "[DONE]":
             self.done = True

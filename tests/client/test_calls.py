@@ -87,6 +87,10 @@ SORTED = {
         ],
         [GET_DEMO],
     ),
+    "a placeholder with a space in it": (
+        [entry("get_flow", "{ }", index=0, id="a"), entry("get_flow", DEMO, index=0, id="a")],
+        [GET_DEMO],
+    ),
     "a placeholder with the name repeated": (
         [entry("get_flow", "{}", index=0, id="a"), entry("get_flow", DEMO, index=0, id="a")],
         [GET_DEMO],
@@ -110,6 +114,7 @@ def in_fragments(*fragments):
     [
         ([json.dumps(DEMO)], {"name": "demo"}),
         (["null"], {}),
+        ([[]], {}),
         ([" ", "\n"], {}),
         ([{}, {"name": "demo"}], {"name": "demo"}),
         ([DEMO, "{}"], {"name": "demo"}),
