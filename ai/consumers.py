@@ -17,6 +17,7 @@ from ai.watching import backlog
 from ai.watching.hub import Watch
 from ai.watching.outbox import Outbox
 from ai.websocket import commands, frames, handshake
+from ai.websocket.inbox import Inbox
 
 
 class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
@@ -30,9 +31,11 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._sender: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        inbox = Inbox(receive, self._cut_off)
         try:
-            await super().__call__(scope, receive, send)
+            await super().__call__(scope, inbox.receive, send)
         finally:  # Channels skips `disconnect` after an error.
+            inbox.close()
             self._clean_up()
 
     async def dispatch(self, message: dict[str, Any]) -> None:
@@ -72,8 +75,12 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         except Exception as error:
             self._outbox.put_frame(frames.error(rest.as_refusal(error, "A websocket command"), sent))
         if self._rate.is_flooded or self._outbox.overflows:
+            self._cut_off()
+
+    def _cut_off(self) -> None:
+        if self._sender:
             self._outbox.close(
-                OverLimit("This socket sends commands without reading the answers.", retry_after=1)
+                OverLimit("This socket sends far more than it waits for or reads.", retry_after=1)
             )
 
     async def _obey(self, command: commands.Command) -> None:
@@ -90,7 +97,7 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                     await db.read(places.find, user, command.thread, command.turn, command.after or 0)
                 )
             case commands.Stop():
-                await turns.stop(await self._user(), command.turn)
+                await service.request_stop(await self._user(), command.turn)
             case commands.Approve():
                 await turns.decide(await self._user(), command.turn, command.call, command.approve)
             case _:

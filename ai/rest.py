@@ -2,10 +2,13 @@
 
 import json
 import logging
+from collections.abc import Callable
+from functools import wraps
+from inspect import iscoroutinefunction
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import PermissionDenied, RequestDataTooBig
+from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.utils.datastructures import MultiValueDict
 from ninja import NinjaAPI
@@ -104,6 +107,25 @@ def error_response(request: HttpRequest, error: Any) -> HttpResponse:
     return response
 
 
+def with_json_405(view: Callable[..., Any]) -> Callable[..., Any]:
+    """django-ninja answers a wrong method in plain text, past the error handlers."""
+
+    def as_json(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        if response.status_code == 405:
+            allowed = response["Allow"]
+            response = error_response(request, refusal_with(405, f"This address takes only {allowed}."))
+            response["Allow"] = allowed
+        return response
+
+    async def on_loop(request: HttpRequest, **parts: str) -> HttpResponse:
+        return as_json(request, await view(request, **parts))
+
+    def in_thread(request: HttpRequest, **parts: str) -> HttpResponse:
+        return as_json(request, view(request, **parts))
+
+    return wraps(view)(on_loop if iscoroutinefunction(view) else in_thread)
+
+
 def refusal_with(status: int, detail: str) -> AssistantError:
     refusal = AssistantError(detail)
     refusal.status, refusal.code = status, _CODES.get(status, "error")
@@ -131,6 +153,8 @@ def as_refusal(error: BaseException, work: str) -> AssistantError:
             return NotAllowed(str(error) or "You are not allowed to do this.")
         case RequestDataTooBig():
             return TooLarge(f"A request may hold at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
+        case SuspiciousOperation():
+            return Invalid("The request has too many fields, or is otherwise malformed.")
     if isinstance(error, db.OUTAGE):
         return Unavailable(DATABASE_AWAY)
     logger.error("%s raised %s", work, without_text(error))

@@ -1,8 +1,6 @@
 """The assistant's pages and API. Include them under any prefix."""
 
 from collections.abc import Callable
-from functools import wraps
-from inspect import iscoroutinefunction
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
@@ -33,34 +31,13 @@ def _api_patterns() -> list[URLPattern]:
     routes = [route for route in api.urls[0] if isinstance(route, URLPattern) and route.name != "api-root"]
     routes += [path("", _no_such_route, name="api-root"), re_path(r"^.+$", _no_such_route)]
     for route in routes:
-        route.callback = _on_its_own_terms(_with_json_405(route.callback))
+        route.callback = _on_its_own_terms(rest.with_json_405(route.callback))
     return routes
 
 
 def _on_its_own_terms(view: Callable[..., Any]) -> Callable[..., Any]:
     """The API does its own sign-in and transactions, whatever the host does for its views."""
     return login_not_required(transaction.non_atomic_requests(view))
-
-
-def _with_json_405(view: Callable[..., Any]) -> Callable[..., Any]:
-    """django-ninja answers a wrong method in plain text, past the error handlers."""
-
-    def as_json(request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        if response.status_code == 405:
-            allowed = response["Allow"]
-            response = rest.error_response(
-                request, rest.refusal_with(405, f"This address takes only {allowed}.")
-            )
-            response["Allow"] = allowed
-        return response
-
-    async def on_loop(request: HttpRequest, **parts: str) -> HttpResponse:
-        return as_json(request, await view(request, **parts))
-
-    def in_thread(request: HttpRequest, **parts: str) -> HttpResponse:
-        return as_json(request, view(request, **parts))
-
-    return wraps(view)(on_loop if iscoroutinefunction(view) else in_thread)
 
 
 urlpatterns = [

@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.contrib.auth.decorators import login_required
+from django.contrib.auth.decorators import login_not_required, login_required
 from django.http import HttpRequest, HttpResponse
 from django.middleware.csrf import get_token
 from django.shortcuts import render
@@ -46,6 +46,7 @@ def chat(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 @never_cache
+@login_not_required  # Its script needs a 401, not the sign-in page.
 def panel(request: HttpRequest) -> HttpResponse:
     if not request.user.is_authenticated:
         return HttpResponse("Sign in first.", status=401, content_type="text/plain")

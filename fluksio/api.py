@@ -1,9 +1,5 @@
 """The site's REST API: the flows' routes, and one OpenAPI page for them and the assistant's."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import Any
-
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import URLPattern, URLResolver, path, re_path, reverse
@@ -23,7 +19,7 @@ class _SiteAPI(NinjaAPI):
         patterns, app_name, namespace = super().urls
         for pattern in patterns:
             if isinstance(pattern, URLPattern) and pattern.name != "api-root":
-                pattern.callback = _naming_allowed_methods(pattern.callback)
+                pattern.callback = rest.with_json_405(pattern.callback)
         first = [path("docs", _docs, name="docs"), path("openapi.json", _document, name="document")]
         # ninja's view of the root is an HTML error, and is there only to be reversed.
         return [*first, path("", _unknown), *patterns, re_path("", _unknown)], app_name, namespace
@@ -68,18 +64,3 @@ def _document(request: HttpRequest) -> HttpResponse:
 def _unknown(request: HttpRequest) -> HttpResponse:
     detail = f"There is no such route. {reverse('api:docs')} lists them."
     return rest.error_response(request, rest.refusal_with(404, detail))
-
-
-def _naming_allowed_methods(view: Callable[..., Any]) -> Callable[..., Any]:
-    """ninja answers a wrong method in plain text, past the error handlers."""
-
-    @wraps(view)
-    def answer(request: HttpRequest, **arguments: Any) -> Any:
-        response = view(request, **arguments)
-        if response.status_code != 405:
-            return response
-        refusal = rest.error_response(request, rest.refusal_with(405, f"Use one of: {response['Allow']}."))
-        refusal["Allow"] = response["Allow"]
-        return refusal
-
-    return answer

@@ -24,7 +24,7 @@ class Page(BaseModel, Generic[T]):
 class NewThread(Body):
     title: str | None = Field(default=None, max_length=MAX_TITLE_LENGTH)
     context: str | None = Field(
-        None, max_length=MAX_CONTEXT_CHARACTERS, description="What the user has open."
+        default=None, max_length=MAX_CONTEXT_CHARACTERS, description="What the user has open."
     )
 
 

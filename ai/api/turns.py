@@ -7,9 +7,11 @@ from ninja import HeaderEx, P, QueryEx, Router, Status
 
 from ai import db, turns
 from ai.api import shapes, streaming, transcript
+from ai.events import TurnStatus
 from ai.identity import User
 from ai.models import Call, Thread, Turn
 from ai.record.batches import MAX_SEQ
+from ai.turns import service
 
 router = Router(tags=["Assistant: turns"])
 
@@ -31,8 +33,10 @@ def list_turns(request: HttpRequest, thread_id: str, cursor: str | None = None) 
 
 
 @router.get("/turns/{slug:turn_id}", response=shapes.TurnOut)
-def get_turn(request: HttpRequest, turn_id: str) -> Any:
-    return transcript.turn_so_far(request.user, turn_id)
+async def get_turn(request: HttpRequest, turn_id: str) -> Any:
+    live = service.streaming_text(turn_id)
+    turn = await db.read(transcript.turn_so_far, request.user, turn_id)
+    return turn | {"text": live} if live and turn["status"] == TurnStatus.running else turn
 
 
 @router.get("/turns/{slug:turn_id}/events")
@@ -40,11 +44,11 @@ async def watch_turn(
     request: HttpRequest,
     turn_id: str,
     after: QueryEx[int, P(ge=0, le=MAX_SEQ)] = 0,
-    last_seen: HeaderEx[int | None, P(alias="Last-Event-ID", ge=0, le=MAX_SEQ)] = None,
+    last_seen: HeaderEx[str, P(alias="Last-Event-ID", pattern="^[0-9]{0,9}$")] = "",
 ) -> StreamingHttpResponse:
     """Server-sent events, numbered by `id`, up to and including `done`."""
     turn = await db.read(Turn.objects.find, request.user, turn_id)
-    return await streaming.events_of(request, turn, after if last_seen is None else last_seen)
+    return await streaming.events_of(request, turn, int(last_seen or after))
 
 
 @router.post("/turns/{slug:turn_id}/stop", response=shapes.TurnOut)

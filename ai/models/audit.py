@@ -39,4 +39,6 @@ class AuditRecord(models.Model):
 
 @receiver(pre_delete, sender=settings.AUTH_USER_MODEL)
 def _erase_arguments(instance: Any, **kwargs: object) -> None:
-    AuditRecord.objects.filter(user_id=instance.pk).update(arguments=None)
+    theirs = AuditRecord.objects.filter(user_id=instance.pk)
+    theirs.filter(outcome__in=(CallState.PENDING, CallState.WAITING)).update(outcome=CallState.FAILED)
+    theirs.update(arguments=None)

@@ -26,6 +26,7 @@ class Decision(models.TextChoices):
     PREAPPROVED = "preapproved", _("approved in advance")
     DENIED = "denied", _("denied")
     EXPIRED = "expired", _("expired")
+    REPEAT = "repeat", _("not run again in a retry")
 
 
 UNSETTLED = (CallState.PENDING, CallState.WAITING, CallState.RUNNING)
@@ -38,9 +39,13 @@ class CallQuerySet(models.QuerySet["Call"]):
         except Call.DoesNotExist:
             raise NotFound("This turn has no such call.") from None
 
+    def written(self) -> Self:
+        """Writes that ran, or may have."""
+        ran = self.filter(writes=True, state__in=(CallState.OK, CallState.UNKNOWN))
+        return ran.exclude(decision=Decision.REPEAT)
+
     def lasting(self) -> Self:
-        """Writes that ran, or may have, and were not undone."""
-        return self.filter(writes=True, state__in=(CallState.OK, CallState.UNKNOWN), undone=None)
+        return self.written().filter(undone=None)
 
 
 class Call(models.Model):

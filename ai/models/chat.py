@@ -80,6 +80,7 @@ class Turn(models.Model):
     key = models.CharField(max_length=MAX_KEY_LENGTH, null=True)  # noqa: DJ001  # NULLs do not collide.
 
     model = models.CharField(max_length=320)  # The id of a Choice.
+    model_picked = models.BooleanField(default=False)  # Else any default model will do.
     output_schema = models.JSONField(null=True)
     preapproved = models.JSONField(default=list)  # Names of tools that run without asking.
     attended = models.BooleanField(default=True)  # Else a call that needs approval is denied.

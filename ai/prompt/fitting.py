@@ -44,15 +44,18 @@ def _shorten_results(exchange: list[Stored], characters: int) -> int:
     return before - size(exchange)
 
 
-def exchanges_to_summarise(history: History, room: int) -> int:
-    """How many of the oldest must go. Half the room is freed, so that the next turns need no summary."""
+def exchanges_to_summarise(history: History, room: int, *, keep_previous: bool = False) -> int:
+    """How many of the oldest must go. Half the room is freed, so that the next turns need no summary.
+
+    The exchange before the current one stays if it fits, and with `keep_previous` even if it seems not to.
+    """
     sizes = [size(exchange) for exchange in history.exchanges]
     if sum(sizes) <= room:
         return 0
     kept, used = 1, sizes[-1]
     for older in reversed(sizes[:-1]):
         used += older
-        if used > (room if kept == 1 else room // 2):  # The last answer stays wherever it can.
+        if used > room // 2 and not (kept == 1 and (keep_previous or used <= room)):
             break
         kept += 1
     return len(sizes) - kept

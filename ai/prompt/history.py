@@ -32,6 +32,7 @@ class History:
     summary: str = ""  # Of all that came before the exchanges.
     # Each is a question and all that followed it. The last is the one being answered.
     exchanges: list[list[Stored]] = field(default_factory=list)
+    newly_summarised: str = ""  # The last turn in a summary that is not stored yet.
 
 
 def load(turn: Turn) -> History:
@@ -65,6 +66,7 @@ def to_wire(
     `correction` says why the newest answer must be given again.
     """
     wire: list[Wire] = []
+    used_ids: set[str] = set()
     for exchange in exchanges:
         current = exchange is exchanges[-1]
         wire.append({"role": "user", "content": exchange[0].content})
@@ -72,7 +74,7 @@ def to_wire(
         for message, results in _rounds(exchange[1:]):
             # Some providers refuse calls in the history of a request that offers no tools.
             if message.tool_calls and (with_tools or current):
-                wire += _tool_round(message, results, origin)
+                wire += _tool_round(message, results, origin, used_ids)
                 answer = None
             elif message.content.strip():
                 answer = message
@@ -114,9 +116,9 @@ def _answer(message: Stored | None, origin: str) -> Wire:
     }
 
 
-def _tool_round(message: Stored, results: list[str], origin: str) -> Iterator[Wire]:
+def _tool_round(message: Stored, results: list[str], origin: str, used_ids: set[str]) -> Iterator[Wire]:
     calls = [
-        _call(call, message.origin == origin, f"{message.pk}.{position}")
+        _call(call, message.origin == origin, f"{message.pk}.{position}", used_ids)
         for position, call in enumerate(message.tool_calls or ())
     ]
     yield {**_answer(message, origin), "tool_calls": calls}
@@ -125,10 +127,12 @@ def _tool_round(message: Stored, results: list[str], origin: str) -> Iterator[Wi
         yield {"role": "tool", "tool_call_id": call["id"], "content": content}
 
 
-def _call(call: Wire, to_its_maker: bool, place: str) -> Wire:
+def _call(call: Wire, to_its_maker: bool, place: str, used_ids: set[str]) -> Wire:
     name = re.sub(r"[^A-Za-z0-9_-]", "_", call["function"]["name"][:64]) or "unknown"
     function = {"name": name, "arguments": call["function"]["arguments"]}
-    if to_its_maker:
-        return {**call, "function": function}
-    # Another model gets no signatures, and the one form of id that all accept: nine letters or digits.
-    return {"id": hashlib.sha256(place.encode()).hexdigest()[:9], "type": "function", "function": function}
+    invented = hashlib.sha256(place.encode()).hexdigest()[:9]  # The one form of id that all providers accept.
+    if not to_its_maker:  # Another model gets no signatures, which may also be packed into the id.
+        return {"id": invented, "type": "function", "function": function}
+    call_id = invented if call["id"] in used_ids else call["id"]
+    used_ids.add(call_id)
+    return {**call, "id": call_id, "function": function}

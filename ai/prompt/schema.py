@@ -45,7 +45,7 @@ def check_schema(schema: Any) -> None:
         raise Invalid(f"The output schema is not valid at {error.json_path}: {error.message[:300]}") from None
     except Unresolvable as error:
         raise Invalid(f"The output schema refers to {error.ref!r}, which is not within it.") from None
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise Invalid(f"The output schema is not valid: {error}") from None
 
 
@@ -91,8 +91,10 @@ def fit(answer: str, schema: dict[str, Any]) -> Any:
 
 
 def _parse(answer: str) -> Any:
+    """Models like to put words or a code fence around their JSON."""
     fenced = _FENCE.search(answer)
-    for text in [answer, *(fenced.groups() if fenced else ())]:
+    braced = answer[answer.find("{") : answer.rfind("}") + 1]
+    for text in [answer, *(fenced.groups() if fenced else ()), braced]:
         try:
             return clean_json(json.loads(text))
         except (ValueError, RecursionError):

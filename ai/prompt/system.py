@@ -44,12 +44,8 @@ def load(turn: Turn, page: str) -> Briefing:
 
 def _notes(turn: Turn) -> list[str]:
     """Changes whose fate the history does not show: those undone, and those made on another branch."""
-    writes = Call.objects.filter(
-        Q(undone__isnull=False) | Q(turn__shown=False),
-        turn__thread_id=turn.thread_id,
-        writes=True,
-        state__in=(CallState.OK, CallState.UNKNOWN),
-    )
+    unseen = Q(undone__isnull=False) | Q(turn__shown=False)
+    writes = Call.objects.written().filter(unseen, turn__thread_id=turn.thread_id)
     newest = writes.only("name", "arguments", "undone", "state").order_by("-message_id", "-position")
     return [_note(call) for call in reversed(newest[:_MOST_NOTES])]
 

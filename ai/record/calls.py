@@ -46,6 +46,10 @@ UNKNOWN = failure(
     "The outcome is unknown: the server stopped while this call ran. Check before trying it again.",
     CallState.UNKNOWN,
 )
+_OVERTAKEN = failure(
+    "This same call ran before the retry, and a retry repeats no write. Other changes were made since, "
+    "so its effect may be gone. If it is wanted again, the user must ask in a new message."
+)
 _REFUSALS = {
     Decision.DENIED.value: "The user denied this call, so it did not run. Do not try it again unasked.",
     Decision.EXPIRED.value: "Nobody approved this call in time, so it counts as denied and did not run.",
@@ -141,15 +145,24 @@ def audit(call_id: str, **fields: Any) -> None:
 
 
 def done_before_retry(turn: Turn, call: Call) -> Outcome | None:
-    """The outcome of this same write in an attempt that `turn` goes on from, if it ran there."""
-    attempts = []
+    """What to answer in place of running a write that already ran in an attempt that `turn` goes on from."""
+    attempts = [turn.pk]
     while turn.retry_of:
         turn = Turn.objects.only("parent", "is_retry").get(pk=turn.retry_of)
         attempts.append(turn.pk)
-    for earlier in Call.objects.lasting().filter(turn__in=attempts, name=call.name).select_related("reply"):
-        if earlier.arguments == call.arguments and earlier.reply:
+    writes = list(Call.objects.lasting().filter(turn__in=attempts).select_related("reply").order_by("reply"))
+    for earlier in writes:
+        same = (earlier.name, earlier.arguments) == (call.name, call.arguments)
+        if same and earlier.turn_id != call.turn_id and earlier.reply:
+            if earlier.state == CallState.OK and writes[-1].turn_id != earlier.turn_id:
+                return _OVERTAKEN
             return Outcome(CallState(earlier.state), earlier.reply.content, earlier.error, link=earlier.link)
     return None
+
+
+def settle_repeat(step: Step, call: Call, outcome: Outcome) -> None:
+    decide(call, Decision.REPEAT)
+    settle(step, call, outcome)
 
 
 def _update(call: Call, **fields: Any) -> None:

@@ -77,7 +77,7 @@ def keep_round(step: Step, answer: Answer, requests: list[calls.Request]) -> Non
 def charge(step: Step, answer: Answer) -> None:
     """Counts a round toward its user's allowance, by estimate where the provider reported nothing."""
     step.spent_on = answer.model or step.spent_on
-    if answer.usage:
+    if answer.usage and answer.usage.prompt_tokens + answer.usage.completion_tokens:  # Some always say 0.
         step.spent.update(vars(answer.usage))
     elif answer.prompt_estimate:
         written = estimate_tokens([answer.content, "".join(answer.reasoning), answer.tool_calls])
@@ -88,9 +88,8 @@ def charge(step: Step, answer: Answer) -> None:
         )
 
 
-def keep_summary(step: Step, last_turn_id: str, summary: str, answer: Answer) -> None:
+def keep_summary(step: Step, last_turn_id: str, summary: str) -> None:
     Turn.objects.filter(pk=last_turn_id).update(summary=summary)
-    charge(step, answer)
 
 
 def complete(step: Step, answer: Answer, output: Any = None) -> None:

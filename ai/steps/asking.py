@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from ai import db
 from ai.client import ProviderError
+from ai.record import rounds
 from ai.record.rounds import Answer
 from ai.steps import composing
 from ai.steps.composing import Request, Send
@@ -50,8 +51,12 @@ async def _ask_model(run: Run, setup: Setup, target: Target, send: Send) -> Answ
                 raise
             refused, request = request, await composing.compose(run, setup, target, send)
             if error.kind == "context" and request.tokens >= refused.tokens:
-                raise
-    # Only now is it certain: one message that could never fit must not shrink everyone's context.
+                request = await composing.compose(run, setup, target, send, squeeze=True)
+                if request.tokens >= refused.tokens:
+                    raise
+    # Only now: one message that could never fit must shrink neither its thread nor everyone's context.
+    if turn_id := setup.history.newly_summarised:
+        await run.journal.commit(rounds.keep_summary, turn_id, setup.history.summary)
     if known != (target.endpoint.refused_fields, target.context_tokens):
         await _remember(target)
     return answer
@@ -88,12 +93,12 @@ def _adjust(target: Target, refused: Request, error: ProviderError) -> bool:
         target.endpoint = replace(endpoint, refused_fields=endpoint.refused_fields | {error.field})
         return True
     if error.kind == "context":
-        stated = error.context_tokens
+        limit = error.context_tokens
         # A stated size that the request seemed to fit means that our estimate is too low for this model.
-        if stated and composing.budget(stated, endpoint) < refused.tokens:
-            target.context_tokens = stated
-        else:
-            target.context_tokens = composing.context_for(int(refused.tokens * _SHRINK), endpoint)
+        if not limit or composing.budget(limit, endpoint) >= refused.tokens:
+            fixed = refused.fixed_tokens
+            limit = composing.context_for(fixed + int((refused.tokens - fixed) * _SHRINK), endpoint)
+        target.context_tokens = min(limit, target.context_tokens or limit)
         return True
     return False
 

@@ -52,8 +52,13 @@ async def run_calls(run: Run) -> bool:
 
 async def _advance(run: Run, todo: list[Call], toolbox: registry.Registry) -> None:
     call, turn = todo[0], run.journal.turn
-    if outcome := await _outcome_without_running(run, call):
+    if not call.known:
+        unknown = f"There is no tool called {call.name!r}. Use only the tools that you were given."
+        await run.journal.commit(calls.settle, call, calls.failure(unknown))
+    elif outcome := calls.refusal(call):
         await run.journal.commit(calls.settle, call, outcome)
+    elif outcome := await _done_before(run, call):
+        await run.journal.commit(calls.settle_repeat, call, outcome)
     elif call.decision or not _asks(call, toolbox):
         await _execute(run, call)
     elif turn.attended and call.name not in turn.preapproved:
@@ -62,15 +67,11 @@ async def _advance(run: Run, todo: list[Call], toolbox: registry.Registry) -> No
         await run.journal.commit(_decide_unattended, call, call.name in turn.preapproved)
 
 
-async def _outcome_without_running(run: Run, call: Call) -> Outcome | None:
-    if not call.known:
-        return calls.failure(
-            f"There is no tool called {call.name!r}. Use only the tools that you were given."
-        )
+async def _done_before(run: Run, call: Call) -> Outcome | None:
     turn = run.journal.turn
     if call.writes and turn.is_retry and not call.decision:
         return await db.until_done(lambda: db.read(calls.done_before_retry, turn, call))
-    return calls.refusal(call)
+    return None
 
 
 def _asks(call: Call, toolbox: registry.Registry) -> bool:
@@ -92,11 +93,7 @@ async def _ask_user(run: Run, todo: list[Call], toolbox: registry.Registry) -> N
     ahead = takewhile(lambda call: needs_decision(call) or not call.writes, todo)
     shown: list[tuple[Call, Shown]] = []
     for call in ahead:
-        if (
-            call.state != CallState.PENDING
-            or not needs_decision(call)
-            or await _outcome_without_running(run, call)
-        ):
+        if call.state != CallState.PENDING or not needs_decision(call) or await _done_before(run, call):
             continue
         preview = await running.preview(_caller(run, call), call.name, call.arguments)
         if isinstance(preview, Shown):

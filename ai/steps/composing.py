@@ -25,6 +25,11 @@ class Request:
     tokens: int
     quiet: bool = False  # Its answer is not for the watchers.
 
+    @property
+    def fixed_tokens(self) -> int:
+        """The part that cannot be shortened."""
+        return estimate_tokens([self.messages[0], self.tools])
+
     @classmethod
     def of(cls, messages: list[Wire], tools: list[Wire], *, quiet: bool = False) -> "Request":
         return cls(messages, tools, estimate_tokens([messages, tools]), quiet)
@@ -43,7 +48,8 @@ def context_for(request_tokens: int, endpoint: Endpoint) -> int:
     return request_tokens + min(endpoint.max_output_tokens or _ROOM_FOR_THE_ANSWER, request_tokens // 3)
 
 
-async def compose(run: Run, setup: Setup, target: Target, send: Send) -> Request:
+async def compose(run: Run, setup: Setup, target: Target, send: Send, *, squeeze: bool = False) -> Request:
+    """A learned size is a guess, so only the provider's refusal (`squeeze`) costs the previous exchange."""
     request = _request(run, setup, target)
     if target.context_tokens is None or request.tokens <= budget(target.context_tokens, target.endpoint):
         return request
@@ -51,7 +57,8 @@ async def compose(run: Run, setup: Setup, target: Target, send: Send) -> Request
     past = setup.history
     room = allowed - (request.tokens - sum(map(fitting.size, past.exchanges)))
     await asyncio.to_thread(fitting.shorten_old_results, past, room)
-    if count := fitting.exchanges_to_summarise(past, room):
+    is_guess = target.context_tokens != target.choice.provider.context_tokens
+    if count := fitting.exchanges_to_summarise(past, room, keep_previous=is_guess and not squeeze):
         room += estimate_tokens(past.summary)
         await _summarise(run, past, count, allowed, target, send)
         room -= estimate_tokens(past.summary)
@@ -84,5 +91,6 @@ async def _summarise(
         )
     written = answer.content.strip() if answer.message else ""
     past.summary = clip(written, length) or fitting.excerpt(past, count, length)
-    await run.journal.commit(rounds.keep_summary, past.exchanges[count - 1][-1].turn_id, past.summary, answer)
+    past.newly_summarised = past.exchanges[count - 1][-1].turn_id
+    await run.journal.commit(rounds.charge, answer)
     del past.exchanges[:count]

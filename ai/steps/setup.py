@@ -46,7 +46,7 @@ class Admitted:
 def load(turn: Turn, admitted: Admitted | None) -> Setup:
     admitted = admitted or _readmit(turn)
     toolbox = registry.current()
-    targets = [_target(choice, toolbox) for choice in _with_fallbacks(turn.model, admitted.offered)]
+    targets = [_target(choice, toolbox) for choice in _with_fallbacks(turn, admitted.offered)]
     return Setup(targets, toolbox, system.load(turn, admitted.page), history.load(turn))
 
 
@@ -59,10 +59,14 @@ def _readmit(turn: Turn) -> Admitted:
     return Admitted(choices(), page or "")
 
 
-def _with_fallbacks(model: str, offered: list[Choice]) -> list[Choice]:
-    chain = [choice for choice in offered if choice.id == model]
+def _with_fallbacks(turn: Turn, offered: list[Choice]) -> list[Choice]:
+    chain = [choice for choice in offered if choice.id == turn.model]
+    if not chain and not turn.model_picked:  # The default was changed while the turn was open.
+        chain = offered[:1]
     if not chain:
-        raise Failure("no_provider", f"The model {model!r} is no longer offered. Pick another and retry.")
+        raise Failure(
+            "no_provider", f"The model {turn.model!r} is no longer offered. Pick another and retry."
+        )
     unused = {choice.provider.pk: choice for choice in reversed(offered)}  # Each provider's first model.
     del unused[chain[0].provider.pk]
     while fallback := unused.pop(chain[-1].provider.fallback_id or 0, None):

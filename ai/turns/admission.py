@@ -53,6 +53,12 @@ class Started(NamedTuple):
     admitted: Admitted | None = None
 
 
+class StillStopping(Busy):
+    def __init__(self, detail: str, turn_id: str) -> None:
+        super().__init__(detail)
+        self.turn_id = turn_id
+
+
 def check(question: Question) -> None:
     message = question.message
     if len(message) > MAX_MESSAGE_CHARACTERS:
@@ -80,6 +86,7 @@ def start(
     turn = Turn(
         model=_pick(offered, question.model), key=question.key or None, output_schema=question.output_schema
     )
+    turn.model_picked = bool(question.model)
     message = clean(question.message)
     thread.title = thread.title or title_from(message)
     if question.context is not None:
@@ -98,14 +105,15 @@ def retry(
         return Started(repeated)
     if earlier.status not in (TurnStatus.failed, TurnStatus.stopped):
         raise Conflict(f"Only a failed or stopped turn can be retried, and this one is {earlier.status}.")
-    # A second retry would not know of the first one's writes.
-    if thread.turns.filter(parent=earlier, is_retry=True).exists():
-        raise Conflict("This turn was retried already. Retry that newer turn, or ask again.")
+    # Else it would hide the turns that followed, and might repeat their writes.
+    if earlier.pk != thread.head:
+        raise Conflict("The thread has gone on since this turn. Retry its last turn, or ask again.")
     offered = _offered()
     model = model or next((choice.id for choice in offered if choice.id == earlier.model), None)
     turn = Turn(
         model=_pick(offered, model), key=key or None, output_schema=earlier.output_schema, is_retry=True
     )
+    turn.model_picked = earlier.model_picked or turn.model != earlier.model
     batch = _open(runner, thread, turn, earlier.pk, unattended, None)
     return Started(turn, batch, Admitted(offered, thread.context))
 
@@ -113,8 +121,9 @@ def retry(
 def _open(
     runner: str, thread: Thread, turn: Turn, parent: str, unattended: Unattended | None, message: str | None
 ) -> Batch:
-    if branches.is_busy(thread):
-        raise Busy("This thread is still answering. Wait for it, or stop it first.")
+    if busy := branches.open_turn(thread):
+        detail = "This thread is still answering. Wait for it, or stop it first."
+        raise StillStopping(detail, busy.pk) if busy.stop_requested else Busy(detail)
     spending.check_allowance(thread.owner_id)
     turn.exempt = bool(unattended and unattended.exempt)
     if not turn.exempt:

@@ -8,8 +8,8 @@ from ai.models import Thread, Turn, quick
 _IDS_A_QUERY = 500
 
 
-def is_busy(thread: Thread) -> bool:
-    return thread.turn_count > 0 and quick.count(Turn, thread=thread.pk, ended=None) > 0
+def open_turn(thread: Thread) -> Turn | None:
+    return quick.first(Turn, thread=thread.pk, ended=None) if thread.turn_count else None
 
 
 def parent_of(thread: Thread, turn_id: str) -> str:
@@ -24,7 +24,7 @@ def parent_of(thread: Thread, turn_id: str) -> str:
 
 def switch_to(thread: Thread, turn_id: str) -> None:
     """Shows the newest branch that goes through this turn."""
-    if is_busy(thread):
+    if open_turn(thread):
         raise Busy("This thread is still answering. Wait for it, or stop it, before you switch versions.")
     parents = parents_in(thread)
     if turn_id not in parents:

@@ -53,7 +53,11 @@ async def _admit(work: Callable[..., Started], *args: Any, unattended: Unattende
             here.launch(started.turn, started.admitted, unattended.pace if unattended else None)
         return started
 
-    return await here.detached(admit())
+    try:
+        return await here.detached(admit())
+    except admission.StillStopping as busy:  # A message sent right after Stop should get in.
+        await _ended_soon(busy.turn_id)
+        return await here.detached(admit())
 
 
 async def decide(user: User, turn_id: str, call_id: str, approve: bool) -> Turn:
@@ -69,21 +73,35 @@ async def decide(user: User, turn_id: str, call_id: str, approve: bool) -> Turn:
 
 
 async def stop(user: User, turn_id: str) -> Turn:
+    """Also waits a moment for the turn to end."""
+    turn = await request_stop(user, turn_id)
+    return (turn.is_open and await _ended_soon(turn_id)) or turn
+
+
+async def request_stop(user: User, turn_id: str) -> Turn:
     here = runtime.current()
     # At once, where the turn runs here: the database may be slow, and the provider's meter is running.
     if (running := here.runs.get(turn_id)) and running.run.journal.turn.user_id == user.pk:
         running.run.interrupt("stop")
 
-    async def request_stop() -> Turn:
+    async def note_stop() -> Turn:
         step = await db.write(commands.stop, user, turn_id)
         here.committed(step)
         return step.turn
 
-    turn = await here.detached(request_stop())
-    if turn.is_open:
-        with suppress(TimeoutError):
-            return await asyncio.wait_for(wait(turn_id), _STOP_PATIENCE)
-    return turn
+    return await here.detached(note_stop())
+
+
+async def _ended_soon(turn_id: str) -> Turn | None:
+    with suppress(TimeoutError):
+        return await asyncio.wait_for(wait(turn_id), _STOP_PATIENCE)
+    return None
+
+
+def streaming_text(turn_id: str) -> str:
+    """The answer so far where it is being written here, and so is ahead of the record."""
+    running = runtime.current().runs.get(turn_id)
+    return running.run.answer.content if running and running.run.answer else ""
 
 
 async def wait(turn_id: str, on_waiting: Callable[[Turn], None] | None = None) -> Turn:

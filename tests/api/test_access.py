@@ -113,6 +113,7 @@ def test_a_bad_message_is_refused_with_its_cause(viewer, body, status, cause):
         ("GET", "threads?cursor=99999999999999999-a", 200),
         ("GET", "turns/x/events?after=-1", 422),
         ("PUT", "threads", 405),
+        pytest.param("GET", "threads?" + "a=1&" * 1500, 422, id="too-many-fields"),
     ],
 )
 def test_a_wrong_address_gets_json(viewer, method, path, status):

@@ -41,8 +41,8 @@ def test_usage_adds_up_over_rounds(viewer, provider):
 def test_a_running_turn_has_its_text_so_far(viewer, provider):
     end = threading.Event()
     turn = viewer.start(provider.script(says("So ", "far", then_wait=end)).prompt)
-    until(lambda: viewer.turn(turn)["text"] == "So far", 10, "the text")
-    assert viewer.turn(turn)["status"] == "running"
+    viewer.events(turn, after=2, to="delta")
+    assert viewer.turn(turn).items() >= {"status": "running", "text": "So far"}.items()
     end.set()
 
 
@@ -112,6 +112,7 @@ def test_an_answer_that_misses_the_schema_twice_fails(viewer, provider):
         ({"type": "colour"}, "not valid"),
         ({"$ref": "other.json"}, "not within it"),
         ({"pattern": "(?=a)"}, "look-around"),
+        ({"pattern": "a{99999999999999999999}"}, "not valid"),
         ({"patternProperties": {"a": {}}}, "patternProperties"),
     ],
 )
@@ -142,3 +143,9 @@ def test_the_log_names_turn_and_user_but_no_text(server, viewer, provider):
     until(lambda: f"turn={turn['id']} user=" in server.output(), 5, "the log line")
     assert script.prompt not in server.output()
     assert "A private complaint" not in server.output()
+
+
+def test_words_around_the_json_do_not_spoil_it(viewer, provider):
+    turn = viewer.start(provider.script(says('Here: {"team": "support"} Good?')).prompt, output_schema=TICKET)
+    viewer.events(turn)
+    assert viewer.turn(turn)["output"] == {"team": "support"}

@@ -130,3 +130,39 @@ def test_deleting_a_thread_under_a_running_tool_keeps_its_outcome(own_site, pers
     person.ok("DELETE", f"/ai/threads/{turn['thread']}")
     outcome = f"AuditRecord.objects.get(turn_id={turn['id']!r}).outcome"
     until(lambda: query(own_site, outcome) == "ok", 15, "the audit trail")
+
+
+def test_a_retry_does_not_claim_that_an_overtaken_write_ran_again(own_site, person, provider, tmp_path):
+    first, other = (calls("append_line", path=str(tmp_path / name)) for name in ("first", "other"))
+    failed = person.start(
+        provider.script(first, refuses(400, "Not now"), first, other, first, says("So.")).prompt
+    )
+    person.events(failed)
+    again = retry(person, failed)
+    assert [result["ok"] for result in of("tool_result", person.events(again))] == [True, True, False]
+    assert (tmp_path / "first").read_text() == "written\n"
+    audit = f"AuditRecord.objects.filter(turn_id={again['id']!r}).order_by('created')"
+    assert query(own_site, f"[row.decision for row in {audit}]") == ["repeat", "", "repeat"]
+
+
+def test_a_retry_from_a_stale_tab_hides_no_later_turn(person, provider):
+    failed = person.start(provider.script(refuses(400, "Not now")).prompt)
+    person.events(failed)
+    assert goes_on(person, provider, failed)
+    assert person.post(f"/ai/turns/{failed['id']}/retry").status_code == 409
+
+
+def test_a_message_sent_right_after_stop_gets_in(person, provider, tmp_path):
+    file, thread = tmp_path / "lines", person.thread()
+    with person.socket() as socket:
+        socket.say(
+            "send",
+            thread=thread,
+            message=provider.script(calls("append_line", path=str(file), seconds=0.3)).prompt,
+        )
+        turn = socket.events(to="tool_call")[0]["turn"]
+        socket.say("stop", turn=turn)
+        socket.say("send", thread=thread, message="Next")
+        while (frame := socket.frame()).get("turn") == turn:
+            pass
+    assert frame["events"][0]["message"] == "Next"

@@ -6,7 +6,7 @@ import pytest
 
 from ai.testing import HANG_UP, Reply, ScriptedProvider, calls, calls_together, chunk, refuses, says
 from tests.support import free_port, of, text, until
-from tests.turns.helpers import change, goes_on, query, stop
+from tests.turns.helpers import change, decide, goes_on, query, stop
 
 
 @pytest.fixture(scope="module")
@@ -149,3 +149,42 @@ def test_one_message_that_can_never_fit_teaches_nothing_and_spoils_nothing(own_s
         assert "context" in of("error", person.ask("word " * 20_000, thread, model="small"))[0]["detail"]
         assert query(own_site, "Provider.objects.get(name='small').learned") == {}
         assert person.ask("Shorter, then.", thread, model="small")[-1]["status"] == "completed"
+
+
+def test_a_paste_that_failed_costs_its_thread_no_history(person, add_provider):
+    with ScriptedProvider() as small:
+        add_provider("small", small.url)
+        small.context_characters, thread, edit = 30_000, person.thread(), small.script(says("So."))
+        for question in ("One", "Two", "Three", "word " * 20_000):
+            last = person.ask(question, thread, model="small")[0]["turn"]
+        person.ask(edit.prompt, thread, model="small", replaces=last)
+    assert [message["content"] for message in edit.requests[0]["messages"][1:6:2]] == ["One", "Two", "Three"]
+
+
+def test_the_previous_turn_stays_even_in_a_tight_context(person, add_provider):
+    with ScriptedProvider() as small:
+        add_provider("small", small.url)
+        small.context_characters, thread = 3200, person.thread()
+        for n in range(8):
+            script = small.script(says(f"Answer {n}."))
+            assert (
+                text(person.ask(f"{'word ' * 160}{script.prompt}", thread, model="small")) == f"Answer {n}."
+            )
+            assert not n or f"Answer {n - 1}." in str(script.requests[-1]["messages"][1:])
+
+
+def test_an_open_turn_follows_a_new_default_model_unless_its_own_was_picked(
+    own_site, person, provider, tmp_path
+):
+    ask_first = calls("append_if_approved", path=str(tmp_path / "lines"))
+    turns = [
+        person.start(provider.script(ask_first, says("So.")).prompt, model=model) for model in (None, "m")
+    ]
+    approvals = [person.events(turn, to="approval")[-1] for turn in turns]
+    change(own_site, "Provider.objects.update(model='newer')")
+    try:
+        for turn, approval in zip(turns, approvals, strict=True):
+            decide(person, turn, approval)
+        assert [person.events(turn)[-1]["status"] for turn in turns] == ["completed", "failed"]
+    finally:
+        change(own_site, "Provider.objects.update(model='m')")

@@ -72,3 +72,11 @@ def test_an_excerpt_clips_long_messages_and_keeps_short_ones():
     assert len(excerpt) < 800
     assert "Earlier: Before." in excerpt
     assert "The code is 4711." in excerpt
+
+
+def test_an_id_that_a_provider_reuses_goes_back_only_once():
+    wire = to_wire(
+        [[user(), assistant(calls=1), tool(), assistant(calls=1), tool()]], origin="here", with_tools=True
+    )
+    first, second = (message["tool_call_id"] for message in wire if message["role"] == "tool")
+    assert (first, len(second)) == ("c0", 9)

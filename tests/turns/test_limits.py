@@ -36,7 +36,7 @@ def test_deleting_threads_does_not_reset_the_turns_a_minute(server, provider, se
     assert person.at(second).ask("Again")[-1]["status"] == "completed"
 
 
-@pytest.mark.parametrize("usage", [(90, 20), None], ids=["reported", "estimated"])
+@pytest.mark.parametrize("usage", [(90, 20), None, (0, 0)], ids=["reported", "estimated", "zero"])
 def test_a_spent_allowance_is_a_429_that_deleting_does_not_lift(server, provider, usage):
     person = server.new_user(
         then="from ai.models import *\nAllowance.objects.create(user=user, daily_tokens=100)"

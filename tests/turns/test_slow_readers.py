@@ -1,5 +1,6 @@
 """A reader that stalls costs the server a bounded amount of memory, and misses nothing when it wakes."""
 
+import asyncio
 import socket as sockets
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from ai.testing import says
+from ai.websocket.inbox import Inbox
 from tests.support import Socket, text
 
 
@@ -55,3 +57,17 @@ def flood(socket):
     for _ in range(20_000):
         socket.say("ping")
         socket.ws.recv(10)
+
+
+async def test_commands_that_pile_up_are_dropped_past_a_limit():
+    frames, overflowed = asyncio.Queue(), asyncio.Event()
+    inbox = Inbox(frames.get, overflowed.set)
+    for _ in range(20):
+        frames.put_nowait({"type": "websocket.receive", "text": "x" * 1_000_000})
+    frames.put_nowait({"type": "websocket.disconnect"})
+    await overflowed.wait()
+    assert [(await inbox.receive())["type"] for _ in range(9)][-2:] == [
+        "websocket.receive",
+        "websocket.disconnect",
+    ]
+    inbox.close()
