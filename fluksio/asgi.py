@@ -2,10 +2,10 @@
 
 import os
 
-from ai.asgi import with_assistant
 from django.conf import settings
 from django.core.asgi import get_asgi_application
 
+from ai.asgi import with_assistant
 from fluksio.server.health import with_health_check
 from fluksio.server.proxy import behind_proxy
 from fluksio.server.static import StaticFiles

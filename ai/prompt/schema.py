@@ -120,7 +120,7 @@ def _validator(schema: dict[str, Any]) -> Any:
 
     standard = validators.validator_for(schema)
     keywords = {**standard.VALIDATORS, "pattern": _pattern}
-    ours = validators.extend(standard, {name: timed(keyword) for name, keyword in keywords.items()})  # type: ignore[no-untyped-call]
+    ours = validators.extend(standard, {name: timed(keyword) for name, keyword in keywords.items()})
     return ours(_without_dialects(schema), registry=Registry())
 
 

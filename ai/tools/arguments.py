@@ -68,7 +68,7 @@ def _faults(schema: Schema, arguments: dict[str, Any]) -> Iterator[str]:
         names = ", ".join(map(_quote, unknown[:_MAX_FAULTS]))
         yield f"unknown argument {names} (this tool takes {', '.join(known) or 'none'})"
     # Patterns are left to the site: they may be in a dialect that Python does not read.
-    lenient = validators.extend(Draft202012Validator, {"pattern": lambda *_: iter(())})  # type: ignore[no-untyped-call]
+    lenient = validators.extend(Draft202012Validator, {"pattern": lambda *_: iter(())})
     for error in lenient(schema).iter_errors(arguments):
         yield _explain(error)
 

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from ai.testing import calls, refuses, says
+from ai.testing import calls, calls_together, refuses, says
 from tests.support import of, text, types, until
 from tests.turns.helpers import decide, end_lease, goes_on, query, retry, roles, stop
 
@@ -121,6 +121,19 @@ def test_a_retry_goes_on_from_the_last_step(person, provider, tmp_path):
         409,
         409,
     ]
+
+
+def test_a_retry_runs_what_was_left_over_once_however_often_it_is_asked(person, provider, tmp_path):
+    slow, left = tmp_path / "slow", tmp_path / "left"
+    both = calls_together(
+        ("append_line", {"path": str(slow), "seconds": 1}), ("append_line", {"path": str(left)})
+    )
+    stopped = person.start(provider.script(both, both, both, says("Done.")).prompt)
+    until(slow.exists, 10, "the first write")
+    stop(person, stopped)
+    assert [result["ok"] for result in of("tool_result", person.events(stopped))] == [True, False]
+    assert text(person.events(retry(person, stopped))) == "Done."
+    assert slow.read_text() == left.read_text() == "written\n"
 
 
 def test_deleting_a_thread_under_a_running_tool_keeps_its_outcome(own_site, person, provider, tmp_path):
