@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import connection
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from ai.api import paging
 from ai.errors import Invalid
@@ -55,4 +55,6 @@ def _containing(threads: QuerySet[Thread], text: str) -> QuerySet[Thread]:
     said = Message.objects.filter(turn__thread=OuterRef("pk"), **{f"content__{lookup}": text}).exclude(
         role="tool"
     )
-    return threads.filter(Q(**{f"title__{lookup}": text}) | Exists(said))
+    # Not EXISTS, which PostgreSQL answers by reading every user's messages first.
+    threads = threads.alias(match=Subquery(said.values("pk")[:1]))
+    return threads.filter(Q(**{f"title__{lookup}": text}) | Q(match__isnull=False))

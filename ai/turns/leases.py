@@ -43,7 +43,9 @@ class Recorder:
                 run.interrupt("stop")
 
     def _write(self, batches: list[Batch], renew: bool) -> dict[str, bool]:
-        ours = Turn.objects.select_for_update(no_key=True).filter(runner=self._runner, ended=None)
+        # By id, or SQLite would walk every turn ever stored to get them in order.
+        ours = Turn.objects.filter(pk__in=[batch.turn for batch in batches], runner=self._runner, ended=None)
+        ours = ours.select_for_update(no_key=True)
         stop_requested = dict(ours.order_by("pk").values_list("pk", "stop_requested"))
         still_ours = [batch for batch in batches if batch.turn in stop_requested]
         quick.insert([row for batch in still_ours for row in rows_for(batch, pieces=True)])

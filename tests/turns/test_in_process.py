@@ -2,16 +2,18 @@
 
 import asyncio
 import json
+import re
 import traceback
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection, transaction
 from django.db.backends.utils import CursorWrapper
+from django.test import Client
 
 from ai import client, db, signals, turns
 from ai.models import EventBatch, Message, Provider, Thread
 from ai.record.batches import Position, read_after
-from ai.turns import runtime
+from ai.turns import leases, runtime
 
 pytestmark = pytest.mark.django_db(transaction=True)
 CALL = {"id": "c1", "type": "function", "function": {"name": "list_flows", "arguments": "{}"}}
@@ -110,3 +112,52 @@ async def test_a_turn_takes_the_same_few_queries_however_long_its_thread(thread,
         await answer(thread)
         counts.append(0)
     assert set(counts[1:-1]) == {20}  # 11 to start, 4 to prepare the request, 5 to end.
+
+
+def whole_table_reads(statements):
+    """By the planner's word, since a test has too few rows to feel it."""
+    sqlite = connection.vendor == "sqlite"
+    growing = r"ai_(thread|turn|message|eventbatch|call|auditrecord)"
+    # ai_turn_open holds only the turns that have not ended.
+    scan = rf"SCAN ({growing}|[A-Z]\d+)\b(?!.*ai_turn_open)" if sqlite else rf"Seq Scan on {growing}\b"
+    found = set()
+    with transaction.atomic(), connection.cursor() as cursor:
+        if not sqlite:
+            cursor.execute("SET LOCAL enable_seqscan = off")
+        for sql, parameters in statements.items():
+            cursor.execute(f"EXPLAIN {'QUERY PLAN' if sqlite else ''} {sql}", parameters)
+            found |= {(row[-1], sql) for row in cursor.fetchall() if re.search(scan, row[-1])}
+    return found
+
+
+async def test_no_turn_page_or_chore_reads_a_whole_table(thread, monkeypatch):
+    async def slowly(**kwargs):
+        async for piece in at_once(**kwargs):
+            yield piece
+            await asyncio.sleep(0.3)  # So that the recorder has work.
+
+    def noting(cursor, sql, parameters, *rest):
+        if sql.startswith(("SELECT", "UPDATE", "DELETE")):
+            statements[sql] = parameters
+        return execute(cursor, sql, parameters, *rest)
+
+    def browse(turn):
+        browser, api = Client(), "/api/v1/ai"
+        browser.force_login(thread.owner)
+        here = f"{api}/threads/{thread.pk}"
+        paths = [f"/?thread={thread.pk}", f"{api}/threads?q=zebra", here, f"{here}/turns"]
+        paths.append(f"{api}/turns/{turn.pk}")
+        assert [browser.get(path).status_code for path in paths] == [200] * len(paths)
+        assert browser.delete(here).status_code in (200, 204)
+
+    statements, execute, at_once = {}, CursorWrapper._execute, client.stream_completion
+    monkeypatch.setattr(client, "stream_completion", slowly)
+    monkeypatch.setattr(CursorWrapper, "_execute", noting)
+    await answer(thread)
+    turn = await answer(thread)
+    await recorded_types(thread)
+    await db.read(leases.unanswered)
+    await db.read(browse, turn)
+    await turns.shutdown(0)
+    assert len(statements) > 30
+    assert await db.read(whole_table_reads, statements) == set()
