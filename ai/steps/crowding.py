@@ -8,6 +8,7 @@ import time
 _BUSY = 1200  # Pieces a second, over all turns.
 _REST_PER_RATE = 20e-6
 _LONGEST_REST = 0.1  # Seconds.
+_BEAT = 0.02  # Rests end on a common beat, so that the process wakes once for many streams.
 _WINDOW = 0.2
 
 
@@ -20,4 +21,7 @@ class Crowding:
         now = time.monotonic()
         if now - self._since > _WINDOW:
             self._rate, self.pieces, self._since = self.pieces / (now - self._since), 0, now
-        return min(self._rate * _REST_PER_RATE, _LONGEST_REST) if self._rate > _BUSY else 0
+        if self._rate <= _BUSY:
+            return 0
+        end = now + min(self._rate * _REST_PER_RATE, _LONGEST_REST)
+        return round(end / _BEAT) * _BEAT - now
