@@ -61,7 +61,7 @@ class Peers:
         self._has_mail.clear()
         for peer in list(self._mail):
             message = {"type": "ai.mail", "from": self._runner, **self._mail.pop(peer)}
-            await self._on_layer(asyncio.wait_for(self._layer.send(f"ai.{peer}", message), _LAYER_PATIENCE))
+            await self._on_layer(self._layer.send(f"ai.{peer}", message), _LAYER_PATIENCE)
         await asyncio.sleep(_GATHER_FOR)
 
     async def _receive(self) -> None:
@@ -84,9 +84,10 @@ class Peers:
         }
         self._interest = {thread: peers for thread, peers in live.items() if peers}
 
-    async def _on_layer(self, request: Awaitable[Any]) -> Any:
+    async def _on_layer(self, request: Awaitable[Any], patience: float | None = None) -> Any:
         try:
-            answer = await request
+            async with asyncio.timeout(patience):
+                answer = await _surely_cancellable(request)
         except Exception as error:  # Each layer has errors of its own.
             if not self._failing:
                 logger.warning(
@@ -96,3 +97,13 @@ class Peers:
             return None
         self._failing = False
         return answer
+
+
+async def _surely_cancellable(request: Awaitable[Any]) -> Any:
+    """Redis's client can swallow a cancellation, and the process would then never end."""
+    task = asyncio.ensure_future(request)
+    try:
+        return await asyncio.shield(task)
+    finally:
+        while task.cancel():
+            await asyncio.wait([task], timeout=0.05)

@@ -149,6 +149,7 @@ async def test_no_turn_page_or_chore_reads_a_whole_table(thread, monkeypatch):
         paths.append(f"{api}/turns/{turn.pk}")
         assert [browser.get(path).status_code for path in paths] == [200] * len(paths)
         assert browser.delete(here).status_code in (200, 204)
+        connection.close()
 
     statements, execute, at_once = {}, CursorWrapper._execute, client.stream_completion
     monkeypatch.setattr(client, "stream_completion", slowly)
@@ -157,7 +158,7 @@ async def test_no_turn_page_or_chore_reads_a_whole_table(thread, monkeypatch):
     turn = await answer(thread)
     await recorded_types(thread)
     await db.read(leases.unanswered)
-    await db.read(browse, turn)
+    await asyncio.to_thread(browse, turn)
     await turns.shutdown(0)
     assert len(statements) > 30
     assert await db.read(whole_table_reads, statements) == set()
