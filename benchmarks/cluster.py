@@ -1,6 +1,7 @@
 """Two processes on PostgreSQL and Redis: what it costs to watch a turn from the other one.
 
-Set TEST_POSTGRES_URL and TEST_REDIS_URL to servers on this machine.
+Set TEST_POSTGRES_URL and TEST_REDIS_URL to servers on this machine. PostgreSQL's data folder must be
+readable.
 """
 
 import asyncio
@@ -39,16 +40,19 @@ class WatchedElsewhere(Chat):
         await asyncio.gather(super().close(), self._watcher.close())
 
 
-def service_pids() -> dict[str, list[int]]:
+def service_pids(database: str) -> dict[str, list[int]]:
+    """PostgreSQL's is the parent of its other processes, which `usage` counts with it."""
+    ((folder,),) = execute(database, "SHOW data_directory")
     names = {int(path.parent.name): path.read_text().strip() for path in Path("/proc").glob("[0-9]*/comm")}
     return {
-        "PostgreSQL": sorted(pid for pid, name in names.items() if name == "postgres")[:1],
+        "PostgreSQL": [int(Path(folder, "postmaster.pid").read_text().split()[0])],
         "Redis": [pid for pid, name in names.items() if name == "redis-server"],
     }
 
 
 def report(what: str, servers: list[Server], chats: list[Chat]) -> None:
-    services, database = service_pids(), servers[0].env["DATABASE_URL"]
+    database = servers[0].env["DATABASE_URL"]
+    services = service_pids(database)
     written = "SELECT pg_current_wal_lsn() - '0/0'"
     before, log_before = (
         {name: usage(pids)[0] for name, pids in services.items()},
