@@ -19,7 +19,7 @@ from ai.diagnosis.provider import try_provider, unreadable_key
 from ai.models import Provider
 
 _MESSAGE_LEVELS = {Level.OK: messages.SUCCESS, Level.WARNING: messages.WARNING, Level.FAILED: messages.ERROR}
-_TUNING = ("context_tokens", "max_output_tokens", "temperature", "tool_access", "notice")
+_TUNING = ("context_tokens", "max_output_tokens", "temperature", "tool_access", "tool_calling", "notice")
 
 
 @admin.register(Provider)

@@ -65,6 +65,10 @@ class Provider(models.Model):
         READS = "reads", _("Only tools that change nothing")
         NONE = "none", _("No tools")
 
+    class ToolCalling(models.TextChoices):
+        NATIVE = "native", _("The model's own")
+        CONSTRAINED = "constrained", _("Constrained to a JSON Schema")
+
     name = models.CharField(_("name"), max_length=100, unique=True)
     api_base = models.CharField(_("address"), max_length=500, validators=[validate_address])
     sealed_key = models.TextField(blank=True, editable=False)
@@ -92,6 +96,15 @@ class Provider(models.Model):
     max_output_tokens = models.PositiveIntegerField(_("longest answer in tokens"), null=True, blank=True)
     temperature = models.FloatField(_("temperature"), null=True, blank=True)
     tool_access = models.CharField(_("tools"), max_length=5, choices=ToolAccess, default=ToolAccess.ALL)
+    tool_calling = models.CharField(
+        _("tool calling"),
+        max_length=11,
+        choices=ToolCalling,
+        default=ToolCalling.NATIVE,
+        db_default=ToolCalling.NATIVE.value,  # Processes of the release before still add providers.
+        blank=True,
+        help_text=_("Constrained suits small models. The connection test says which way works."),
+    )
     notice = models.CharField(
         _("notice"), max_length=500, blank=True, help_text=_("Shown to people who chat with this provider.")
     )
