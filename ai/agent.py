@@ -2,23 +2,20 @@
 
 import asyncio
 import logging
-import time
-from typing import Any
 
-from ai import client, conf, db, stats
+from ai import client, conf, db
 from ai.errors import without_text
-from ai.events import Usage
 from ai.prompt import schema
 from ai.record import rounds
 from ai.record.journal import TurnLost
 from ai.record.rounds import Answer
 from ai.steps import asking, calling, setup
-from ai.steps.composing import Request
-from ai.steps.run import Failure, Interrupted, Run
+from ai.steps.run import MOST_BOTCHED, Failure, Interrupted, Run
 
 logger = logging.getLogger("ai.turns")
 
 RESTARTED = "The server stopped before this answer was finished. Retry to go on from here."
+_BOTCHED = "The model kept calling tools wrongly. Retry, ask in other words, or pick another model."
 _BROKEN = "Something went wrong on the server. Retry, or ask an administrator to look at its log."
 
 
@@ -51,13 +48,29 @@ async def _one_round(run: Run, admitted: setup.Admitted | None) -> bool:
     run.check()
     if turn.rounds >= most:
         raise Failure("rounds", f"The model gave no answer in {most} rounds. Retry, or ask for less at once.")
-    prepared = await db.until_done(lambda: db.read(setup.load, turn, admitted))
-    answer, target = await asking.ask(run, prepared, _stream)
+    prepared = await db.until_done(lambda: db.read(setup.load, turn, admitted, run.briefing))
+    run.briefing = prepared.briefing
+    try:
+        answer, target = await asking.ask(run, prepared)
+    except client.ProviderError as error:
+        await _ask_again_if_unreadable(run, error)
+        return True
+    run.unreadable = ""
     if not answer.tool_calls:
         return not await _conclude(run, answer)
+    if run.botched > MOST_BOTCHED:
+        raise Failure("bad_arguments", _BOTCHED)
     await run.journal.commit(rounds.keep_round, answer, calling.requests_of(answer, target, prepared.toolbox))
     run.answer = None
     return await calling.run_calls(run)
+
+
+async def _ask_again_if_unreadable(run: Run, error: client.ProviderError) -> None:
+    run.botched += 1
+    if error.kind != "bad_arguments" or run.must_answer or run.answer is None:
+        raise error
+    await run.journal.commit(rounds.keep_round, run.answer, [])
+    run.answer, run.unreadable = None, str(error)
 
 
 async def _conclude(run: Run, answer: Answer) -> bool:
@@ -74,52 +87,3 @@ async def _conclude(run: Run, answer: Answer) -> bool:
             return False
     await run.journal.commit(rounds.complete, answer, output)
     return True
-
-
-async def _stream(run: Run, target: setup.Target, request: Request, answer: Answer) -> None:
-    """One request to the provider. Its pieces go into `answer`, and out to the watchers."""
-
-    def on_piece(type: str, parts: list[str], text: str) -> None:
-        if not text:
-            return
-        parts.append(text)
-        if not request.quiet:
-            run.journal.piece(type, text)
-            run.crowding.pieces += 1
-            if run.began:
-                stats.first_piece_seconds.observe(time.monotonic() - run.began)
-                run.began = None
-
-    async with run.interruptible():
-        if run.pace:
-            await run.pace.wait()
-        answer.prompt_estimate = request.tokens
-        stream = client.stream_completion(
-            messages=request.messages,
-            tools=request.tools,
-            endpoint=target.endpoint,
-            idle_timeout=conf.current().idle_timeout,
-            on_reasoning=lambda text: on_piece("reasoning", answer.reasoning, text),
-            rest=run.crowding.rest,
-        )
-        try:
-            async for item in stream:
-                if isinstance(item, str):
-                    on_piece("delta", answer.text, item)
-                else:
-                    _take_message(answer, item)
-        except client.ProviderError as error:
-            answer.usage = _usage(error.usage)
-            if not (answer.text or answer.reasoning):
-                answer.prompt_estimate = 0  # A refused request costs no allowance.
-            raise
-
-
-def _take_message(answer: Answer, message: dict[str, Any]) -> None:
-    answer.message, answer.usage = message, _usage(message.get("usage"))
-    if message.get("content"):
-        answer.text[:] = [message["content"]]
-
-
-def _usage(reported: dict[str, int] | None) -> Usage | None:
-    return Usage(**reported) if reported else None

@@ -1,69 +1,19 @@
 """The one file that gives the assistant its tools: the flows' routes, and what to know about them."""
 
-import json
 from typing import Any
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from ai.tools import Answer, Call, Change, Operation, Preview, Step, Toolbox, ToolError
-from fluksio.flows import differences
+from fluksio.flows import differences, guide
 from fluksio.flows.api import revision_of
+from fluksio.flows.briefing import briefing
 
-EXAMPLE = {
-    "title": "Shipping",
-    "inputs": [{"name": "kg", "type": "number"}, {"name": "zone", "type": "text", "default": "EU"}],
-    "nodes": [
-        {
-            "id": "base",
-            "type": "table",
-            "requires": ["kg", "zone"],
-            "params": {"rows": [{"when": "zone == 'EU' and kg <= 2", "then": "5"}, {"then": "5 + kg * 2"}]},
-        },
-        {
-            "id": "price",
-            "type": "formula",
-            "requires": ["base"],
-            "params": {"expression": "round(base * 1.2, 2)"},
-        },
-        {
-            "id": "note",
-            "type": "template",
-            "requires": ["price"],
-            "params": {"template": "Pay {{ price }} EUR"},
-        },
-    ],
-    "outputs": ["price", "note"],
-}
-
-# The tests run everything in backticks.
-INSTRUCTIONS = f"""\
-This site holds flows: named, versioned calculations that other programs call, such as a price or a \
-routing rule. Each node gives one value under its id, from the inputs and nodes that it requires. \
-A flow's page is /flows/NAME/.
-
-Use get_flow before you run or change a flow, and run_flow rather than working a result out yourself. \
-To change one, save the whole document with the version that you read, and alter only what was asked. \
-Mend any issues in the answer, then try the draft with run_flow and its version. A save makes only a \
-draft: publish or delete only when the user asks for it.
-
-An example for save_flow:
-{json.dumps(EXAMPLE, separators=(",", ":"))}
-
-Input names and node ids are like unit_price. Expressions are not Python or JavaScript:
-- Exact decimals: `(a + b) * 2 / 4 - a % 2`, `a ^ 0.5`, `round(a, 2)`, `floor(a)`, `ceil(a)`, `abs(a)`, \
-`max([a, b])`, `min([a, b])`
-- Logic: `a >= 1 and (b != 2 or not (a == b))`, `a > b ? 'big' : 'small'`, `a in [1..5]`, \
-`s in ['x', 'y']`, `true`
-- Text: `s + ': ' + string(a)`, `number('1.5')`, `lower(s)`, `upper(s)`, `trim(s)`, `len(s)`, \
-`contains(s, 'x')`, `startsWith(s, 'x')`, `matches(s, '^[0-9]+$')`, `split(s, ',')`
-- Lists and objects, with # for the item: `items[0].price`, `order.discount ?? 0`, `{{total: a}}`, \
-`sum(map(items, #.price))`, `filter(items, #.price > 5)`, `some(items, #.price > 5)`, \
-`all(items, #.price > 5)`, `avg([a, b])`, `len(items)`
-- Dates are text: `d('2026-03-01').diff('2026-01-01', 'day')`, \
-`d('2026-01-01').add(3, 'day').format('%Y-%m-%d')`, `d().year()`
-Division by zero, a null result and a table with no matching row are errors.
-"""
+INSTRUCTIONS = (
+    "A flow is a calculation. Run it for a result; read it for its rules. "
+    "Changes make drafts: publish only if asked."
+)
 
 
 def preview_publish(call: Call) -> Preview:
@@ -122,11 +72,29 @@ def _what_it_did(revision: dict[str, Any]) -> str:
 PAGE = "/flows/{name}/"
 
 toolbox = Toolbox(
-    Operation("list_flows", label=gettext_lazy("List the flows"), link="/flows/"),
-    Operation("get_flow", label=gettext_lazy("Read the flow {name}"), link=PAGE),
-    Operation("run_flow", label=gettext_lazy("Run the flow {name}"), link=PAGE, reads=True),
+    Operation("list_flows", description="List flows.", label=gettext_lazy("List the flows"), link="/flows/"),
+    Operation(
+        "get_flow", description="Read a flow's rules.", label=gettext_lazy("Read the flow {name}"), link=PAGE
+    ),
+    Operation(
+        "run_flow",
+        description="Compute a flow's result.",
+        label=gettext_lazy("Run the flow {name}"),
+        link=PAGE,
+        reads=True,
+    ),
+    Operation(
+        "edit_flow",
+        description="Change a flow: replace the text `old`, as get_flow shows it, with `new`.",
+        label=gettext_lazy("Edit the flow {name}"),
+        link=PAGE,
+        safe=True,
+        change=describe_change,
+    ),
     Operation(
         "save_flow",
+        description="Create or rewrite a flow.",
+        guide=guide.GUIDE,
         label=gettext_lazy("Save a draft of {name}"),
         link=PAGE,
         safe=True,
@@ -134,6 +102,7 @@ toolbox = Toolbox(
     ),
     Operation(
         "restore_flow",
+        description="Bring back an old version.",
         label=gettext_lazy("Restore version {version} of {name}"),
         link=PAGE,
         safe=True,
@@ -141,6 +110,7 @@ toolbox = Toolbox(
     ),
     Operation(
         "publish_flow",
+        description="Make a version live.",
         label=gettext_lazy("Publish version {version} of {name}"),
         link=PAGE,
         preview=preview_publish,
@@ -148,12 +118,14 @@ toolbox = Toolbox(
     ),
     Operation(
         "delete_flow",
+        description="Delete a flow.",
         label=gettext_lazy("Delete the flow {name}"),
         link=PAGE,
         preview=preview_delete,
         change=describe_change,
     ),
     instructions=INSTRUCTIONS,
+    briefing=briefing,
     suggestions=[
         gettext_lazy("Which flows are there, and what does each do?"),
         gettext_lazy("What does it cost to ship a 3 kg parcel to France?"),

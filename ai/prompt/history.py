@@ -14,6 +14,7 @@ from ai.prompt.size import clip
 Wire = dict[str, Any]
 
 NO_ANSWER = "(No answer was given.)"
+_ANSWER_NOW = "No more calls are possible. Answer the user now, and say what is left undone."
 _NO_RESULT = json.dumps({"error": "The outcome of this call is unknown."})
 
 
@@ -83,6 +84,24 @@ def to_wire(
         elif correction:
             wire += [_answer(answer, origin), _ask_again(exchange[0].content, correction)]
     return wire
+
+
+def with_unreadable_call(wire: list[Wire], question: str, fault: str) -> list[Wire]:
+    """Asks for a call again. What the model wrote is not shown to it, since it would copy that."""
+    advice = "Call the tool again by its exact name, with its arguments as one valid JSON object."
+    again = f"Your call could not be read, and did not run: {clip(fault, 100)} {advice}"
+    return [
+        *wire,
+        {"role": "assistant", "content": "(A call that could not be read.)"},
+        {"role": "user", "content": f"{again} The request was:\n\n{clip(question, 500)}"},
+    ]
+
+
+def with_last_call(wire: list[Wire]) -> list[Wire]:
+    """Asks for an answer. Strict providers take no user message after a result, so it joins that."""
+    if wire[-1]["role"] != "tool":
+        return wire
+    return [*wire[:-1], {**wire[-1], "content": f"{wire[-1]['content']}\n\n{_ANSWER_NOW}"}]
 
 
 def _ask_again(question: str, correction: str) -> Wire:

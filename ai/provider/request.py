@@ -42,7 +42,9 @@ class Endpoint:
     refused_fields: frozenset[str] = frozenset()
 
 
-def build_body(endpoint: Endpoint, messages: Sequence[Json], tools: Sequence[Json] | None) -> dict[str, Any]:
+def build_body(
+    endpoint: Endpoint, messages: Sequence[Json], tools: Sequence[Json] | None, fields: Json | None = None
+) -> dict[str, Any]:
     refused = endpoint.refused_fields
     if not refused.isdisjoint(MESSAGE_FIELDS + CALL_FIELDS):
         messages = [_without(refused, message) for message in messages]
@@ -54,6 +56,7 @@ def build_body(endpoint: Endpoint, messages: Sequence[Json], tools: Sequence[Jso
         "temperature": endpoint.temperature,
         _cap_field(endpoint): endpoint.max_output_tokens,
         "reasoning_effort": "none" if tools and DEFAULT_REASONING in refused else None,
+        **(fields or {}),
     }
     return body | {
         name: value for name, value in optional.items() if value is not None and name not in refused

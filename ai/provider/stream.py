@@ -32,16 +32,18 @@ async def stream_completion(
     idle_timeout: float = 120.0,
     on_reasoning: Callable[[str], None] | None = None,
     rest: Callable[[], float] | None = None,
+    fields: Json | None = None,
 ) -> AsyncGenerator[str | dict[str, Any], None]:
     """Asks once, and yields the answer's pieces and then the whole message.
 
     The message has `role`, `content` and `tool_calls`, and also `finish`, `usage` and `echo`: fields
     to send back with it to this same model. Every failure is a `ProviderError`. Closing or cancelling
     the iterator closes the connection. `rest` gives the seconds to let pieces gather between reads.
+    `fields` are more optional fields of the request, such as `tool_choice`.
     """
     exchange = Exchange(endpoint, idle_timeout, rest)
     try:
-        answer = await exchange.open(messages, tools, on_reasoning)
+        answer = await exchange.open(messages, tools, fields, on_reasoning)
         while not answer.ended and (lines := await exchange.read_lines()) is not None:
             for line in lines:
                 answer.feed(line)
@@ -83,9 +85,10 @@ class Exchange:
         self,
         messages: Sequence[Json],
         tools: Sequence[Json] | None,
+        fields: Json | None,
         on_reasoning: Callable[[str], None] | None,
     ) -> Round:
-        payload = build_body(self._endpoint, messages, tools)
+        payload = build_body(self._endpoint, messages, tools, fields)
         request = build_request(self._endpoint, payload)
         response = await self._send(request)
         self._body = body = response.extensions["body"]

@@ -46,10 +46,6 @@ UNKNOWN = failure(
     "The outcome is unknown: the server stopped while this call ran. Check before trying it again.",
     CallState.UNKNOWN,
 )
-_OVERTAKEN = failure(
-    "This same call ran before the retry, and a retry repeats no write. Other changes were made since, "
-    "so its effect may be gone. If it is wanted again, the user must ask in a new message."
-)
 _REFUSALS = {
     Decision.DENIED.value: "The user denied this call, so it did not run. Do not try it again unasked.",
     Decision.EXPIRED.value: "Nobody approved this call in time, so it counts as denied and did not run.",
@@ -142,40 +138,6 @@ def settle(step: Step, call: Call, outcome: Outcome) -> None:
 
 def audit(call_id: str, **fields: Any) -> None:
     AuditRecord.objects.filter(pk=call_id).update(**fields)
-
-
-def done_before_retry(turn: Turn, call: Call) -> Outcome | None:
-    """What to answer in place of a write that an earlier attempt asked for, and that has run since."""
-    before = _earlier_attempts(turn)
-    if not any(_same(each, call) for each in Call.objects.filter(turn__in=before, name=call.name)):
-        return None
-    lasting = Call.objects.lasting().filter(turn__in=[turn.pk, *before])
-    writes = list(lasting.select_related("reply").order_by("reply"))
-    for earlier in writes:
-        if _same(earlier, call) and earlier.message_id != call.message_id and earlier.reply:
-            if earlier.state == CallState.OK and _overtaken(earlier, writes[-1], turn):
-                return _OVERTAKEN
-            return Outcome(CallState(earlier.state), earlier.reply.content, earlier.error, link=earlier.link)
-    return None
-
-
-def _earlier_attempts(turn: Turn) -> list[str]:
-    attempts = []
-    while turn.retry_of:
-        turn = Turn.objects.only("parent", "is_retry").get(pk=turn.retry_of)
-        attempts.append(turn.pk)
-    return attempts
-
-
-def _same(one: Call, other: Call) -> bool:
-    return (one.name, one.arguments) == (other.name, other.arguments)
-
-
-def _overtaken(write: Call, latest: Call, retry: Turn) -> bool:
-    """Whether a later attempt wrote something, or, for a write of the retry itself, a later round."""
-    if write.turn_id == retry.pk:
-        return latest.message_id != write.message_id
-    return latest.turn_id != write.turn_id
 
 
 def settle_repeat(step: Step, call: Call, outcome: Outcome) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import random
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,9 +11,9 @@ from ai.client import ProviderError
 from ai.record import rounds
 from ai.record.rounds import Answer
 from ai.steps import composing
-from ai.steps.composing import Request, Send
 from ai.steps.run import Run
 from ai.steps.setup import Setup, Target
+from ai.steps.streaming import Request, send
 
 logger = logging.getLogger("ai.turns")
 
@@ -26,11 +25,11 @@ _SHRINK = 0.7
 _WORTH_A_FALLBACK = ("rate_limit", "unavailable", "timeout")
 
 
-async def ask(run: Run, setup: Setup, send: Send) -> tuple[Answer, Target]:
+async def ask(run: Run, setup: Setup) -> tuple[Answer, Target]:
     while True:
         target = setup.targets[min(run.fallbacks_used, len(setup.targets) - 1)]
         try:
-            return await _ask_model(run, setup, target, send), target
+            return await _ask_model(run, setup, target), target
         except ProviderError as error:
             if _has_output(run) or error.kind not in _WORTH_A_FALLBACK or target is setup.targets[-1]:
                 raise
@@ -38,20 +37,20 @@ async def ask(run: Run, setup: Setup, send: Send) -> tuple[Answer, Target]:
             logger.warning("turn=%s goes to the fallback: %s", run.journal.turn.pk, error.kind)
 
 
-async def _ask_model(run: Run, setup: Setup, target: Target, send: Send) -> Answer:
+async def _ask_model(run: Run, setup: Setup, target: Target) -> Answer:
     """Asks until the request suits the model, and remembers what it took."""
     known = (target.endpoint.refused_fields, target.context_tokens)
-    request = await composing.compose(run, setup, target, send)
+    request = await composing.compose(run, setup, target)
     for adjustments_left in reversed(range(_MOST_ADJUSTMENTS)):
         try:
-            answer = await _with_retries(run, _attempt(run, target, request, send))
+            answer = await _with_retries(run, target, request)
             break
         except ProviderError as error:
             if _has_output(run) or not adjustments_left or not _adjust(target, request, error):
                 raise
-            refused, request = request, await composing.compose(run, setup, target, send)
+            refused, request = request, await composing.compose(run, setup, target)
             if error.kind == "context" and request.tokens >= refused.tokens:
-                request = await composing.compose(run, setup, target, send, squeeze=True)
+                request = await composing.compose(run, setup, target, squeeze=True)
                 if request.tokens >= refused.tokens:
                     raise
     # Only now: one message that could never fit must shrink neither its thread nor everyone's context.
@@ -62,19 +61,16 @@ async def _ask_model(run: Run, setup: Setup, target: Target, send: Send) -> Answ
     return answer
 
 
-def _attempt(run: Run, target: Target, request: Request, send: Send) -> Callable[[], Awaitable[Answer]]:
-    async def attempt() -> Answer:
-        answer = run.answer = Answer(model=target.choice.id, origin=target.origin)
-        await send(run, target, request, answer)
-        return answer
-
-    return attempt
+async def _attempt(run: Run, target: Target, request: Request) -> Answer:
+    answer = run.answer = Answer(model=target.choice.id, origin=target.origin)
+    await send(run, target, request, answer)
+    return answer
 
 
-async def _with_retries(run: Run, attempt: Callable[[], Awaitable[Answer]]) -> Answer:
+async def _with_retries(run: Run, target: Target, request: Request) -> Answer:
     for retry in range(RETRIES):
         try:
-            return await attempt()
+            return await _attempt(run, target, request)
         except ProviderError as error:
             backoff = _FIRST_BACKOFF * 2**retry * random.uniform(0.8, 1.2)
             pause = max(error.retry_after or 0, backoff)
@@ -84,7 +80,7 @@ async def _with_retries(run: Run, attempt: Callable[[], Awaitable[Answer]]) -> A
                 raise
         async with run.interruptible():
             await asyncio.sleep(pause)
-    return await attempt()
+    return await _attempt(run, target, request)
 
 
 def _adjust(target: Target, refused: Request, error: ProviderError) -> bool:

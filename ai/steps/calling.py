@@ -1,5 +1,6 @@
 """A round's tool calls, in order: ask where needed, write down the intent, act, write down the outcome."""
 
+import difflib
 import json
 from collections.abc import Iterable
 from itertools import takewhile
@@ -7,7 +8,7 @@ from itertools import takewhile
 from ai import db
 from ai.events import TurnStatus
 from ai.models import Call, CallState, Decision
-from ai.record import calls
+from ai.record import calls, repeats
 from ai.record.calls import Outcome
 from ai.record.journal import TurnLost
 from ai.record.rounds import Answer
@@ -39,6 +40,8 @@ def requests_of(answer: Answer, target: Target, toolbox: registry.Registry) -> l
 async def run_calls(run: Run) -> bool:
     """True when every call has its result, and False when the turn now waits for a decision."""
     toolbox = await db.read(registry.current)
+    run.botched += 1  # Until one of the calls proves sound.
+    run.repeated.clear()
     while todo := await db.until_done(lambda: db.read(calls.unsettled, run.journal.turn)):
         run.check()
         if todo[0].undecided:
@@ -53,11 +56,12 @@ async def run_calls(run: Run) -> bool:
 async def _advance(run: Run, todo: list[Call], toolbox: registry.Registry) -> None:
     call, turn = todo[0], run.journal.turn
     if not call.known:
-        unknown = f"There is no tool called {call.name!r}. Use only the tools that you were given."
-        await run.journal.commit(calls.settle, call, calls.failure(unknown))
+        await run.journal.commit(calls.settle, call, _unknown(call.name, toolbox))
     elif outcome := calls.refusal(call):
+        run.botched = 0
         await run.journal.commit(calls.settle, call, outcome)
     elif outcome := await _done_before(run, call):
+        run.repeated.add(call.name)
         await run.journal.commit(calls.settle_repeat, call, outcome)
     elif call.decision or not _asks(call, toolbox):
         await _execute(run, call)
@@ -69,9 +73,15 @@ async def _advance(run: Run, todo: list[Call], toolbox: registry.Registry) -> No
 
 async def _done_before(run: Run, call: Call) -> Outcome | None:
     turn = run.journal.turn
-    if call.writes and turn.is_retry and not call.decision:
-        return await db.until_done(lambda: db.read(calls.done_before_retry, turn, call))
-    return None
+    if call.decision or not (turn.rounds > 1 or turn.is_retry):
+        return None
+    return await db.until_done(lambda: db.read(repeats.answer_to, turn, call))
+
+
+def _unknown(name: str, toolbox: registry.Registry) -> Outcome:
+    near = [] if name in toolbox.tools else difflib.get_close_matches(name, toolbox.tools, n=1)
+    advice = f"Did you mean {near[0]!r}?" if near else "Use only the tools that you were given."
+    return calls.failure(f"There is no tool called {name!r}. {advice}")
 
 
 def _asks(call: Call, toolbox: registry.Registry) -> bool:
@@ -99,7 +109,7 @@ async def _ask_user(run: Run, todo: list[Call], toolbox: registry.Registry) -> N
         if isinstance(preview, Shown):
             shown.append((call, preview))
         elif call is todo[0]:  # It could not run, so there is nothing to approve.
-            await run.journal.commit(calls.settle, call, _outcome(preview))
+            await run.journal.commit(calls.settle, call, _outcome(run, preview))
             return
     await run.journal.commit(_ask_and_wait, shown)
 
@@ -115,7 +125,7 @@ async def _execute(run: Run, call: Call) -> None:
     if call.state != CallState.RUNNING:  # A Stop got in first.
         return
     approved = Shown(call.preview, call.preview_state) if call.preview is not None else None
-    outcome = _outcome(await running.call(_caller(run, call), call.name, call.arguments, approved))
+    outcome = _outcome(run, await running.call(_caller(run, call), call.name, call.arguments, approved))
     try:
         await run.journal.commit(calls.settle, call, outcome)
     except TurnLost:  # The thread may be gone, but what happened still belongs in the audit trail.
@@ -127,6 +137,8 @@ def _caller(run: Run, call: Call) -> Caller:
     return Caller(run.journal.turn.user_id, call.turn_id, call.pk)
 
 
-def _outcome(result: ToolResult) -> Outcome:
+def _outcome(run: Run, result: ToolResult) -> Outcome:
+    if not result.botched:
+        run.botched = 0
     state = CallState.OK if result.ok else CallState.UNKNOWN if result.unknown else CallState.FAILED
     return Outcome(state, result.content, result.error or "", result.change, result.undo, result.link)

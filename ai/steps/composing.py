@@ -1,41 +1,23 @@
 """Builds a round's request, and makes room for it when the thread has outgrown the model."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import json
 from contextlib import suppress
-from dataclasses import dataclass
 
 from ai.client import Endpoint, ProviderError
 from ai.prompt import fitting, history, system
-from ai.prompt.history import Wire
 from ai.prompt.size import clip, estimate_tokens
 from ai.record import rounds
 from ai.record.rounds import Answer
 from ai.steps.run import Run
 from ai.steps.setup import Setup, Target
+from ai.steps.streaming import Request, send
+from ai.tools import guides
+from ai.tools.schemas import Schema
 
 _ROOM_FOR_THE_ANSWER = 4096
 _SMALLEST_SUMMARY_BUDGET = 1000
-
-
-@dataclass(frozen=True)
-class Request:
-    messages: list[Wire]
-    tools: list[Wire]
-    tokens: int
-    quiet: bool = False  # Its answer is not for the watchers.
-
-    @property
-    def fixed_tokens(self) -> int:
-        """The part that cannot be shortened."""
-        return estimate_tokens([self.messages[0], self.tools])
-
-    @classmethod
-    def of(cls, messages: list[Wire], tools: list[Wire], *, quiet: bool = False) -> "Request":
-        return cls(messages, tools, estimate_tokens([messages, tools]), quiet)
-
-
-Send = Callable[[Run, Target, Request, Answer], Awaitable[None]]
+_NO_ARGUMENTS = {"type": "object", "properties": {}}
 
 
 def budget(context_tokens: int, endpoint: Endpoint) -> int:
@@ -48,7 +30,7 @@ def context_for(request_tokens: int, endpoint: Endpoint) -> int:
     return request_tokens + min(endpoint.max_output_tokens or _ROOM_FOR_THE_ANSWER, request_tokens // 3)
 
 
-async def compose(run: Run, setup: Setup, target: Target, send: Send, *, squeeze: bool = False) -> Request:
+async def compose(run: Run, setup: Setup, target: Target, *, squeeze: bool = False) -> Request:
     """A learned size is a guess, so only the provider's refusal (`squeeze`) costs the previous exchange."""
     request = _request(run, setup, target)
     if target.context_tokens is None or request.tokens <= budget(target.context_tokens, target.endpoint):
@@ -60,29 +42,43 @@ async def compose(run: Run, setup: Setup, target: Target, send: Send, *, squeeze
     is_guess = target.context_tokens != target.choice.provider.context_tokens
     if count := fitting.exchanges_to_summarise(past, room, keep_previous=is_guess and not squeeze):
         room += estimate_tokens(past.summary)
-        await _summarise(run, past, count, allowed, target, send)
+        await _summarise(run, past, count, allowed, target)
         room -= estimate_tokens(past.summary)
     fitting.shorten_current_results(past, room)
     return _request(run, setup, target)
 
 
 def _request(run: Run, setup: Setup, target: Target) -> Request:
-    guide = setup.toolbox.instructions if target.tools else None
-    prompt = system.compose(setup.briefing, tool_guide=guide, summary=setup.history.summary)
+    past, about_tools = setup.history, setup.toolbox.instructions if target.tools else None
+    prompt = system.compose(
+        setup.added, about_tools=about_tools, briefing=setup.briefing, summary=past.summary
+    )
     wire = history.to_wire(
-        setup.history.exchanges,
-        origin=target.origin,
-        with_tools=bool(target.tools),
-        correction=run.correction,
+        past.exchanges, origin=target.origin, with_tools=bool(target.tools), correction=run.correction
     )
-    return Request.of(
-        [{"role": "system", "content": prompt}, *wire], [tool.spec for tool in target.tools.values()]
-    )
+    if run.unreadable:
+        wire = history.with_unreadable_call(wire, past.exchanges[-1][0].content, run.unreadable)
+    if run.must_answer:
+        wire = history.with_last_call(wire)
+    specs = [tool.spec for tool in target.tools.values()]
+    allowed = {} if run.must_answer else _allowed(run, target, past)
+    return Request.of([{"role": "system", "content": prompt}, *wire], specs, allowed=allowed)
 
 
-async def _summarise(
-    run: Run, past: history.History, count: int, allowed: int, target: Target, send: Send
-) -> None:
+def _allowed(run: Run, target: Target, past: history.History) -> dict[str, Schema]:
+    """A constrained model cannot stay in a loop, nor write to a tool whose guide it has not read."""
+    schemas = {name: tool.target.schema for name, tool in target.tools.items()}
+    if not target.constrained:
+        return schemas
+    calls = (
+        call["function"] for each in past.exchanges for message in each for call in message.tool_calls or ()
+    )
+    read = [json.loads(call["arguments"]).get("tool") for call in calls if call["name"] == guides.READER]
+    unread = {name: _NO_ARGUMENTS for name in schemas if target.tools[name].has_guide and name not in read}
+    return {name: schema for name, schema in (schemas | unread).items() if name not in run.repeated}
+
+
+async def _summarise(run: Run, past: history.History, count: int, allowed: int, target: Target) -> None:
     allowed = max(allowed, _SMALLEST_SUMMARY_BUDGET)
     answer, length = Answer(model=target.choice.id), fitting.summary_tokens(allowed)
     with suppress(ProviderError):  # The thread goes on all the same, with an excerpt.

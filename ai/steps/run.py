@@ -7,9 +7,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from ai import conf
 from ai.record.journal import Journal
 from ai.record.rounds import Answer
 from ai.steps.crowding import Crowding
+
+MOST_BOTCHED = 2  # How often a botched call is asked for again.
 
 
 class Pace(Protocol):
@@ -41,8 +44,17 @@ class Run:
     interruption: Literal["stop", "shutdown"] | None = None
     began: float | None = field(default_factory=time.monotonic)  # None once the first piece is out.
     fallbacks_used: int = 0
+    briefing: list[str] | None = None
     correction: str = ""  # Why the last answer did not fit the output schema.
+    unreadable: str = ""  # Why the last answer's call could not be read.
+    botched: int = 0  # Answers in a row with no call that could be made.
+    repeated: set[str] = field(default_factory=set)  # Tools whose calls the last answer only repeated.
     _scope: asyncio.Timeout | None = None
+
+    @property
+    def must_answer(self) -> bool:
+        """The next round is the last."""
+        return self.botched > MOST_BOTCHED or self.journal.turn.rounds + 1 >= conf.current().max_rounds
 
     def interrupt(self, reason: Literal["stop", "shutdown"]) -> None:
         if self.interruption is None:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from ai.client import Endpoint
 from ai.errors import AllowanceSpent
 from ai.models import Choice, Provider, Thread, Turn, choices
-from ai.prompt import history, system
+from ai.prompt import briefing, history, system
 from ai.record import spending
 from ai.steps.run import Failure
 from ai.tools import registry
@@ -22,6 +22,10 @@ class Target:
     tools: dict[str, registry.Tool]
 
     @property
+    def constrained(self) -> bool:
+        return self.choice.provider.tool_calling == Provider.ToolCalling.CONSTRAINED
+
+    @property
     def origin(self) -> str:
         """Names the maker of a message, whose signatures and reasoning go back to it alone."""
         return f"{self.endpoint.model}@{urlsplit(self.endpoint.api_base).netloc}"[:320]
@@ -31,7 +35,8 @@ class Target:
 class Setup:
     targets: list[Target]  # The chosen model, then its fallbacks.
     toolbox: registry.Registry
-    briefing: system.Briefing
+    added: system.Additions
+    briefing: list[str]
     history: history.History
 
 
@@ -43,11 +48,14 @@ class Admitted:
     page: str
 
 
-def load(turn: Turn, admitted: Admitted | None) -> Setup:
+def load(turn: Turn, admitted: Admitted | None, briefed: list[str] | None) -> Setup:
+    """`briefed` is an earlier round's briefing. It stays, so that the provider's cache does too."""
     admitted = admitted or _readmit(turn)
     toolbox = registry.current()
-    targets = [_target(choice, toolbox) for choice in _with_fallbacks(turn, admitted.offered)]
-    return Setup(targets, toolbox, system.load(turn, admitted.page), history.load(turn))
+    targets = [target_of(choice, toolbox) for choice in _with_fallbacks(turn, admitted.offered)]
+    if briefed is None and (hook := toolbox.toolbox.briefing):
+        briefed = briefing.load(hook, turn.user_id)
+    return Setup(targets, toolbox, system.load(turn, admitted.page), briefed or [], history.load(turn))
 
 
 def _readmit(turn: Turn) -> Admitted:
@@ -74,7 +82,7 @@ def _with_fallbacks(turn: Turn, offered: list[Choice]) -> list[Choice]:
     return chain
 
 
-def _target(choice: Choice, toolbox: registry.Registry) -> Target:
+def target_of(choice: Choice, toolbox: registry.Registry) -> Target:
     provider, learned = choice.provider, choice.provider.learned_about(choice.model)
     endpoint = Endpoint(
         name=provider.name,

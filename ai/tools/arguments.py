@@ -31,7 +31,7 @@ def checked(schema: Schema, arguments: Any) -> dict[str, Any]:
 
 
 def _mended(schema: Schema, value: Any) -> Any:
-    """Models quote numbers, send objects as JSON text, and write null for what they mean to leave out."""
+    """Models quote numbers, send objects as JSON text, and write null or "" for what they leave out."""
     kinds = types(schema)
     if isinstance(value, str) and kinds and "string" not in kinds:
         with suppress(ValueError, RecursionError):
@@ -46,15 +46,19 @@ def _mended(schema: Schema, value: Any) -> Any:
         return {
             name: _mended(fields[name], item) if name in fields else item
             for name, item in value.items()
-            if item is not None or name not in fields or _takes_null(fields[name])
+            if name not in fields or not _stands_for_nothing(fields[name], item)
         }
     return value
 
 
-def _takes_null(schema: Schema) -> bool:
+def _stands_for_nothing(schema: Schema, value: Any) -> bool:
+    return (value is None and not _takes(schema, "null")) or (value == "" and not _takes(schema, "string"))
+
+
+def _takes(schema: Schema, kind: str) -> bool:
     if "anyOf" in schema:
-        return any(map(_takes_null, schema["anyOf"]))
-    return "null" in types(schema) or not types(schema)
+        return any(_takes(choice, kind) for choice in schema["anyOf"])
+    return kind in types(schema) or not types(schema)
 
 
 def _faults(schema: Schema, arguments: dict[str, Any]) -> Iterator[str]:

@@ -26,6 +26,10 @@ class ToolError(AssistantError):
     status = 422
 
 
+class BadArguments(ToolError):
+    """The model botched the call, so the site never saw it."""
+
+
 @dataclass(frozen=True)
 class Answer:
     """What the site's API answered. `data` is the parsed JSON body, None when there is no body."""

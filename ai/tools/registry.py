@@ -14,7 +14,7 @@ from django.dispatch import receiver
 from django.utils.module_loading import import_string
 
 from ai import conf
-from ai.tools import wording
+from ai.tools import guides, wording
 from ai.tools.dispatch import Dispatcher, guess_origin
 from ai.tools.documents import read_api
 from ai.tools.endpoints import Api, Endpoint
@@ -39,6 +39,15 @@ class Tool:
     asks: bool
     options: Options
     target: Endpoint | PythonFunction
+
+    @property
+    def has_guide(self) -> bool:
+        return self.options.guide is not None
+
+    @property
+    def guide(self) -> dict[str, Any]:
+        """What the model reads before it uses a tool that is listed in outline."""
+        return {"parameters": reduce(self.target.schema), "guide": self.options.guide}
 
 
 @dataclass
@@ -122,16 +131,22 @@ def _build() -> Registry:
     if registry.toolbox.tools:
         registry.api, faults = read_api(registry.toolbox.openapi)
     for listed in registry.toolbox.tools:
-        try:
-            _add(registry, listed)
-        except Exception as error:  # Annotations and documents are the site's. The other tools still work.
-            title = listed.id if isinstance(listed, Operation) else getattr(listed.function, "__name__", "?")
-            registry.problems.append(f"The tool {title!r} is left out: {error}.")
+        _try_to_add(registry, listed)
+    if pages := {name: tool.guide for name, tool in registry.tools.items() if tool.has_guide}:
+        _try_to_add(registry, guides.reader(pages))
     if registry.problems:
         registry.problems += [
             f"An OpenAPI document of the site cannot be made: {fault!r}" for fault in faults
         ]
     return registry
+
+
+def _try_to_add(registry: Registry, listed: Operation | Function) -> None:
+    try:
+        _add(registry, listed)
+    except Exception as error:  # Annotations and documents are the site's. The other tools still work.
+        title = listed.id if isinstance(listed, Operation) else getattr(listed.function, "__name__", "?")
+        registry.problems.append(f"The tool {title!r} is left out: {error}.")
 
 
 def _add(registry: Registry, listed: Operation | Function) -> None:
@@ -147,10 +162,13 @@ def _add(registry: Registry, listed: Operation | Function) -> None:
         raise ImproperlyConfigured(f"providers accept at most {MAX_TOOLS} tools")
     is_get = isinstance(target, Endpoint) and target.method == "GET"
     reads = is_get if listed.reads is None else listed.reads
-    function = {
-        "name": name,
-        "description": str(listed.description or target.description),
-        "parameters": {"type": "object", "properties": {}, **reduce(target.schema)},
-    }
-    spec = {"type": "function", "function": function}
+    spec = {"type": "function", "function": {"name": name, **_described(listed, target)}}
     registry.tools[name] = Tool(name, spec, reads, not (reads or listed.safe), listed, target)
+
+
+def _described(listed: Options, target: Endpoint | PythonFunction) -> dict[str, Any]:
+    description = str(listed.description or target.description)
+    parameters = {"type": "object", "properties": {}, **reduce(target.schema)}
+    if listed.guide is not None:
+        description, parameters = f"{description} Call {guides.READER} first.", guides.outline(parameters)
+    return {"description": description, "parameters": parameters}

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from ai import conf
 from ai.text import clean
-from ai.tools import previews, registry, wording
+from ai.tools import guides, previews, registry, wording
 from ai.tools.endpoints import Endpoint
-from ai.tools.hooks import Answer, ToolError
+from ai.tools.hooks import Answer, BadArguments, ToolError
 from ai.tools.previews import Shown
 from ai.tools.registry import Tool
 from ai.tools.results import shorten
@@ -36,6 +36,8 @@ class ToolResult:
     error: str | None = None
     unknown: bool = False
     """A write began and did not answer in time."""
+    botched: bool = False
+    """The arguments did not fit the tool."""
     change: dict[str, str] | None = None
     undo: dict[str, Any] | None = None
     link: str = ""
@@ -46,7 +48,7 @@ async def preview(caller: Caller, name: str, arguments: Any) -> Shown | ToolResu
 
     def work(progress: Progress) -> Shown:
         tool = _tool(name)
-        with visit(registry.current(), caller, tool.target.check(arguments), progress) as site:
+        with visit(registry.current(), caller, _checked(tool, arguments), progress) as site:
             return previews.shown(previews.preview_of(tool, site), site)
 
     return await _guarded(caller, name, work)
@@ -57,7 +59,7 @@ async def call(caller: Caller, name: str, arguments: Any, approved: Shown | None
 
     def work(progress: Progress) -> ToolResult:
         tool = _tool(name)
-        with visit(registry.current(), caller, tool.target.check(arguments), progress) as site:
+        with visit(registry.current(), caller, _checked(tool, arguments), progress) as site:
             return _call(tool, site, approved)
 
     return await _guarded(caller, name, work)
@@ -80,6 +82,7 @@ async def _guarded(caller: Caller, name: str, work: Callable[[Progress], T]) -> 
         return await in_thread(name, lambda: work(progress), progress)
     except ToolError as error:
         failure = _failed(str(error) or "The call was refused.")
+        failure = replace(failure, botched=isinstance(error, BadArguments))
     except Overdue:
         logger.warning("Tool %.64r of turn %s timed out for user %s", name, caller.turn_id, caller.user_id)
         failure = _failed(f"The site did not answer within {seconds:g} seconds.")
@@ -103,6 +106,14 @@ def _tool(name: str) -> Tool:
         offered = f"The tools are: {', '.join(tools)}." if tools else "This site has no tools."
         raise ToolError(f"There is no tool called {name[:64]!r}. {offered}")
     return tools[name]
+
+
+def _checked(tool: Tool, arguments: Any) -> dict[str, Any]:
+    try:
+        return tool.target.check(arguments)
+    except ToolError as error:
+        help_ = f" {guides.READER} tells what it takes." if tool.has_guide else ""
+        raise BadArguments(f"{error} Mend that, and call it again.{help_}") from None
 
 
 def _call(tool: Tool, site: Visit, approved: Shown | None) -> ToolResult:

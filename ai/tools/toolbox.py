@@ -1,7 +1,7 @@
 """How a site lists its tools. Nothing is a tool unless it is listed here."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,8 @@ class Options:
     """The name that the model sees, instead of the operation's id or the function's name."""
     description: str = ""
     """What the model is told, instead of the operation's description or the function's docstring."""
+    guide: Any = None
+    """Text or JSON that a model needs only to use this tool. It reads that and the schema on demand."""
     label: "_StrOrPromise" = ""
     """The call in plain words, with places for arguments: `"Close ticket {id}"`. May be a lazy string."""
     link: str = ""
@@ -68,6 +70,8 @@ class Toolbox:
     Args:
         tools: Each an `Operation` or a `Function`; a bare id or function takes the default options.
         instructions: Added to the system prompt.
+        briefing: `briefing(user)` returns or yields lines that say what this user has. It runs for each
+            turn, so it should be one quick query, and it checks the user's permissions itself.
         suggestions: Things to ask, shown in an empty thread. May be lazy strings.
         credentials: `credentials(user)` returns the headers that sign a request in, or a context manager
             that yields them and cleans up. The default is a session that lasts for the call.
@@ -80,6 +84,7 @@ class Toolbox:
         self,
         *tools: Operation | Function | str | Callable[..., Any],
         instructions: str = "",
+        briefing: Callable[[Any], Iterable[str] | str] | None = None,
         suggestions: Sequence["_StrOrPromise"] = (),
         credentials: Credentials | None = None,
         openapi: Document | Callable[[], Document] | None = None,
@@ -92,6 +97,7 @@ class Toolbox:
             raise ValueError(f"max_result_characters must be at least {_SHORTEST_RESULT}.")
         self.tools = tuple(map(_with_options, tools))
         self.instructions = instructions
+        self.briefing = briefing
         self.suggestions = suggestions
         self.credentials = credentials
         self.openapi = openapi

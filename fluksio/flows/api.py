@@ -1,7 +1,4 @@
-"""The flows' REST routes. The site mounts the router and says who is signed in.
-
-The docstrings of the routes that are tools are what a model reads.
-"""
+"""The flows' REST routes. The site mounts the router and says who is signed in."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -56,6 +53,16 @@ def save_flow(
 ) -> dict[str, Any]:
     """Create a flow, or save a new draft of one. Send the whole document. Answers with its issues."""
     return _answer(response, changes.save(_editor(request, etag), name, body.document(), body.version))
+
+
+@router.patch("/{name}", operation_id="edit_flow", response=schemas.FlowEdited)
+def edit_flow(
+    request: HttpRequest, response: HttpResponse, name: str, body: schemas.FlowEdit, etag: IfMatch = ""
+) -> dict[str, Any]:
+    """Save a new draft in which the text `old`, which must be at one place of the flow's JSON, is `new`."""
+    flow = changes.edit(_editor(request, etag), name, body.old, body.new)
+    before, after = (flow.numbered(number).document for number in (flow.version - 1, flow.version))
+    return _answer(response, flow) | {"diff": differences.unified(before, after)}
 
 
 @router.delete("/{name}", operation_id="delete_flow", response={204: None})

@@ -10,7 +10,7 @@ from django.db.models import F
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from . import jobs
+from . import edits, jobs
 from .engine import limits
 from .errors import Conflict, Invalid, NotAllowed
 from .models import NAME, Flow, Revision, Version
@@ -42,6 +42,7 @@ def save(editor: Editor, name: str, document: dict[str, Any], last_read: int | N
     if not NAME.fullmatch(name):
         detail = _("A flow's name is 1 to %s lower-case letters, digits, _ and -.")
         raise Invalid(detail % limits.NAME_CHARACTERS)
+    document = jobs.completed(document)
     issues = jobs.check(document, editor.user.pk)  # Before the lock, since it may take seconds.
     with _locked(editor, name, create=True) as flow:
         editor.needs("add" if flow.deleted else "change")
@@ -49,6 +50,15 @@ def save(editor: Editor, name: str, document: dict[str, Any], last_read: int | N
         _add_version(editor, flow, document, issues)
         _record(editor, flow, Revision.Action.SAVE)
     return flow
+
+
+def edit(editor: Editor, name: str, old: str, new: str) -> Flow:
+    """A save of the newest version with one piece replaced. It is refused if another save comes first."""
+    editor.needs("change")
+    flow = Flow.objects.named(name)
+    before = flow.numbered(flow.version).document
+    document = edits.replaced(before, old, new)
+    return save(editor, name, document, flow.version)
 
 
 def publish(editor: Editor, name: str, number: int) -> Flow:

@@ -5,17 +5,32 @@ from typing import Any
 from django.db import connection
 from django.utils.translation import gettext as _
 
-from .engine import limits, pool, values
+from .engine import limits, nodes, pool, values
 from .errors import Busy, Conflict, Invalid, RunFailed, TooLarge
 from .models import Flow, Version
 
 
-def check(document: dict[str, Any], user_id: object) -> list[dict[str, str]]:
-    """The document's issues."""
+def completed(document: dict[str, Any]) -> dict[str, Any]:
+    """The document, with each node requiring at least the inputs and nodes that it reads."""
+    _limit_document(document)
+    known = {each["name"] for each in document["inputs"]} | {node["id"] for node in document["nodes"]}
+
+    def requires(node: dict[str, Any]) -> list[str]:
+        read = dict.fromkeys(name for name in nodes.names_read(node) if name in known)
+        return [*node["requires"], *(name for name in read if name not in node["requires"])]
+
+    return document | {"nodes": [node | {"requires": requires(node)} for node in document["nodes"]]}
+
+
+def _limit_document(document: dict[str, Any]) -> None:
     _limit_size(document, limits.DOCUMENT_BYTES, _("A flow may take up %s KiB as JSON. Split it up."))
     tables = (node["params"].get("rows") for node in document["nodes"])
     if sum(len(rows) for rows in tables if isinstance(rows, list)) > limits.ROWS:
         raise TooLarge(_("A flow's tables may have %s rows in all. Split it up.") % limits.ROWS)
+
+
+def check(document: dict[str, Any], user_id: object) -> list[dict[str, str]]:
+    """The document's issues."""
     try:
         issues: list[dict[str, str]] = _do({"document": document}, user_id)["issues"]
     except pool.Overrun as overrun:

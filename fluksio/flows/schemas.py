@@ -53,7 +53,7 @@ class FlowInput(BaseModel):
 class FlowNode(BaseModel):
     id: Name
     type: NodeType
-    requires: Names = Field([], description="Every input and node that its expressions name")
+    requires: Names = Field(default_factory=list, description="Worked out if left out")
     params: Params = {}
     description: Description = None
 
@@ -73,9 +73,14 @@ class FlowToSave(FlowDocument):
         return self.model_dump(exclude={"version"}, exclude_none=True)
 
 
+class FlowEdit(BaseModel):
+    old: str
+    new: str
+
+
 class FlowRunRequest(BaseModel):
-    inputs: dict[str, Any] = Field({}, description="Values by input name")
-    version: Chosen | None = Field(None, description="Leave it out to run the published one")
+    inputs: dict[str, Any] = {}
+    version: Chosen | None = Field(None, description="Default: the published one")
 
 
 class FlowVersionChoice(BaseModel):
@@ -106,6 +111,10 @@ class FlowStanding(BaseModel):
 
 class FlowAnswer(FlowDocument, FlowStanding):
     pass
+
+
+class FlowEdited(FlowStanding):
+    diff: str
 
 
 class FlowSummary(BaseModel):

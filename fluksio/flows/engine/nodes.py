@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 from . import limits, values
@@ -129,6 +130,15 @@ def read(node: Mapping[str, Any]) -> Logic:
     if node["type"] not in TYPES:
         raise Fault(f"there is no node type {quoted(node['type'])}. Use formula, table or template.")
     return TYPES[node["type"]](node["params"])
+
+
+def names_read(node: Mapping[str, Any]) -> list[str]:
+    """What the node's expressions name, up to the first that cannot be read."""
+    names: list[str] = []
+    with suppress(Fault):
+        for _, source in read(node).sources():
+            names += Expression(source).names()
+    return names
 
 
 def _only(key: str, params: Mapping[str, Any], shape: str) -> object:

@@ -1,0 +1,110 @@
+"""One task, put to one model through the real engine."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ai import db, turns
+from ai.errors import Invalid
+from ai.evaluation import judging
+from ai.evaluation.tasks import ApiStep, Task, permission
+from ai.events import TurnStatus
+from ai.identity import User
+from ai.models import Call, CallState, Thread, Turn
+from ai.tools import ToolError, registry
+from ai.tools.threads import Progress
+from ai.tools.visits import Caller, visit
+
+_STEP_SECONDS = 600
+_LOOK_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Result:
+    task: str
+    kind: str
+    model: str
+    passed: bool
+    faults: list[str]
+    rounds: int
+    tokens: int | None  # None where the provider reports none.
+    seconds: float
+    calls: list[dict[str, Any]]
+    answer: str
+
+
+def run(task: Task, user: User, model: str) -> Result:
+    """Changes the database, which is to be a copy."""
+    if fault := _take_steps(task.setup, user):
+        raise Invalid(f"The setup of the task {task.id} failed: {fault}")
+    if task.permissions is not None:
+        _limit_rights(user, task.permissions)
+    thread = Thread.objects.create(owner_id=user.pk)
+    ended, seconds = asyncio.run(_talk(task, user, thread.pk, model))
+    calls = list(Call.objects.filter(turn__thread=thread).order_by("message", "position"))
+    faults = [*judging.faults(task, ended, calls), *filter(None, [_take_steps(task.after, user)])]
+    usages = [turn.usage for turn in ended if turn.usage]
+    return Result(
+        task=task.id,
+        kind=task.kind,
+        model=model,
+        passed=not faults,
+        faults=faults,
+        rounds=sum(turn.rounds for turn in ended),
+        tokens=sum(each.prompt_tokens + each.completion_tokens for each in usages) if usages else None,
+        seconds=round(seconds, 1),
+        calls=[
+            {key: getattr(call, key) for key in ("name", "arguments", "state", "error")} for call in calls
+        ],
+        answer=ended[-1].text,
+    )
+
+
+def _limit_rights(user: Any, names: list[str]) -> None:
+    user.is_superuser = False
+    user.save(update_fields=["is_superuser"])
+    user.groups.clear()
+    user.user_permissions.set(map(permission, names))
+
+
+def _take_steps(steps: Sequence[ApiStep], user: User) -> str:
+    """The first fault. An argument `"{name}"` takes that field of an earlier step's answer."""
+    earlier: dict[str, Any] = {}
+    for step in steps:
+        arguments = {name: earlier.get(str(value), value) for name, value in step.arguments.items()}
+        try:
+            with visit(registry.current(), Caller(user.pk, "", ""), {}, Progress(_STEP_SECONDS)) as site:
+                answer = site.api(step.operation, **arguments)
+        except ToolError as error:
+            return f"{step.operation}: {error}"
+        if fault := judging.step_fault(step, answer):
+            return fault
+        if isinstance(answer.data, dict):
+            earlier |= {f"{{{name}}}": value for name, value in answer.data.items()}
+    return ""
+
+
+async def _talk(task: Task, user: User, thread_id: str, model: str) -> tuple[list[Turn], float]:
+    ended: list[Turn] = []
+    began = time.monotonic()
+    try:
+        for message in task.ask:
+            question = turns.Question(message, model=model)
+            turn = await turns.start(user, thread_id, question, turns.Unattended(ask=True))
+            ended.append(await _decide_until_ended(user, turn, task.approve))
+            if ended[-1].status != TurnStatus.completed:
+                break
+        return ended, time.monotonic() - began
+    finally:
+        await turns.shutdown(0)
+
+
+async def _decide_until_ended(user: User, turn: Turn, approve: bool) -> Turn:
+    ending = asyncio.ensure_future(turns.wait(turn.pk))
+    undecided = Call.objects.filter(turn=turn, state=CallState.WAITING, decision="").order_by("position")
+    while not (await asyncio.wait([ending], timeout=_LOOK_SECONDS))[0]:
+        if call := await db.read(undecided.first):
+            await turns.decide(user, turn.pk, call.pk, approve)
+    return ending.result()

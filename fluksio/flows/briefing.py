@@ -1,0 +1,24 @@
+"""Each flow in a line: enough to run it without reading it first."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .engine.values import as_json
+from .models import Version
+
+_MOST_FLOWS = 100
+
+
+def briefing(user: object) -> Iterator[str]:
+    """Everyone who is signed in may read every flow."""
+    fields = ("flow__name", "number", "flow__published", "title", "description", "document__inputs")
+    newest = Version.objects.newest_of_each_flow().values_list(*fields)[:_MOST_FLOWS]
+    for name, number, published, title, description, inputs in newest:
+        draft = "" if number == published else f" [version {number} is a draft]"
+        yield f"flow {name}({', '.join(map(_input, inputs))}){draft}: {description or title}"
+
+
+def _input(declared: dict[str, Any]) -> str:
+    default = f"={as_json(declared['default'])}".replace('"', "'") if "default" in declared else ""
+    about = f" ({declared['description'][:60]})" if declared.get("description") else ""
+    return f"{declared['name']}{default or ': ' + declared['type']}{about}"
