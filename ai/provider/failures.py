@@ -19,6 +19,7 @@ SENTENCES: dict[Kind, tuple[str, str]] = {
     "refused_field": ("refused an optional field", "Try again without it."),
     "bad_request": ("refused the request", "Check the provider's address, model and settings."),
     "bad_response": ("reported an error", "Try again, or check the provider's address and model."),
+    "bad_arguments": ("could not read the model's tool call", "Try again."),
 }
 
 # Providers share no codes, so these match their words.
@@ -30,11 +31,41 @@ _BAD_KEY = re.compile(
     r"(invalid|incorrect|missing|wrong|expired)[_ ](x-)?api[_ -]?key"
     r"|api[_ ]key[_ ](is )?(not valid|invalid|expired)|valid api key|authentication_error|unauthenticated"
 )
+_BOTCHED_CALL = re.compile(
+    r"tool_use_failed|output_parse_failed|failed to call a function|tool call validation failed"
+    r"|malformed[_ ](function|tool)[_ ]call|(tool|function)[_ ]call pars(ing|e) (failed|error)"
+    r"|(error parsing|(failed to|unable to|could not) parse) (the |model's )*(tool|function)[_ ]call"
+    r"|failed to parse input at pos|invalid diff:|output that does not match the expected"
+    r"|xml syntax error|expected element type <function>|invalid tool call arguments"
+    r"|model (generated|produced) (an )?invalid (tool call|function call|sequence as part of tooluse)"
+)
 _TOO_LONG = re.compile(
-    r"context[_ ](window|length|size|limit)|exceed_context|(prompt|input) is too long|input token count"
+    r"context[_ ](window|length|size|limit|overflow)|exceed_context|input token count"
     r"|maximum (prompt|model) length|reduce the length|max_model_len|request_too_large"
     r"|tokens \+ .max_new_tokens"
 )
+# Rate limits, timeouts and output caps are worded much like these, so they count only when none is named.
+_INPUT = r"(?<![a-z])(?:prompt|inputs?|messages?|conversation|context)"
+_PROBABLY_TOO_LONG = re.compile(
+    rf"{_INPUT}([_ ](length|tokens?|size))?[_ ]((is|are|was)[_ ])?too[_ ](long|large|big)"
+    rf"|{_INPUT}\b[^.;]{{0,60}}(exceed|(long|great|larg)er than|more than)[^.;]{{0,60}}(token|length)"
+    rf"|{_INPUT}[_ ](tokens?|length)\b[^.;]{{0,60}}(exceed|(long|great|larg)er than|limit)"
+    r"|range of input length|max(imum)?[_ ](allowed )?(input|seq|sequence)[_ ](len|tokens)"
+    r"|too[_ ]many[_ ](input |prompt )?tokens|tokens?[_ ]limit[_ ](exceeded|reached)"
+    r"|exceed\w* (the )?(model|max\w*|message)[\w ']{0,20} tokens?|more than max tokens"
+    r"|.inputs. must have less than|(request|payload) (entity |is )?too large"
+    r"|(输入|上下文|prompt).{0,12}(超长|过长|超过|超出)"
+)
+_OTHER_LIMIT = re.compile(
+    r"rate[_ -]?limit|throttl|please wait|quota|per[_ ](min|hour|day)|daily|monthly|deadline"
+    r"|max_(completion_|output_)?tokens[\W\d]{1,20}(is|must|exceeds)|max(imum)? (output|completion)"
+)
+# A 429 is an overflow only if no wait would let this request through.
+_SURELY_TOO_LONG = re.compile(
+    r"context_length_exceeded|maximum context length|(prompt|input) is too long|request[_ ]too[_ ]large"
+)
+_COUNT = r"(\d(?:,?\d){0,9})"
+_ALLOWANCE = re.compile(rf"\blimit:? {_COUNT},(?: used:? [\d,]+)? requested:? ~?{_COUNT}")
 _RATE_LIMIT = re.compile(r"rate[_ -]?limit|too many requests|resource_exhausted")
 _PASSING = re.compile(r"overloaded|server[_ ]error|internal|unavailable|timed? ?out|api_error|capacity")
 _FIELD_IS_WANTED = re.compile(r"missing|must be passed|is required")
@@ -46,6 +77,11 @@ _STATED_LIMITS = [
         r"tokens allowed \((\d[\d,]{2,9})\)",
         r"(?:context|prompt|model) (?:length|size|window|limit)(?: is| of)?(?: only)?[ :(]+(\d[\d,]{2,9})",
         r"(\d[\d,]{2,9}) maximum context",
+        r"input length should be \[\d+, ?(\d{3,9})\]",
+        r"max_new_tokens. must be <= (\d{3,9})",
+        r"(?:less than|at most) (\d[\d,]{2,9}) tokens",
+        r"(?:limit|max(?:imum)?(?:[_ ](?:allowed|input|seq|sequence|model|length|len|size|tokens))*)"
+        r"(?: is| of)?[ :(=]+(\d[\d,]{2,9}+)(?! ?(?:bytes|char|[km]i?b))",
     )
 ]
 _DELAY = re.compile(r"(?:try again|retry) (?:in|after) ((?:[\d.]{1,12} ?(?:ms|s|m|h) ?){1,3})")
@@ -82,19 +118,36 @@ def failure(
 
 
 def _kind(status: int | None, clues: str) -> Kind:
+    # First, since these errors quote the model, which may have written any of the other words.
+    if status not in (401, 402, 403, 429) and _BOTCHED_CALL.search(clues):
+        return "bad_arguments"
     if status == 402 or _QUOTA.search(clues):
         return "quota"
     if status == 429:
-        return "rate_limit"
+        return "context" if _never_fits(clues) else "rate_limit"
     if status in (401, 403) or _BAD_KEY.search(clues):
         return "auth"
-    if status == 413 or _TOO_LONG.search(clues):
+    if status == 413 or _is_overflow(clues):
         return "context"
     if status:
         return "unavailable" if status in (408, 409) or status >= 500 else "bad_request"
     if _RATE_LIMIT.search(clues):
         return "rate_limit"
     return "unavailable" if _PASSING.search(clues) else "bad_response"
+
+
+def _is_overflow(clues: str) -> bool:
+    if _TOO_LONG.search(clues) or _never_fits(clues):
+        return True
+    return bool(_PROBABLY_TOO_LONG.search(clues)) and not _OTHER_LIMIT.search(clues)
+
+
+def _never_fits(clues: str) -> bool:
+    """The request alone is over the limit, and a shorter one would not be."""
+    if counts := _ALLOWANCE.search(clues):
+        limit, requested = (int(count.replace(",", "")) for count in counts.groups())
+        return 0 < limit < requested and "output tokens per" not in clues
+    return bool(_SURELY_TOO_LONG.search(clues))
 
 
 def _refused_field(clues: str, sent: Collection[str]) -> str | None:

@@ -30,6 +30,40 @@ KINDS = [
     (Reply([data({"error": {"code": 429, "message": "no"}})]), "rate_limit", True),
     (Reply([data({"type": "error", "error": {"type": "overloaded_error"}})]), "unavailable", True),
     (Reply([data({"error": "no such route"})]), "bad_response", False),
+    (refuses(429, "Rate limit on tokens (TPM): Limit 6000, Used 5000, Requested 2000."), "rate_limit", True),
+    (refuses(429, "Request too large on tokens per min: Limit 0, Requested 20."), "rate_limit", True),
+    (
+        refuses(429, "This would exceed 20,000 input tokens per minute. Reduce the prompt."),
+        "rate_limit",
+        True,
+    ),
+    (refuses(503, "Too many tokens, please wait before trying again."), "unavailable", True),
+    (refuses(400, "max_tokens exceeds the limit of 8192"), "bad_request", False),
+    (refuses(400, "max_tokens (9000) exceeds the model's output tokens"), "bad_request", False),
+    (refuses(500, "context deadline exceeded while counting tokens"), "unavailable", True),
+    (refuses(400, "Invalid 'messages[1].tool_calls[0].id': string too long."), "bad_request", False),
+    (refuses(400, "Invalid input: temperature exceeds the maximum of 2"), "bad_request", False),
+    (refuses(400, "no", code="tool_use_failed"), "bad_arguments", False),
+    (refuses(500, "Failed to parse tool call arguments as JSON"), "bad_arguments", False),
+    (refuses(500, "Failed to parse input at pos 9: the context length"), "bad_arguments", False),
+    (refuses(500, "error parsing tool call: raw='{'", {"x-should-retry": "true"}), "bad_arguments", False),
+    (Reply([data({"error": "XML syntax error on line 4: unexpected EOF"})]), "bad_arguments", False),
+    (Reply([chunk({}, "function_call_filter: MALFORMED_FUNCTION_CALL")]), "bad_arguments", False),
+    (
+        Reply(
+            [
+                data(
+                    {
+                        "choices": [
+                            {"finish_reason": "stop", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}
+                        ]
+                    }
+                )
+            ]
+        ),
+        "bad_arguments",
+        False,
+    ),
 ]
 
 
@@ -51,6 +85,23 @@ async def test_a_refusal_has_a_kind(provider, reply, kind, retryable):
         (refuses(400, "This model's maximum prompt length is 131,072 but the request has more"), 131_072),
         (refuses(400, "too much", type="exceed_context_size_error", n_ctx=4096), 4096),
         (refuses(400, "Please reduce the length of the messages."), None),
+        (refuses(400, "Range of input length should be [1, 30720]"), 30_720),
+        (refuses(400, "Input tokens exceed the configured limit of 64000 tokens. You sent 70210."), 64_000),
+        (refuses(400, "prompt token count of 9100 exceeds the limit of 8192"), 8192),
+        (refuses(400, "Your request exceeded model token limit: 8192 (requested: 9100)"), 8192),
+        (refuses(400, "Input length 9100 exceeds the maximum allowed input length of 8192 tokens"), 8192),
+        (
+            refuses(400, "The input (9100 tokens) is longer than the model's context length (8192 tokens)."),
+            8192,
+        ),
+        (refuses(422, "`inputs` tokens + `max_new_tokens` must be <= 4096. Given: 5000"), 4096),
+        (refuses(400, "Prompt exceeds max length"), None),
+        (refuses(400, "too many tokens: size limit exceeded by 900 tokens"), None),
+        (refuses(400, "no", code="prompt_too_long"), None),
+        (refuses(413, "The body is over the limit of 1048576 bytes"), None),
+        (refuses(413, "Request too large on tokens per minute (TPM): Limit 6000, Requested 7010"), 6000),
+        (refuses(429, "Request too large on tokens per min (TPM): Limit 30000, Requested 31000."), 30_000),
+        (refuses(429, "Rate limit reached on tokens: Limit 6,000, Used 0, Requested 7,010."), 6000),
     ],
 )
 async def test_an_overflow_gives_the_limit_that_was_stated(provider, reply, tokens):
