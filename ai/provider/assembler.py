@@ -1,6 +1,6 @@
 """Folds a provider's chunks into one message, with no I/O."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 from ai.provider.calls import Calls, TooLarge
@@ -11,7 +11,9 @@ from ai.provider.errors import ProviderError
 from ai.provider.failures import failure
 from ai.provider.framing import Framing
 from ai.provider.jsontext import MAX_EVENT_BYTES, objects, string
-from ai.provider.prose import Place, Prose, ThinkTags, read_prose
+from ai.provider.prose import Prose, read_prose
+from ai.provider.text_calls import HeldText, Offered, read_calls
+from ai.provider.thinking import Place, ThinkTags, split_at_closing_tag
 
 # Characters of calls, or of fields to send back. Escapes make these longer than they are in an event.
 MAX_RAW_SIZE = 3 * MAX_EVENT_BYTES
@@ -44,7 +46,7 @@ class Round:
         self,
         *,
         on_reasoning: Callable[[str], None] | None = None,
-        offered: Collection[str] = (),
+        offered: Offered | None = None,
         seed: int = 0,
         explain: Callable[[object], ProviderError] = failure,
     ) -> None:
@@ -60,7 +62,9 @@ class Round:
         self._tags = ThinkTags()
         self._text = Prose()
         self._reasoning = Prose()
-        self._calls = Calls(offered, seed)
+        self._offered = offered or {}
+        self._held = HeldText(self._offered)
+        self._calls = Calls(self._offered, seed)
         self._answered = False
         self._streamed = False
         self._whole = False
@@ -97,7 +101,11 @@ class Round:
         if (rest := self._reasoning.flush()) and self._on_reasoning:
             self._on_reasoning(rest)
         if rest := self._text.flush():
-            self.pieces.append(rest)
+            self._show(rest)
+
+    def release(self) -> None:
+        """Lets go of text that might have been a call. `message` has taken it if it was one."""
+        self.pieces += self._held.release()
 
     def check_complete(self) -> None:
         """Raises unless the provider did answer, and said that the answer was over."""
@@ -116,12 +124,31 @@ class Round:
             )
 
     def message(self) -> dict[str, Any]:
-        calls = self._usable_calls()
-        return {
-            "role": "assistant",
-            "content": "".join(self._text.pieces) or None,
-            "tool_calls": calls or None,
-        }
+        text = self._without_thinking("".join(self._text.pieces))
+        if self._take_calls_from(text):
+            text = ""
+        return {"role": "assistant", "content": text or None, "tool_calls": self._usable_calls() or None}
+
+    def _without_thinking(self, text: str) -> str:
+        """A model thinks once, and not inside a call, so a closing tag after either is only text."""
+        if self._tags.found or self._reasoning.pieces or self._held.holding:
+            return text
+        thought, answer = split_at_closing_tag(text)
+        if thought and self._on_reasoning:
+            self._on_reasoning(thought)
+        return answer
+
+    def _take_calls_from(self, text: str) -> bool:
+        """Beside real calls the text may be their copy, and a cut may have taken part of a call."""
+        if not self._offered or self._calls or self.finish not in (None, "stop"):
+            return False
+        held = self._held.release()  # Not shown for a botched call either, which is no answer.
+        calls = read_calls(text, self._offered)
+        for index, call in enumerate(calls):
+            self._calls.add({"index": index, "function": call})
+        if not calls:
+            self.pieces += held
+        return bool(calls)
 
     def _usable_calls(self) -> list[dict[str, Any]]:
         """A round that was cut short inside a call runs none of its calls."""
@@ -148,6 +175,9 @@ class Round:
             self._read_usage(groq)
             self._raise_if_error(groq)
         for choice in choices:
+            # A gateway gives a plain "stop" or "error", and the model's own reason beside it.
+            if "malformed" in (native := string(choice.get("native_finish_reason"))).lower():
+                self._read_finish(native)
             if reason := choice.get("finish_reason"):
                 self._read_finish(string(reason))
 
@@ -203,9 +233,15 @@ class Round:
     def _add_text(self, piece: str) -> None:
         if shown := self._text.add(piece):
             self.progress += 1
-            self.pieces.append(shown)
+            self._show(shown)
         if self._text.full:
             self._overflow()
+
+    def _show(self, piece: str) -> None:
+        if self._held.holding:
+            self.pieces += self._held.add(piece)
+        else:
+            self.pieces.append(piece)
 
     def _read_usage(self, holder: dict[str, Any]) -> None:
         if reported := holder.get("usage"):

@@ -9,10 +9,10 @@ from ai.provider.arguments import Arguments
 from ai.provider.echo import CALL_FIELDS, weigh
 from ai.provider.errors import ProviderError
 from ai.provider.jsontext import MAX_EVENT_BYTES, compact, string
+from ai.provider.tool_names import MAX_NAME, offered_name
 from ai.text import clean, clean_json
 
 MAX_CALLS = 128
-MAX_NAME = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ class Calls:
                 continue
             call_id = call.id if call.id and call.id not in taken else self._invent_id(len(made), call, text)
             taken.add(call_id)
-            function = {"name": call.name, "arguments": text}
+            function = {"name": offered_name(call.name, self._offered) or call.name, "arguments": text}
             made.append({"id": call_id, "type": "function", "function": function, **clean_json(call.extras)})
         return made
 
@@ -119,7 +119,7 @@ class Calls:
         return arguments.closed and (entry.opens_object or not entry.fragment)
 
     def _continues_name(self, name: str, piece: str) -> bool:
-        return name not in self._offered or name + piece in self._offered
+        return name not in self._offered or bool(offered_name(name + piece, self._offered))
 
     def _open(self, entry: Entry, after: Call | None) -> Call:
         if len(self._calls) >= MAX_CALLS:
@@ -139,7 +139,7 @@ class Calls:
             call.name = entry.name if entry.name.startswith(call.name) else call.name + entry.name
             self.size += len(entry.name)
             if len(call.name) > MAX_NAME:
-                raise _unusable("a tool whose name is far too long")
+                raise unusable("a tool whose name is far too long")
         if entry.fragment:
             before = call.arguments.size
             call.arguments.add(entry.fragment)
@@ -164,7 +164,7 @@ def _read_entry(raw: dict[str, Any]) -> Entry:
             arguments if isinstance(arguments, str) else "" if arguments is None else compact(arguments)
         )
     except ValueError:
-        raise _unusable("a tool with arguments that are nested too deeply") from None
+        raise unusable("a tool with arguments that are nested too deeply") from None
     return Entry(
         index=index if isinstance(index, int) else None,
         id=str(call_id) if isinstance(call_id, int) else clean(string(call_id)),
@@ -176,11 +176,11 @@ def _read_entry(raw: dict[str, Any]) -> Entry:
 
 def _resolve(call: Call) -> tuple[str, dict[str, Any]]:
     if not call.name:
-        raise _unusable("a tool without naming it")
+        raise unusable("a tool without naming it")
     try:
         text, value = call.arguments.resolve()
     except ValueError:
-        raise _unusable(f"the tool {call.name} with arguments that are not a valid JSON object") from None
+        raise unusable(f"the tool {call.name} with arguments that are not a valid JSON object") from None
     if len(compact(value).encode()) > MAX_EVENT_BYTES:
         raise TooLarge
     return text, value
@@ -192,5 +192,5 @@ def _is_replay(call: Call, earlier: Call, values: dict[Call, dict[str, Any]]) ->
     return same or not call.arguments.begun
 
 
-def _unusable(what: str) -> ProviderError:
+def unusable(what: str) -> ProviderError:
     return ProviderError(f"The model asked for {what}, so no tool was run. Try again.", kind="bad_arguments")

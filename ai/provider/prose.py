@@ -1,14 +1,11 @@
 """The answer's and the reasoning's text, piece by piece."""
 
-import enum
 from typing import Any
 
 from ai.provider.echo import BLOCK_LISTS, TEXT_FIELDS
 from ai.provider.jsontext import MAX_EVENT_BYTES, objects, size_in_json, string
 from ai.text import clean
 
-OPEN, CLOSE = "<think>", "</think>"
-MAX_LEADING_SPACE = 64
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 
 
@@ -79,60 +76,3 @@ def _longest_start(text: str, room: int) -> str:
         while end < len(text) and (size := size_in_json(text[end : end + step])) <= room:
             end, room = end + step, room - size
     return text[:end]
-
-
-class Place(enum.Enum):
-    START = enum.auto()
-    THINKING = enum.auto()
-    AFTER_THINKING = enum.auto()
-    ANSWER = enum.auto()
-
-
-class ThinkTags:
-    """Parts a leading `<think>` block from the answer. Anywhere later, the tags are plain text."""
-
-    def __init__(self) -> None:
-        self.place = Place.START
-        self._held: list[str] = []
-
-    def split(self, piece: str) -> tuple[str, list[str]]:
-        """The reasoning, and the pieces of the answer, that are certain now."""
-        match self.place:
-            case Place.START:
-                return self._at_start(piece)
-            case Place.THINKING:
-                return self._in_block(piece)
-            case Place.AFTER_THINKING:
-                if piece := piece.lstrip("\r\n"):
-                    self.place = Place.ANSWER
-        return "", [piece] if piece else []
-
-    def flush(self) -> tuple[str, list[str]]:
-        """Gives up waiting for the rest of a tag."""
-        held, self._held = self._held, []
-        return ("".join(held), []) if self.place is Place.THINKING else ("", held)
-
-    def _at_start(self, piece: str) -> tuple[str, list[str]]:
-        self._held.append(piece)
-        text = "".join(self._held)
-        start = text.lstrip()
-        # A closing tag alone is left over from reasoning that came in a field of its own.
-        for tag, place in ((OPEN, Place.THINKING), (CLOSE, Place.AFTER_THINKING)):
-            if start.startswith(tag):
-                self.place, self._held = place, []
-                return self.split(start.removeprefix(tag))
-            if tag.startswith(start) and len(text) <= MAX_LEADING_SPACE:
-                return "", []
-        self.place = Place.ANSWER
-        return self.flush()
-
-    def _in_block(self, piece: str) -> tuple[str, list[str]]:
-        reasoning, tag, rest = "".join([*self._held, piece]).partition(CLOSE)
-        self._held = []
-        if tag:
-            self.place = Place.AFTER_THINKING
-            return reasoning, self.split(rest)[1]
-        start = reasoning.rfind("<", -len(CLOSE))
-        if start >= 0 and CLOSE.startswith(reasoning[start:]):
-            reasoning, self._held = reasoning[:start], [reasoning[start:]]
-        return reasoning, []

@@ -15,6 +15,7 @@ from ai.provider.errors import ProviderError
 from ai.provider.failures import failure
 from ai.provider.redaction import hide
 from ai.provider.request import Endpoint, Json, build_body, build_request, optional_fields
+from ai.provider.text_calls import offered_tools
 from ai.provider.transport import Body
 from ai.provider.watchdog import Watchdog
 from ai.sse import MAX_LINE_BYTES, LineBuffer, TooLong
@@ -49,8 +50,6 @@ async def stream_completion(
                     exchange.pause()
                     for piece in answer.take_pieces():
                         yield piece
-        for piece in exchange.held_back():
-            yield piece
         message = exchange.conclude(used_tools=bool(messages) and messages[-1].get("role") == "tool")
     except ProviderError as error:
         exchange.close()
@@ -60,6 +59,8 @@ async def stream_completion(
         raise
     finally:
         exchange.close()
+    for piece in exchange.held_back():
+        yield piece
     yield message
 
 
@@ -94,7 +95,7 @@ class Exchange:
         self._watchdog = Watchdog(self._idle_timeout, body.close)
         self._answer = Round(
             on_reasoning=on_reasoning,
-            offered={tool.get("function", {}).get("name") for tool in tools or ()},
+            offered=offered_tools(tools or ()),
             seed=zlib.crc32(request.content),
             explain=lambda error: failure(error, optional_fields=optional_fields(payload)),
         )
@@ -139,10 +140,12 @@ class Exchange:
 
     def held_back(self) -> list[str]:
         self._answer.flush()
+        self._answer.release()
         return self._answer.take_pieces()
 
     def conclude(self, *, used_tools: bool) -> dict[str, Any]:
         answer = self._answer
+        answer.flush()
         answer.check_complete()
         message = answer.message()
         if self._body and answer.finish != "length":  # Else the model may be writing still.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ai.client import Endpoint, ProviderError, stream_completion
 from ai.provider.assembler import Round
+from ai.provider.text_calls import offered_tools
 from ai.sse import LineBuffer
 from ai.testing import DONE, Reply, chunk
 
@@ -58,10 +59,10 @@ def texts(*pieces):
     return [chunk({"content": piece}) for piece in pieces]
 
 
-def assemble(*writes, end=DONE):
+def assemble(*writes, end=DONE, tools=TOOLS):
     """Reads a body with no socket, so that the cuts between its writes are exact."""
     outcome, buffer = Outcome(), LineBuffer()
-    answer = Round(on_reasoning=outcome.thoughts.append, offered={"get_flow", "list_flows"})
+    answer = Round(on_reasoning=outcome.thoughts.append, offered=offered_tools(tools))
     try:
         for line in [line for write in (*writes, end) for line in buffer.feed(write)] + buffer.finish():
             answer.feed(line)
@@ -72,6 +73,7 @@ def assemble(*writes, end=DONE):
     except ProviderError as error:
         answer.flush()
         outcome.error = error
+    answer.release()
     outcome.pieces = answer.take_pieces()
     return outcome
 

@@ -48,7 +48,10 @@ def assert_usable(outcome):
     assert "\0" not in outcome.text + outcome.reasoning + str(outcome.error)
     if outcome.error:
         return
-    assert (outcome.message["content"] or "") == outcome.text
+    content = outcome.message["content"] or ""
+    assert content == outcome.text or (
+        outcome.text.startswith(outcome.reasoning + "</think>") and outcome.text.endswith(content)
+    )
     if calls := outcome.message["tool_calls"]:
         results = [{"role": "tool", "tool_call_id": call["id"]} for call in calls]
         assert history_fault([outcome.message, *results]) is None
