@@ -18,11 +18,13 @@ from ai.provider.request import Json
 from ai.provider.stream import stream_completion
 from ai.text import clean, clean_json
 
-_HOW = (
-    'Write one JSON object. To call a tool: {"tool":"NAME","arguments":{...}}. '
-    'To answer the user: {"reply":"TEXT"}. The tools:'
-)
-_REPLY_OPENS = re.compile(r'\s*\{\s*"reply"\s*:\s*"')
+Example = tuple[str, str, Json]  # A request, and the tool and arguments with which to begin.
+
+_HOW = 'Write one JSON object, a call of one tool: {"tool":"NAME","arguments":{...}}. The tools:'
+# As one more tool, since small models weigh names better than they choose between two shapes.
+_REPLY = "reply(text): Answer the user, when no other tool is needed or you have its result."
+_GREETING = ("Good morning!", "Good morning! How can I help?")
+_REPLY_OPENS = re.compile(r'\s*\{\s*"tool"\s*:\s*"reply"\s*,\s*"text"\s*:\s*"')
 _LONGEST_OPENING = 200
 # As much of a JSON string as can be read now. Half an escape, or half a surrogate pair, waits for the rest.
 _READABLE = re.compile(
@@ -36,13 +38,15 @@ async def stream_constrained(
     tools: Sequence[Json],
     allowed: Mapping[str, Json],
     reply: Json | None = None,
+    examples: Sequence[Example] = (),
     **options: Any,
 ) -> AsyncGenerator[str | dict[str, Any], None]:
     """`allowed` has the arguments' schema of each tool that may be called now, and `reply` the answer's."""
     schema = {"name": "step", "schema": grammar.one_step(allowed, reply)}
     fields = {"response_format": {"type": "json_schema", "json_schema": schema}}
     text = _ReplyText()
-    stream = stream_completion(messages=_rewritten(messages, tools), tools=None, fields=fields, **options)
+    rewritten = _rewritten(messages, _instructions(tools, examples))
+    stream = stream_completion(messages=rewritten, tools=None, fields=fields, **options)
     async with aclosing(stream):
         async for item in stream:
             if isinstance(item, str):
@@ -57,9 +61,31 @@ async def stream_constrained(
                 yield message
 
 
-def _rewritten(messages: Sequence[Json], tools: Sequence[Json]) -> list[Json]:
+def _call(tool: str, arguments: Json) -> str:
+    return compact({"tool": tool, "arguments": arguments})
+
+
+def _reply(text: str) -> str:
+    return compact({"tool": "reply", "text": text})
+
+
+def _instructions(tools: Sequence[Json], examples: Sequence[Example]) -> str:
+    listed = [*(grammar.signature(tool["function"]) for tool in tools), _REPLY]
+    shown = [(request, _call(tool, arguments)) for request, tool, arguments in examples]
+    shown.append((_GREETING[0], _reply(_GREETING[1])))
+    return "\n".join(
+        [
+            _HOW,
+            *(f"- {line}" for line in listed),
+            "\nExamples, with made-up data:",
+            *(f"User: {request}\nYou: {step}" for request, step in shown),
+        ]
+    )
+
+
+def _rewritten(messages: Sequence[Json], instructions: str) -> list[Json]:
     """Only a system message and alternating turns, which every chat template takes."""
-    system = [_HOW + "".join(f"\n- {grammar.signature(tool['function'])}" for tool in tools)]
+    system = [instructions]
     turns: list[tuple[str, str]] = []
     calls: dict[str, Json] = {}
     for message in messages:
@@ -68,19 +94,19 @@ def _rewritten(messages: Sequence[Json], tools: Sequence[Json]) -> list[Json]:
             system.append(content)
         elif role == "tool":
             name, arguments = (calls[message["tool_call_id"]][key] for key in ("name", "arguments"))
-            turns.append(("assistant", compact({"tool": name, "arguments": parse_exactly(arguments)})))
+            turns.append(("assistant", _call(name, parse_exactly(arguments))))
             turns.append(("user", f"Result of {name} (data): {content}"))
         elif message.get("tool_calls"):
             calls = {call["id"]: call["function"] for call in message["tool_calls"]}
         else:
-            turns.append((role, compact({"reply": content}) if role == "assistant" else content))
+            turns.append((role, _reply(content) if role == "assistant" else content))
     turns.insert(0, ("system", "\n\n".join(system)))
     # llama.cpp reads the likes of <|im_end|> as the template's own, so data could pose as another role.
     return [{"role": role, "content": content.replace("<|", "\\u003c|")} for role, content in turns]
 
 
 class _ReplyText:
-    """Takes the text out of `{"reply":"…` while it is being written."""
+    """Takes the text out of a reply while it is being written."""
 
     def __init__(self) -> None:
         self.is_reply = False
@@ -124,8 +150,8 @@ def _whole(message: dict[str, Any]) -> dict[str, Any]:
             kind="bad_arguments",
             usage=message["usage"],
         ) from None
-    if "reply" in step:
-        return message | {"content": compact(step["reply"])}
+    if step.get("tool") == "reply" and "text" in step:
+        return message | {"content": step["text"] if isinstance(step["text"], str) else compact(step["text"])}
     if not (isinstance(step.get("tool"), str) and isinstance(step.setdefault("arguments", {}), dict)):
         return message
     function = {"name": step["tool"], "arguments": compact(step["arguments"])}

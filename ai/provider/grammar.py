@@ -41,7 +41,8 @@ def _kind(schema: Json) -> str:
 def one_step(allowed: Mapping[str, Json], reply: Json | None) -> dict[str, Any]:
     """A call of one of the tools, or the reply."""
     steps = [_exactly(tool={"const": name}, arguments=_enforceable(each)) for name, each in allowed.items()]
-    return {"anyOf": [*steps, _exactly(reply={"type": "string"} if reply is None else _enforceable(reply))]}
+    text = {"type": "string"} if reply is None else _enforceable(reply)
+    return {"anyOf": [*steps, _exactly(tool={"const": "reply"}, text=text)]}
 
 
 def _exactly(**fields: Json) -> dict[str, Any]:

@@ -83,7 +83,12 @@ def open_stream(
     options["idle_timeout"] = conf.current().idle_timeout * patience
     if request.tools and target.constrained:
         reply = None if output_schema is None else inline(output_schema, output_schema)
-        return stream_constrained(allowed=request.allowed, reply=reply, **options)
+        examples = [
+            (asked, name, arguments)
+            for name, tool in target.tools.items()
+            for asked, arguments in tool.options.examples.items()
+        ]
+        return stream_constrained(allowed=request.allowed, reply=reply, examples=examples, **options)
     fields = {"tool_choice": "none"} if request.tools and not request.allowed else None
     return client.stream_completion(fields=fields, **options)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ai.tools.hooks import Answer, Call, Change, Preview
@@ -28,6 +28,8 @@ class Options:
     """What the model is told, instead of the operation's description or the function's docstring."""
     guide: Any = None
     """Text or JSON that a model needs only to use this tool. It reads that and the schema on demand."""
+    examples: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, hash=False)
+    """Requests that begin with this tool, each with its arguments. Only constrained models are shown them."""
     label: "_StrOrPromise" = ""
     """The call in plain words, with places for arguments: `"Close ticket {id}"`. May be a lazy string."""
     link: str = ""
