@@ -1,4 +1,4 @@
-"""Child processes that end when this one does."""
+"""Child processes that give way to this one, and end when it does."""
 
 import subprocess
 import sys
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 _TETHER = Path(__file__).with_name("tether.py")
+_WINDOWS_FLAGS = ("CREATE_NEW_PROCESS_GROUP", "BELOW_NORMAL_PRIORITY_CLASS")
 
 
 @contextmanager
@@ -28,7 +29,7 @@ def tethered(
         cwd=cwd,
         env=env,
         start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        creationflags=sum(getattr(subprocess, flag, 0) for flag in _WINDOWS_FLAGS),
     )
     try:
         yield child

@@ -1,5 +1,6 @@
 """The embedded model as a Provider row, which is how every door finds it."""
 
+import textwrap
 from datetime import timedelta
 
 from django.utils import timezone
@@ -13,9 +14,10 @@ from ai.models import Provider, Turn
 
 # A killed process cannot take its row away, so the row lapses unless it is renewed.
 _LEASE = timedelta(seconds=10)
-# Left alone, the small model may repeat itself until its context is full.
+# Left alone, a small model may repeat itself until its context is full.
+_ANSWER_TOKENS = 1_024
 _SMALL_ANSWER_TOKENS = 512
-_SMALL_TEMPERATURE = 0.2
+_NOTICE_LENGTH = 500
 
 
 def is_wanted() -> bool:
@@ -23,37 +25,36 @@ def is_wanted() -> bool:
 
 
 @sensitive_variables()
-def renew(model: Source, server: ModelServer) -> None:
+def renew(model: Source, server: ModelServer, setback: str) -> Provider | None:
+    """Gives the row when it is new. `setback` says why the model stands in for another, if it does."""
     alive_until = timezone.now() + _LEASE
     if Provider.objects.filter(embedded=True, api_base=server.api_base).update(alive_until=alive_until):
-        return
+        return None
     withdraw()
-    with_tools = server.takes_tools and not model.is_small
     provider = Provider(
         name=f"Embedded {model.name}"[:100],
         api_base=server.api_base,
         model=model.name,
         context_tokens=server.context_tokens,
-        max_output_tokens=_SMALL_ANSWER_TOKENS if model.is_small else None,
-        temperature=_SMALL_TEMPERATURE if model.is_small else None,
-        tool_access=Provider.ToolAccess.ALL if with_tools else Provider.ToolAccess.NONE,
-        notice="" if with_tools else _notice(model),
+        max_output_tokens=_SMALL_ANSWER_TOKENS if model.is_small else _ANSWER_TOKENS,
+        temperature=0,
+        tool_access=Provider.ToolAccess.NONE if model.is_small else Provider.ToolAccess.ALL,
+        tool_calling=Provider.ToolCalling.NATIVE if model.is_small else Provider.ToolCalling.CONSTRAINED,
+        notice=_small_notice(model, setback) if model.is_small else "",
         embedded=True,
         alive_until=alive_until,
     )
     provider.api_key = server.key
     provider.save()
+    return provider
 
 
-def _notice(model: Source) -> str:
-    config = conf.current()
-    if not model.is_small:
-        about = "cannot call tools"
-    elif config.local_model:
-        about = "is a very small model, and often wrong"
-    else:
-        about = "stands in for the default model, which could not be had. It is very small, and often wrong"
-    return f"{model.name} {about}. It cannot see {config.data_name}."
+def _small_notice(model: Source, setback: str) -> str:
+    limits = f"is very small, and often wrong. It cannot see {conf.current().data_name}."
+    if not setback:
+        return f"{model.name} {limits}"
+    ending = f"{model.name} stands in for the default model. It {limits}"
+    return f"{textwrap.shorten(setback, max(_NOTICE_LENGTH - len(ending) - 1, 10))} {ending}"[:_NOTICE_LENGTH]
 
 
 def withdraw() -> None:

@@ -1,8 +1,10 @@
 """One run of llama.cpp's server, on loopback and behind a key of its own."""
 
+import json
 import os
 import secrets
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -14,15 +16,21 @@ from typing import Any
 
 import httpx
 
+from ai.local import machine
 from ai.local.children import last_complaint, tethered
 from ai.local.errors import LocalModelError
 from ai.local.sources import Source, Store
 
 _LOAD_SECONDS = 600
-_CONTEXT_TOKENS = 16_384
-_SMALL_CONTEXT_TOKENS = 4_096
-# The site's environment holds secrets, and LLAMA_ARG_* there could open the server up.
-_INHERITED = ("PATH", "HOME", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT", "USERPROFILE", "LOCALAPPDATA")
+_COMMAND = (sys.executable, "-P", str(Path(__file__).with_name("llama.py")))
+_SMOLLM3_TEMPLATE = Path(__file__).with_name("smollm3.jinja")
+# The key, its type (a string), the value's length and the value, as a GGUF's header has them.
+_SMOLLM3_HEADER = b"general.architecture" + struct.pack("<IQ", 8, 7) + b"smollm3"
+# Only what Python needs: the site's environment holds secrets, and LLAMA_* there could open the server up.
+_INHERITED = (
+    *("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE"),
+    *("TEMP", "TMP", "SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
+)
 
 
 @dataclass(frozen=True)
@@ -30,19 +38,23 @@ class ModelServer:
     api_base: str
     key: str = field(repr=False)
     context_tokens: int
-    takes_tools: bool
     process: "subprocess.Popen[bytes]"
+
+
+def check_runtime(store: Store, pause: Callable[[], None]) -> None:
+    """A model is not worth downloading where llama.cpp cannot run."""
+    with _llama(store) as process:
+        while process.poll() is None:
+            pause()
+    if process.returncode:
+        raise LocalModelError(f"llama.cpp cannot run here: {last_complaint(store.log)}.")
 
 
 @contextmanager
 def serving(store: Store, model: Source, pause: Callable[[], None]) -> Iterator[ModelServer]:
     """Yields once the model answers. `pause` is called between looks, and may raise to give up."""
     port, key = _free_port(), secrets.token_urlsafe(32)
-    command, env = _command(store, model, port), _environment(store, key)
-    with (
-        store.log.open("wb") as log,
-        tethered(command, stdout=log, stderr=log, cwd=store.root, env=env) as process,
-    ):
+    with _llama(store, json.dumps(_options(store, model, port)), key=key) as process:
         address = f"http://127.0.0.1:{port}"
         deadline = time.monotonic() + _LOAD_SECONDS
         with httpx.Client(headers={"Authorization": f"Bearer {key}"}, trust_env=False, timeout=2) as http:
@@ -53,8 +65,6 @@ def serving(store: Store, model: Source, pause: Callable[[], None]) -> Iterator[
             api_base=f"{address}/v1",
             key=key,
             context_tokens=properties["default_generation_settings"]["n_ctx"],
-            # A template without tools makes the server drop them silently.
-            takes_tools=bool(properties.get("chat_template_caps", {}).get("supports_tools")),
             process=process,
         )
 
@@ -74,36 +84,38 @@ def _check_loading(process: "subprocess.Popen[bytes]", model: Source, log: Path,
         raise LocalModelError(f"{model.name} did not load in {_LOAD_SECONDS // 60} minutes. See {log}.")
 
 
-def _command(store: Store, model: Source, port: int) -> list[str]:
-    options = {
-        "--model": store.weights(model),
-        "--alias": model.name,
-        "--host": "127.0.0.1",
-        "--port": port,
-        "--ctx-size": _SMALL_CONTEXT_TOKENS if model.is_small else _CONTEXT_TOKENS,
-        "--parallel": 1,
-        "--threads": _threads(),
-        "--cache-ram": 512,  # MiB of earlier prompts; it would keep up to 8 GiB.
-        "--reasoning": "off",  # On a CPU, thinking puts minutes before the first word.
-    }
-    pairs = [str(part) for pair in options.items() for part in pair]
-    return [str(store.program), *pairs, "--jinja", "--offline", "--no-ui", "--no-slots"]
-
-
-def _threads() -> int:
-    """llama.cpp's own count (-1) ignores a container's share of the cores, and then crawls."""
-    if sys.platform == "linux" and (allowed := len(os.sched_getaffinity(0))) != os.cpu_count():
-        return allowed
-    return -1
-
-
-def _environment(store: Store, key: str) -> dict[str, str]:
+@contextmanager
+def _llama(store: Store, *arguments: str, key: str = "") -> Iterator["subprocess.Popen[bytes]"]:
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    # Windows finds the runtime's libraries by PATH.
-    env["PATH"] = os.pathsep.join([str(store.program.parent), str(store.runtime), env.get("PATH", "")])
-    # Other users can read a command line, but not an environment.
-    env["LLAMA_API_KEY"] = key
-    return env
+    env["LLAMA_API_KEY"] = key  # Other users can read a command line, but not an environment.
+    env["OMP_WAIT_POLICY"] = "PASSIVE"  # Threads that spin while they wait crawl on a busy machine.
+    with (
+        store.log.open("wb") as log,
+        tethered([*_COMMAND, *arguments], stdout=log, stderr=log, cwd=store.root, env=env) as process,
+    ):
+        yield process
+
+
+def _options(store: Store, model: Source, port: int) -> dict[str, object]:
+    weights = store.weights(model)
+    if weights is None:
+        raise LocalModelError(f"The file of {model.name} is gone. The next start fetches it anew.")
+    return {
+        "weights": str(weights),
+        "name": model.name,
+        "port": port,
+        "context_tokens": model.context_tokens,
+        # llama.cpp's own count (-1) ignores a container's share of the cores, and then crawls.
+        "threads": machine.core_limit() or -1,
+        "template": _template(weights),
+    }
+
+
+def _template(weights: Path) -> str:
+    """Empty for the template that is in the file."""
+    with weights.open("rb") as file:
+        is_smollm3 = _SMOLLM3_HEADER in file.read(4096)
+    return _SMOLLM3_TEMPLATE.read_text(encoding="utf-8") if is_smollm3 else ""
 
 
 def _free_port() -> int:

@@ -3,14 +3,21 @@
 import hashlib
 import os
 import re
-import sys
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from ai.local.errors import LocalModelError
 
-DEFAULT_REPO = "Qwen/Qwen3-1.7B-GGUF"
+DEFAULT_REPO = "HuggingFaceTB/SmolLM3-3B"
 SMALL_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
+EARLIER_DEFAULT_REPO = "Qwen/Qwen3-1.7B-GGUF"
+# The models that can be the default, each with the GGUF of its makers or of llama.cpp's.
+READY_MADE = {
+    "HuggingFaceTB/SmolLM3-3B": "ggml-org/SmolLM3-3B-GGUF",
+    "ibm-granite/granite-3.3-2b-instruct": "ibm-granite/granite-3.3-2b-instruct-GGUF",
+}
+_NAMED_CONTEXT_TOKENS = 16_384
 
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<pattern>[^:]+))?", re.ASCII)
 
@@ -28,11 +35,22 @@ class HubModel:
     def is_small(self) -> bool:
         return self.repo.casefold() == SMALL_REPO.casefold()
 
+    @property
+    def ready_made(self) -> str | None:
+        return READY_MADE.get(self.repo)
+
+    @property
+    def context_tokens(self) -> int:
+        if self.is_small:
+            return 4_096
+        return 8_192 if self.ready_made else _NAMED_CONTEXT_TOKENS
+
 
 @dataclass(frozen=True)
 class FileModel:
     path: Path
     is_small = False
+    context_tokens = _NAMED_CONTEXT_TOKENS
 
     @property
     def name(self) -> str:
@@ -42,11 +60,12 @@ class FileModel:
 Source = HubModel | FileModel
 
 
-def candidates(setting: str) -> list[Source]:
+def candidates(setting: str, store: "Store") -> list[Source]:
     """The models to try, in order. One that the site named has no stand-in."""
     setting = setting.strip()
     if not setting:
-        return [HubModel(DEFAULT_REPO), HubModel(SMALL_REPO)]
+        earlier = HubModel(EARLIER_DEFAULT_REPO)  # Whoever has it is spared a new download.
+        return [earlier if store.weights(earlier) else HubModel(DEFAULT_REPO), HubModel(SMALL_REPO)]
     path = os.path.expanduser(setting)  # noqa: PTH111  # Path's methods raise on some strings.
     if os.path.isfile(path):  # noqa: PTH113
         return [_file_model(Path(path))]
@@ -68,18 +87,9 @@ def _file_model(path: Path) -> FileModel:
 
 @dataclass(frozen=True)
 class Store:
-    """The folder of downloads. A part counts as there only once its marker is, which is written last."""
+    """The folder of downloads. A model counts as there only once its marker is, which is written last."""
 
     root: Path
-
-    @property
-    def runtime(self) -> Path:
-        return self.root / "runtime"
-
-    @property
-    def program(self) -> Path:
-        windows = sys.platform == "win32"
-        return self.runtime / ("Library/bin/llama-server.exe" if windows else "bin/llama-server")
 
     @property
     def log(self) -> Path:
@@ -89,11 +99,10 @@ class Store:
     def lock(self) -> Path:
         return self.root / "lock"
 
-    def has_runtime(self) -> bool:
-        return (self.runtime / "complete").exists() and self.program.exists()
-
-    def mark_runtime(self) -> None:
-        (self.runtime / "complete").touch()
+    def remove_earlier_runtime(self) -> None:
+        """An earlier release kept a gigabyte of llama.cpp here."""
+        for name in ("runtime", "cache"):
+            shutil.rmtree(self.root / name, ignore_errors=True)
 
     def folder(self, model: HubModel) -> Path:
         variant = f"--{hashlib.sha256(model.pattern.encode()).hexdigest()[:8]}" if model.pattern else ""
@@ -110,6 +119,3 @@ class Store:
 
     def mark_weights(self, model: HubModel, weights: Path) -> None:
         (self.folder(model) / "complete").write_text(weights.name, encoding="utf-8")
-
-    def holds(self, model: Source) -> bool:
-        return self.has_runtime() and self.weights(model) is not None

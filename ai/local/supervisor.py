@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 from django.core.files import locks
 from django.db import connections
@@ -15,10 +16,13 @@ from ai.local import offer, status
 from ai.local.children import last_complaint
 from ai.local.errors import CannotFetch, LocalModelError
 from ai.local.fetch import fetch
-from ai.local.server import serving
-from ai.local.sources import Source, Store, candidates
+from ai.local.server import ModelServer, check_runtime, serving
+from ai.local.sources import HubModel, Source, Store, candidates
+from ai.models import Provider
 
 logger = logging.getLogger(__name__)
+
+_Result = TypeVar("_Result")
 
 _PAUSE_SECONDS = 0.1
 _LOOK_SECONDS = 2.0
@@ -81,49 +85,57 @@ class Supervisor:
     def _try_each_model(self) -> str:
         """Returns only when none will run, with the reasons."""
         try:
-            models = candidates(str(conf.current().local_model))
+            models = candidates(str(conf.current().local_model), self._store)
+            check_runtime(self._store, self._pause)
         except LocalModelError as error:
             return str(error)
+        self._store.remove_earlier_runtime()
         reasons: list[str] = []
         can_fetch = True
         for model in models:
-            if can_fetch or self._store.holds(model):
-                preface = f"{reasons[0]} Falling back to the small model. " if reasons else ""
+            if can_fetch or self._store.weights(model):
                 try:
-                    self._provide(model, preface)
+                    self._provide(model, setback=reasons[0] if reasons else "")
                 except LocalModelError as error:
                     reasons.append(str(error))
                     can_fetch = not isinstance(error, CannotFetch)
         return " ".join(dict.fromkeys(reasons))
 
-    def _provide(self, model: Source, preface: str) -> None:
-        if preface:
+    def _provide(self, model: Source, setback: str) -> None:
+        if preface := _preface(setback):
             status.say(preface.strip())
-        if not self._store.holds(model):
+        if isinstance(model, HubModel) and not self._store.weights(model):
             status.report("downloading", f"Looking for {model.name}.", preface=preface)
             fetch(self._store, model, self._pause, preface)
         starts = 0
         while starts < _STARTS:
             began = time.monotonic()
-            self._serve(model, preface)
+            self._serve(model, setback)
             starts = 1 if time.monotonic() - began > _STEADY_SECONDS else starts + 1
         log = self._store.log
         raise LocalModelError(f"{model.name} stopped {_STARTS} times: {last_complaint(log)}. See {log}.")
 
-    def _serve(self, model: Source, preface: str) -> None:
+    def _serve(self, model: Source, setback: str) -> None:
         """Returns when the model's server has died."""
-        status.report("starting", f"Starting {model.name}.", preface=preface)
+        status.report("starting", f"Starting {model.name}.", preface=_preface(setback))
         with serving(self._store, model, self._pause) as server:
             try:
-                while server.process.poll() is None:
-                    _despite_outage(lambda: offer.renew(model, server))
-                    status.report("ready", f"{model.name} is ready.", preface=preface)
-                    self._pause_while(lambda: server.process.poll() is None, _LOOK_SECONDS)
+                self._keep_offering(model, server, setback)
             except _Replaced:
                 self._let_answers_finish(model)
                 raise
             finally:
                 _despite_outage(offer.withdraw)
+
+    def _keep_offering(self, model: Source, server: ModelServer, setback: str) -> None:
+        is_cold = True
+        while server.process.poll() is None:
+            provider = _despite_outage(lambda: offer.renew(model, server, setback))
+            if provider and is_cold:
+                is_cold = False
+                threading.Thread(target=_warm_up, args=[provider], name="ai-warm-up", daemon=True).start()
+            status.report("ready", f"{model.name} is ready.", preface=_preface(setback))
+            self._pause_while(lambda: server.process.poll() is None, _LOOK_SECONDS)
 
     def _let_answers_finish(self, model: Source) -> None:
         _despite_outage(offer.withdraw)
@@ -149,6 +161,18 @@ class Supervisor:
             raise _Stopped
 
 
+def _warm_up(provider: Provider) -> None:
+    """Runs once for each start of the model's server, on a thread that nothing waits for."""
+    try:
+        pass
+    finally:
+        connections.close_all()
+
+
+def _preface(setback: str) -> str:
+    return f"{setback} Falling back to the small model. " if setback else ""
+
+
 def withdraw_if_abandoned(store: Store) -> None:
     if store.lock.exists():
         with _claim(store) as claimed:
@@ -163,7 +187,7 @@ def _claim(store: Store) -> Iterator[bool]:
         yield locks.lock(file, locks.LOCK_EX | locks.LOCK_NB)
 
 
-def _despite_outage(work: Callable[[], bool | None]) -> bool | None:
+def _despite_outage(work: Callable[[], _Result]) -> _Result | None:
     """None when the database is away. Whatever was missed is tried again at the next look."""
     with suppress(*OUTAGE):
         return work()

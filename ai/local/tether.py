@@ -12,6 +12,12 @@ import sys
 import threading
 
 _PR_SET_PDEATHSIG = 1
+_NICENESS = 5
+_CAUSES = {
+    4: "the CPU lacks instructions that it needs, such as AVX2",
+    9: "it was killed, perhaps for lack of memory",
+}
+_asked_to_end = threading.Event()
 
 
 def _die_with_parent() -> None:
@@ -23,10 +29,13 @@ def _die_with_parent() -> None:
 def _kill_when_input_closes(program: "subprocess.Popen[bytes]") -> None:
     while os.read(0, 1):
         pass
+    _asked_to_end.set()
     program.kill()  # Neither a download nor the model server has anything to save.
 
 
 def main(command: list[str]) -> int:
+    if sys.platform != "win32":
+        os.nice(_NICENESS)
     before = _die_with_parent if sys.platform == "linux" else None
     try:
         program = subprocess.Popen(command, stdin=subprocess.DEVNULL, preexec_fn=before)
@@ -34,7 +43,10 @@ def main(command: list[str]) -> int:
         print(f"error: {command[0]} cannot be run: {error.strerror}", file=sys.stderr)
         return 127
     threading.Thread(target=_kill_when_input_closes, args=[program], daemon=True).start()
-    return program.wait()
+    if (status := program.wait()) < 0 and not _asked_to_end.is_set():
+        # A program that a signal ends cannot say why.
+        print(f"error: {_CAUSES.get(-status) or signal.strsignal(-status)}", file=sys.stderr)
+    return status
 
 
 if __name__ == "__main__":

@@ -17,14 +17,11 @@ def hub(monkeypatch):
 
 
 @pytest.fixture
-def store(tmp_path, hub):
-    """A data folder whose llama-server is the stand-in, and whose hub is on loopback."""
+def store(tmp_path, hub, monkeypatch):
+    """A data folder whose llama.cpp is the stand-in, and whose hub is on loopback."""
     if sys.platform == "win32":
-        pytest.skip("the stand-in for llama-server is a script, which Windows cannot run as a program")
+        pytest.skip("the tests of the model's process use Unix's signals")
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("stand_in")))
     store = Store(tmp_path / "local-model")
-    store.program.parent.mkdir(parents=True)
-    script = Path(__file__).with_name("stand_in.py")
-    store.program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -IS "{script}" "$@"\n')
-    store.program.chmod(0o755)
-    store.mark_runtime()
+    store.root.mkdir()
     return store

@@ -17,6 +17,7 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos = {}
         self.asked = []
+        self.sent = []
         self.ranges = []
         self.cut_after = None
         self.go_on = threading.Event()
@@ -46,6 +47,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif rest[0] == "tree":
             self._send(200, json.dumps([_entry(*file) for file in files.items()]).encode())
         else:
+            self.server.sent.append(rest[2])
             self._send_file(files[rest[2]])
 
     def _send_file(self, data):

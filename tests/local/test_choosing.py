@@ -1,8 +1,12 @@
+from pathlib import Path
+
 import pytest
 
 from ai.local.errors import LocalModelError
 from ai.local.fetch.hub import HubFile, choose
-from ai.local.sources import DEFAULT_REPO, SMALL_REPO, FileModel, HubModel, candidates
+from ai.local.sources import DEFAULT_REPO, SMALL_REPO, FileModel, HubModel, Store, candidates
+
+EMPTY = Store(Path("no-such-folder"))
 
 
 def chosen(sizes, pattern=""):
@@ -11,7 +15,7 @@ def chosen(sizes, pattern=""):
 
 
 def test_the_small_model_stands_behind_the_default_one():
-    assert candidates("") == [HubModel(DEFAULT_REPO), HubModel(SMALL_REPO)]
+    assert candidates("", EMPTY) == [HubModel(DEFAULT_REPO), HubModel(SMALL_REPO)]
 
 
 @pytest.mark.parametrize(
@@ -23,7 +27,7 @@ def test_the_small_model_stands_behind_the_default_one():
     ],
 )
 def test_a_named_hub_model_is_the_only_one_tried(setting, model):
-    assert candidates(setting) == [model]
+    assert candidates(setting, EMPTY) == [model]
 
 
 def test_a_relative_path_that_looks_like_a_hub_name_is_the_file(tmp_path, monkeypatch):
@@ -31,7 +35,7 @@ def test_a_relative_path_that_looks_like_a_hub_name_is_the_file(tmp_path, monkey
     path.parent.mkdir()
     path.write_bytes(b"GGUF")
     monkeypatch.chdir(tmp_path)
-    assert candidates("models/mine") == [FileModel(path.resolve())]
+    assert candidates("models/mine", EMPTY) == [FileModel(path.resolve())]
 
 
 @pytest.mark.parametrize(
@@ -39,13 +43,13 @@ def test_a_relative_path_that_looks_like_a_hub_name_is_the_file(tmp_path, monkey
 )
 def test_a_setting_that_is_neither_a_file_nor_a_hub_name_is_explained(setting):
     with pytest.raises(LocalModelError, match="neither a file nor a hub model"):
-        candidates(setting)
+        candidates(setting, EMPTY)
 
 
 def test_a_file_of_another_format_is_refused(tmp_path):
     (tmp_path / "model.gguf").write_text("<html>Not found</html>")
     with pytest.raises(LocalModelError, match="not a GGUF file"):
-        candidates(str(tmp_path / "model.gguf"))
+        candidates(str(tmp_path / "model.gguf"), EMPTY)
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,26 @@
-"""The embedded model from start to stop, with a stand-in for llama-server and a hub on loopback."""
+"""The embedded model from start to stop, with a stand-in for llama.cpp and a hub on loopback."""
 
 import json
 import os
 import signal
 import socket
 import sys
+import threading
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
 from ai.local import EmbeddedModel, progress, status, supervisor
-from ai.local.sources import DEFAULT_REPO, SMALL_REPO, HubModel
+from ai.local.sources import DEFAULT_REPO, READY_MADE, SMALL_REPO, HubModel
 from ai.models import Provider, choices
+from tests.local import toy
 from tests.support import Server, free_port, text, until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
-WEIGHTS = b"GGUF tools" + bytes(40_000)
+WEIGHTS = b"GGUF" + bytes(40_000)
+NAME = HubModel(DEFAULT_REPO).name
 
 
 @pytest.fixture
@@ -47,7 +50,7 @@ def starts(store):
 
 def is_listening(start):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", int(start["argv"][start["argv"].index("--port") + 1]))) == 0
+        return probe.connect_ex(("127.0.0.1", start["port"])) == 0
 
 
 def put_in_store(store, repo, weights):
@@ -62,7 +65,7 @@ def add_provider():
 
 
 def test_a_download_shows_its_size_goes_on_after_a_stop_and_is_made_only_once(model, hub, capsys):
-    hub.repos[DEFAULT_REPO] = {"README.md": b"Hi", "Qwen3-1.7B-Q8_0.gguf": WEIGHTS}
+    hub.repos[READY_MADE[DEFAULT_REPO]] = {"README.md": b"Hi", "m-Q8_0.gguf": WEIGHTS}
     hub.cut_after = 15_000
     hub.go_on.clear()
     model.start()
@@ -73,17 +76,40 @@ def test_a_download_shows_its_size_goes_on_after_a_stop_and_is_made_only_once(mo
     hub.cut_after = None
     hub.go_on.set()
     model.start()
-    assert reaches("ready")["detail"] == "Qwen3-1.7B is ready."
+    assert reaches("ready")["detail"] == f"{NAME} is ready."
     assert hub.ranges == [None, "bytes=15000-"]
-    assert "Downloading Qwen3-1.7B. 0 MB of 0 MB" in capsys.readouterr().err
+    assert f"Downloading {NAME}. 0 MB of 0 MB" in capsys.readouterr().err
     model.stop()
 
     hub.asked.clear()
     model.start()
     reaches("ready")
     [choice] = choices()
-    assert (choice.id, choice.provider.tool_access, choice.provider.notice) == ("Qwen3-1.7B", "all", "")
-    assert hub.asked == []
+    assert choice.id == NAME and hub.asked == []
+
+
+def test_the_default_is_converted_in_view_and_offered_with_constrained_calls(model, hub, capsys):
+    hub.repos[DEFAULT_REPO] = toy.files()
+    model.start()
+    reaches("ready")
+    assert f"Converting {NAME} for llama.cpp. 0 MB of 0 MB" in capsys.readouterr().err
+    row = Provider.objects.get()
+    assert (row.tool_access, row.tool_calling, row.notice) == ("all", "constrained", "")
+    assert (row.context_tokens, row.max_output_tokens, row.temperature) == (8192, 1024, 0)
+
+
+def test_the_earlier_default_stays_in_use_and_its_runtime_is_removed(model, store, hub):
+    for name, data in {
+        "models/Qwen--Qwen3-1.7B-GGUF/Qwen3-1.7B-Q8_0.gguf": WEIGHTS,
+        "models/Qwen--Qwen3-1.7B-GGUF/complete": b"Qwen3-1.7B-Q8_0.gguf",
+        "runtime/bin/llama-server": b"",
+        "cache/index/packages": b"",
+    }.items():
+        (store.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (store.root / name).write_bytes(data)
+    model.start()
+    assert reaches("ready")["detail"] == "Qwen3-1.7B is ready." and hub.asked == []
+    assert [path.name for path in store.root.iterdir() if path.is_dir()] == ["models"]
 
 
 def test_a_refused_default_falls_back_to_the_small_model_and_says_so(model, store, settings, capsys):
@@ -95,7 +121,8 @@ def test_a_refused_default_falls_back_to_the_small_model_and_says_so(model, stor
     assert said in capsys.readouterr().err
     provider = Provider.objects.get()
     assert provider.tool_access == "none" and provider.notice.endswith("It cannot see tickets.")
-    assert "stands in for the default model" in provider.notice
+    assert "(HTTP 403). SmolLM2-135M-Instruct stands in for the default model." in provider.notice
+    assert (provider.max_output_tokens, provider.temperature) == (512, 0)
 
 
 def test_a_default_that_does_not_start_falls_back_too(model, store):
@@ -120,21 +147,27 @@ def test_without_a_network_it_says_how_to_add_a_provider_or_runs_what_it_has(mod
         reaches("ready")
 
 
-def test_a_file_of_ones_own_still_needs_the_network_once_for_llama_cpp(model, store, own_file, monkeypatch):
-    store.program.unlink()
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        for name in ("HTTPS_PROXY", "https_proxy"):
-            monkeypatch.setenv(name, f"http://127.0.0.1:{deaf.getsockname()[1]}")
-        model.start()
-        assert reaches("failed")["detail"].startswith("conda-forge cannot be reached")
+@pytest.mark.parametrize(
+    ("wheel", "advice"),
+    [
+        ("raise ModuleNotFoundError", "It comes with fluksio-assistant[local], on Linux"),
+        ("raise ImportError('libgomp.so.1: cannot open')", "Install the system's package libgomp1"),
+        ("import os, signal; os.kill(os.getpid(), signal.SIGILL)", "such as AVX2"),
+    ],
+)
+def test_where_llama_cpp_cannot_run_nothing_is_downloaded(model, hub, tmp_path, monkeypatch, wheel, advice):
+    (tmp_path / "xllamacpp.py").write_text(wheel)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    model.start()
+    detail = reaches("failed")["detail"]
+    assert detail.startswith("llama.cpp cannot run here") and advice in detail and hub.asked == []
 
 
 def test_a_missing_extra_is_explained(model, monkeypatch):
-    monkeypatch.setitem(sys.modules, "rattler", None)
+    monkeypatch.setitem(sys.modules, "gguf", None)
     model.start()
     detail = reaches("failed")["detail"]
-    assert "py-rattler" in detail and "fluksio-assistant[local]" in detail
+    assert "gguf" in detail and "fluksio-assistant[local]" in detail
 
 
 def test_a_named_model_that_fails_has_no_stand_in(model, store, own_file):
@@ -145,12 +178,30 @@ def test_a_named_model_that_fails_has_no_stand_in(model, store, own_file):
     assert choices() == []
 
 
-def test_a_model_whose_template_drops_tools_gets_none_and_says_so(model, own_file):
-    own_file.write_bytes(b"GGUF")
+def test_a_file_of_ones_own_needs_no_hub_and_gets_all_tools(model, store, hub, own_file):
     model.start()
     reaches("ready")
-    provider = Provider.objects.get()
-    assert provider.tool_access == "none" and provider.notice.startswith("Mine cannot call tools.")
+    row = Provider.objects.get()
+    assert (row.tool_access, row.tool_calling, row.context_tokens) == ("all", "constrained", 16_384)
+    assert hub.asked == [] and starts(store)[0]["template"] == ""
+
+
+def test_it_gives_way_to_the_site(model, store, own_file):
+    model.start()
+    reaches("ready")
+    [start] = starts(store)
+    assert start["niceness"] == min(os.nice(0) + 5, 19) and start["env"]["OMP_WAIT_POLICY"] == "PASSIVE"
+
+
+def test_a_slow_warm_up_runs_once_and_holds_up_neither_the_lease_nor_the_stop(model, own_file, monkeypatch):
+    warmed, finish = [], threading.Event()
+    monkeypatch.setattr(supervisor, "_warm_up", lambda row: (warmed.append(row), finish.wait(60)))
+    model.start()
+    until(lambda: warmed, 60, "the warm-up")
+    until(lambda: Provider.objects.get().alive_until > warmed[0].alive_until, what="a renewal")
+    model.stop()
+    assert len(warmed) == 1 and not Provider.objects.exists()
+    finish.set()
 
 
 def test_it_listens_on_loopback_with_a_key_that_only_its_environment_holds(
@@ -205,7 +256,7 @@ def test_a_server_that_dies_is_started_again_but_not_for_ever(model, store, own_
     for count in (1, 2, 3):
         until(lambda n=count: choices() and len(starts(store)) == n and is_offered(starts(store)[-1]))
         os.kill(starts(store)[-1]["pid"], signal.SIGKILL)
-    assert reaches("failed")["detail"].startswith("Mine stopped 3 times")
+    assert reaches("failed")["detail"].startswith("Mine stopped 3 times: error: it was killed")
     assert choices() == []
 
 

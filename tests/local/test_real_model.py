@@ -1,73 +1,103 @@
-"""Turns against a real llama-server. They test the protocol, not the model's skill."""
+"""The real llama.cpp, with the small model and with toys. They test the protocol, not a model's skill."""
+
+import json
+import time
+from contextlib import contextmanager
 
 import httpx
 import pytest
+from gguf import GGMLQuantizationType as Kind
 
-from tests.local import real
-from tests.support import Server, needs, of, text, types, until
+from ai.local.fetch.convert import to_gguf
+from ai.local.server import serving
+from ai.local.sources import FileModel, Store
+from tests.local import real, toy
+from tests.support import Server, needs, of, text, until
 
 pytestmark = [pytest.mark.model, pytest.mark.timeout(1200)]
 
 ROW = "from ai.models import Provider; row = Provider.objects.get()"
-TAX = {
-    "title": "Tax",
-    "inputs": [{"name": "amount", "type": "number"}],
-    "nodes": [
-        {"id": "total", "type": "formula", "requires": ["amount"], "params": {"expression": "amount * 1.2"}}
-    ],
-    "outputs": ["total"],
-}
+CHAT = [
+    {"role": "system", "content": "Be brief. /think"},
+    {"role": "user", "content": "Hi"},
+    {"role": "assistant", "content": "Hello"},
+    {"role": "user", "content": "Bye"},
+]
+SMOLLM3_PROMPT = (
+    "<|im_start|>system\n## Metadata\n\nReasoning Mode: /no_think\n\n"
+    "## Custom Instructions\n\nBe brief. /think\n\n<|im_end|>\n"
+    "<|im_start|>user\nHi<|im_end|>\n"
+    "<|im_start|>assistant\n<think>\n\n</think>\nHello<|im_end|>\n"
+    "<|im_start|>user\nBye<|im_end|>\n"
+    "<|im_start|>assistant\n<think>\n\n</think>\n"
+)
 
 
 @pytest.fixture
-def site_with(tmp_path):
-    """Starts `serve --local-model`, and gives one of its users once the model is ready."""
-    if not real.CACHE.holds(real.SMALL):
+def store(tmp_path):
+    if not real.CACHE.weights(real.SMALL):
         needs("model")
         real.fill_cache()
-    real.store_in(tmp_path)
-    site = Server(tmp_path, AI_IDLE_TIMEOUT="600", AI_MAX_ROUNDS="3")
+    return real.store_in(tmp_path)
 
-    def start(model):
-        site.env["AI_LOCAL_MODEL"] = str(model)
-        person = site.start("--local-model").new_user()
+
+@contextmanager
+def client_of(store, model):
+    with serving(store, model, lambda: time.sleep(0.05)) as server:
+        headers, address = {"Authorization": f"Bearer {server.key}"}, server.api_base.removesuffix("/v1")
+        with httpx.Client(base_url=address, headers=headers, trust_env=False, timeout=300) as http:
+            yield http
+
+
+def ask(http, messages, **options):
+    body = {"messages": messages, "temperature": 0, "max_tokens": 40, **options}
+    return http.post("/v1/chat/completions", json=body).raise_for_status().json()
+
+
+def test_the_small_model_chats_behind_its_key_and_ends_with_the_site(store):
+    site = Server(store.root.parent, AI_IDLE_TIMEOUT="600", AI_LOCAL_MODEL=real.SMALL.repo)
+    with site.launch("--local-model"):
+        person = site.wait_until_ready().new_user()
         until(lambda: (person.ok("GET", "/ai/setup")["local"] or {}).get("state") in ("ready", "failed"), 120)
         assert person.ok("GET", "/ai/status")["available"], site.output()
-        site.shell(f"{ROW}; row.temperature, row.max_output_tokens = 0, 60; row.save()")
-        return person
+        site.shell(f"{ROW}; row.max_output_tokens = 60; row.save()")
+        events = person.ask("What is the capital of France?")
+        assert "Paris" in text(events) and len(of("delta", events)) > 1
+        assert events[-1]["status"] == "completed" and events[-1]["usage"]["completion_tokens"] > 1
+        assert person.ok("GET", "/ai/setup")["notice"].endswith("It cannot see flows.")
 
-    yield start
-    site.close()
+        address, key = site.shell(f"{ROW}; print(row.api_base, row.api_key)").split()
+        assert httpx.post(f"{address}/chat/completions", json={}, trust_env=False).status_code == 401
+        log = store.log.read_text(errors="replace")
+        assert "France" not in log and key[-8:] not in log
+        site.kill()
+        until(lambda: is_gone(address), what="the model's server to end")
 
 
-def test_the_small_model_chats_behind_its_key_and_ends_with_the_site(site_with):
-    person = site_with(real.SMALL.repo)
-    events = person.ask("What is the capital of France?")
-    assert "Paris" in text(events) and len(of("delta", events)) > 1
-    assert events[-1]["status"] == "completed" and events[-1]["usage"]["completion_tokens"] > 1
-    assert person.ok("GET", "/ai/setup")["notice"].endswith("It cannot see flows.")
-
-    address = person.server.shell(f"{ROW}; print(row.api_base)").strip()
-    assert httpx.post(f"{address}/chat/completions", json={}, trust_env=False).status_code == 401
-    assert "France" not in (person.server.data / "local-model/llama-server.log").read_text(errors="replace")
-    person.server.stop()
-    with pytest.raises(httpx.ConnectError):
+def is_gone(address):
+    try:
         httpx.get(address, trust_env=False)
+    except httpx.TransportError as error:
+        return isinstance(error, httpx.ConnectError)
+    return False
 
 
-def test_a_streamed_tool_call_runs_and_its_result_reaches_the_answer(site_with, tmp_path):
-    # Without the system prompt, which holds the date, the model reads the same words on every run.
-    template = real.TOOL_TEMPLATE.read_text().replace("messages[0].content", "''")
-    person = site_with(real.copy_with_template(template, tmp_path / "small.gguf"))
-    person.server.shell(f"{ROW}; assert row.tool_access == 'all'; row.tool_access = 'reads'; row.save()")
-    editor = person.server.new_user(editor=True)
-    editor.ok("PUT", "/flows/tax", TAX)
-    editor.ok("POST", "/flows/tax/publish", {"version": 1})
+def test_it_keeps_to_a_schema_remembers_earlier_prompts_and_shows_none(store):
+    schema = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]}
+    constraint = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+    question = [{"role": "user", "content": "Think of France. " * 20 + "What is its capital?"}]
+    with client_of(store, real.SMALL) as http:
+        answer = ask(http, question, response_format=constraint)["choices"][0]["message"]["content"]
+        assert json.loads(answer) == {"city": "Paris"}
+        ask(http, CHAT, max_tokens=1)
+        assert ask(http, question, max_tokens=1)["timings"]["cache_n"] > 80
+        assert (http.get("/").status_code, http.get("/slots").status_code) == (404, 501)
 
-    events = person.ask("Run tax with amount 40")
-    assert types(events)[:4] == ["start", "tool_call", "tool_result", "delta"]
-    assert (events[1]["name"], events[1]["arguments"]) == (
-        "run_flow",
-        {"name": "tax", "inputs": {"amount": 40}},
-    )
-    assert events[2]["ok"] and "48" in text(events) and events[-1]["status"] == "completed"
+
+@pytest.mark.parametrize("architecture", ["llama", "smollm3", "granite"])
+def test_each_converted_architecture_runs_and_only_smollm3_gets_our_template(tmp_path, architecture):
+    to_gguf(toy.write(tmp_path, toy.files(architecture)), tmp_path / "toy.gguf", Kind.Q4_0, lambda *_: None)
+    with client_of(Store(tmp_path), FileModel(tmp_path / "toy.gguf")) as http:
+        prompt = http.post("/apply-template", json={"messages": CHAT}).json()["prompt"]
+        assert ask(http, CHAT, max_tokens=1)["usage"]["completion_tokens"] == 1
+    assert prompt == (SMOLLM3_PROMPT if architecture == "smollm3" else "[Be brief. /think][Hi][Hello][Bye]")

@@ -1,4 +1,4 @@
-"""Downloads, made by a child process so that the server never loads their libraries."""
+"""Downloads and conversions, made by a child process so that the server never loads their libraries."""
 
 import json
 import queue
@@ -13,17 +13,16 @@ from typing import IO, Any
 from ai.local import status
 from ai.local.children import last_complaint, tethered
 from ai.local.errors import CannotFetch, LocalModelError
-from ai.local.sources import HubModel, Source, Store
+from ai.local.sources import HubModel, Store
 
-_EXTRA = {"rattler": "py-rattler", "huggingface_hub": "huggingface-hub", "gguf": "gguf"}
+_EXTRA = {"huggingface_hub": "huggingface-hub", "gguf": "gguf"}
 _IMPORT_ROOT = Path(__file__).parents[3]
 
 
-def fetch(store: Store, model: Source, pause: Callable[[], None], preface: str = "") -> None:
-    """Gets what `store` lacks to run `model`. `pause` is called meanwhile, and may raise to give up."""
+def fetch(store: Store, model: HubModel, pause: Callable[[], None], preface: str = "") -> None:
+    """Puts `model` into `store`. `pause` is called meanwhile, and may raise to give up."""
     _require_extra()
-    wanted = [model.repo, model.pattern] if isinstance(model, HubModel) else []
-    command = [sys.executable, "-m", __name__, str(store.root), *wanted]
+    command = [sys.executable, "-m", __name__, str(store.root), model.repo, model.pattern]
     log = store.root / "download.log"
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     with (
@@ -37,7 +36,7 @@ def fetch(store: Store, model: Source, pause: Callable[[], None], preface: str =
                 pause()
             else:
                 _take(json.loads(lines.get()), preface)
-    if not store.holds(model):
+    if not store.weights(model):
         raise LocalModelError(f"The download of {model.name} ended early: {last_complaint(log)}. See {log}.")
 
 

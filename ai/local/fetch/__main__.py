@@ -1,94 +1,115 @@
-"""The child that downloads: `python -m ai.local.fetch FOLDER [REPO PATTERN]`. It reports in JSON lines."""
+"""The child that gets a model: `python -m ai.local.fetch FOLDER REPO PATTERN`. It reports in JSON lines."""
 
 import json
-import shutil
+import re
 import sys
-import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from ai.local.errors import CannotFetch, LocalModelError
-from ai.local.fetch import convert, hub, runtime
-from ai.local.sources import HubModel, Store
-from ai.local.status import megabytes
+from gguf import GGMLQuantizationType as Kind
 
-_UNPACKED_RUNTIME_BYTES = 1_100_000_000
+from ai.local.errors import CannotFetch, LocalModelError, NotOnHub, Unconvertible
+from ai.local.fetch import convert, description, hub, room
+from ai.local.fetch.tensors import tensors_in
+from ai.local.sources import HubModel, Store
+
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+_SAFETENSORS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 
 
 class _Meter:
-    """One count of bytes over all the files, which arrive on several threads."""
+    """One count of bytes over several files or tensors."""
 
     def __init__(self, detail: str, total: int) -> None:
         self._detail, self._total = detail, total
-        self._arrived: dict[str, int] = {}
-        self._lock = threading.Lock()
+        self._done: dict[str, int] = {}
         self._told = 0.0
         _tell(detail=detail, done=0, total=total)
 
     def __call__(self, name: str, size: int) -> None:
-        with self._lock:
-            is_new = name not in self._arrived
-            self._arrived[name] = size
-            done = sum(self._arrived.values())
-            if is_new or done == self._total or time.monotonic() - self._told > 0.2:
-                self._told = time.monotonic()
-                _tell(detail=self._detail, done=min(done, self._total), total=self._total)
+        is_new = name not in self._done
+        self._done[name] = size
+        done = sum(self._done.values())
+        if is_new or done == self._total or time.monotonic() - self._told > 0.2:
+            self._told = time.monotonic()
+            _tell(detail=self._detail, done=min(done, self._total), total=self._total)
 
 
 def _tell(**message: object) -> None:
     print(json.dumps(message), flush=True)
 
 
-def _fetch(store: Store, model: HubModel | None) -> None:
-    if model and store.weights(model):
-        model = None
-    # The hub is asked first: it fails fastest when there is no network.
-    files = hub.files_of(model) if model else []
-    packages = [] if store.has_runtime() else runtime.packages(store)
-    _check_space(store, model, files, with_runtime=bool(packages))
-    parts = [model.name if model else "", "llama.cpp" if packages else ""]
-    total = sum(file.size for file in files) + sum(package.size or 0 for package in packages)
-    meter = _Meter(f"Downloading {' and '.join(filter(None, parts))}.", total)
-    if packages:
-        runtime.install(store, packages, meter)
-    if model:
-        _fetch_weights(store, model, files, meter)
-
-
-def _fetch_weights(store: Store, model: HubModel, files: list[hub.HubFile], meter: _Meter) -> None:
+def _fetch(store: Store, model: HubModel) -> None:
     folder = store.folder(model)
     folder.mkdir(parents=True, exist_ok=True)
-    paths = [hub.download(file, folder, meter) for file in files]
-    if not model.is_small:
-        store.mark_weights(model, paths[0])
-        return
-    _tell(detail=f"Converting {model.name} for llama.cpp.", done=0, total=0)
-    weights = folder / f"{model.name}.gguf"
-    convert.to_gguf(folder, weights)
-    store.mark_weights(model, weights)
-    for path in paths:
-        path.unlink()
-
-
-def _check_space(store: Store, model: HubModel | None, files: list[hub.HubFile], with_runtime: bool) -> None:
-    needed = _UNPACKED_RUNTIME_BYTES if with_runtime else 0
-    if model:
-        there = sum(path.stat().st_size for path in store.folder(model).glob("*"))
-        copies = 2 if model.is_small else 1  # It is converted beside its download.
-        needed += copies * sum(file.size for file in files) - there
-    if needed > (free := shutil.disk_usage(store.root).free):
-        raise LocalModelError(
-            f"It needs {megabytes(needed)} in {store.root}, and {megabytes(free)} are free."
-        )
-
-
-def main(root: str, *wanted: str) -> int:
+    # Once the makers' weights have begun to arrive, they are what goes on.
+    if model.ready_made and not any(folder.glob("*.safetensors*")):
+        with suppress(NotOnHub):
+            return _download_gguf(store, model, hub.choose(hub.files_of(model.ready_made), model))
+    listing = hub.files_of(model.repo)
     try:
-        _fetch(Store(Path(root)), HubModel(*wanted) if wanted else None)
+        files = hub.choose(listing, model)
+    except NotOnHub:
+        if model.pattern and not model.is_small:
+            raise
+        return _download_and_convert(store, model, listing)
+    return _download_gguf(store, model, files)
+
+
+def _download_gguf(store: Store, model: HubModel, files: list[hub.HubFile]) -> None:
+    folder, size = store.folder(model), sum(file.size for file in files)
+    room.check(model.name, folder, weights_bytes=size, disk_bytes=size)
+    meter = _Meter(f"Downloading {model.name}.", size)
+    paths = [hub.download(file, folder, meter) for file in files]
+    store.mark_weights(model, paths[0])
+
+
+def _download_and_convert(store: Store, model: HubModel, listing: list[hub.HubFile]) -> None:
+    folder, kind = store.folder(model), Kind.Q8_0 if model.is_small else Kind.Q4_0
+    parts = _download_source(model, listing, folder, kind)
+    size = sum(tensor.size for part in parts for tensor in tensors_in(part))
+    meter = _Meter(f"Converting {model.name} for llama.cpp.", size)
+    weights = folder / f"{model.name}.gguf"
+    convert.to_gguf(parts, weights, kind, meter)
+    store.mark_weights(model, weights)
+    small_files = [folder / name for name in ("config.json", *_TOKENIZER_FILES)]
+    for path in [*parts, *small_files, *folder.glob("*.part")]:
+        path.unlink(missing_ok=True)
+
+
+def _download_source(model: HubModel, listing: list[hub.HubFile], folder: Path, kind: Kind) -> list[Path]:
+    """Gives the safetensors. Whatever could refuse the model is tried before they are downloaded."""
+    parts = [file for file in listing if _SAFETENSORS.fullmatch(file.name)]
+    if not parts:
+        raise Unconvertible("it has no model.safetensors")
+    _download_quietly(listing, ("config.json",), folder)
+    config = description.read_config(folder)
+    size = sum(part.size for part in parts)
+    converted = convert.expected_size(size, kind)
+    room.check(model.name, folder, weights_bytes=converted, disk_bytes=size + converted)
+    _download_quietly(listing, _TOKENIZER_FILES, folder)
+    description.describe(folder, config)
+    meter = _Meter(f"Downloading {model.name}.", size)
+    return [hub.download(part, folder, meter) for part in parts]
+
+
+def _download_quietly(listing: list[hub.HubFile], names: tuple[str, ...], folder: Path) -> None:
+    for file in listing:
+        if file.name in names:
+            hub.download(file, folder, lambda name, size: None)
+
+
+def main(root: str, repo: str, pattern: str) -> int:
+    try:
+        _fetch(Store(Path(root)), HubModel(repo, pattern))
+    except Unconvertible as error:
+        advice = "Name a model that has one, often NAME-GGUF."
+        _tell(error=f"{repo} has no GGUF file, and cannot be converted: {error}. {advice}", final=False)
     except LocalModelError as error:
         _tell(error=str(error), final=isinstance(error, CannotFetch))
     except OSError as error:
-        _tell(error=f"The download could not be saved in {root}: {error.strerror}.", final=False)
+        _tell(error=f"The model could not be saved in {root}: {error.strerror}.", final=False)
     else:
         return 0
     return 1

@@ -12,10 +12,9 @@ import httpx
 from huggingface_hub import HfApi, RepoFile, get_token, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError
 
-from ai.local.errors import CannotFetch, LocalModelError
+from ai.local.errors import CannotFetch, LocalModelError, NotOnHub
 from ai.local.sources import HubModel
 
-_SMALL_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 _PREFERRED = ("Q4_K_M", "Q5_K_M", "Q4_0", "Q6_K", "Q8_0")
 _PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)", re.IGNORECASE)
 _ANSWER_SECONDS = 10
@@ -31,14 +30,7 @@ class HubFile:
     sha256: str | None = None
 
 
-def files_of(model: HubModel) -> list[HubFile]:
-    listing = _list(model.repo)
-    if not model.is_small:
-        return choose(listing, model)
-    return [file for file in listing if file.name in _SMALL_FILES]
-
-
-def _list(repo: str) -> list[HubFile]:
+def files_of(repo: str) -> list[HubFile]:
     api = HfApi()
     try:
         revision = api.model_info(repo, timeout=_ANSWER_SECONDS).sha
@@ -60,7 +52,8 @@ def _list(repo: str) -> list[HubFile]:
 
 
 def _refusal(name: str, status: int) -> LocalModelError:
-    return LocalModelError(f"The model hub did not give {name} (HTTP {status}).")
+    kind = NotOnHub if status in (401, 403, 404) else LocalModelError
+    return kind(f"The model hub did not give {name} (HTTP {status}).")
 
 
 def choose(listing: Iterable[HubFile], model: HubModel) -> list[HubFile]:
@@ -71,7 +64,7 @@ def choose(listing: Iterable[HubFile], model: HubModel) -> list[HubFile]:
         if file.name.lower().endswith(".gguf") and "mmproj" not in file.name.lower():
             variants.setdefault(_PART.sub("", file.name), []).append(file)
     if not variants:
-        raise LocalModelError(f"{model.repo} has no GGUF file. Name a model that has, often NAME-GGUF.")
+        raise NotOnHub(f"{model.repo} has no GGUF file. Name a model that has, often NAME-GGUF.")
     matching = [name for name in variants if fnmatch.fnmatchcase(name.lower(), f"*{model.pattern.lower()}*")]
     if not matching:
         offered = ", ".join(list(variants)[:12])
@@ -85,7 +78,7 @@ def _rank(name: str) -> int:
 
 
 def download(file: HubFile, folder: Path, on_progress: Callable[[str, int], None]) -> Path:
-    """The hub's own client starts again from nothing after a restart, which hurts at 2 GB."""
+    """The hub's own client starts again from nothing after a restart, which hurts at 6 GB."""
     target = folder / re.sub(r"[^\w.-]", "_", PurePosixPath(file.name).name)
     if not (target.is_file() and target.stat().st_size == file.size):
         # The checksum in the name keeps the parts of two revisions apart.
