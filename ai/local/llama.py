@@ -28,7 +28,8 @@ def _load() -> Any:
     return xllamacpp
 
 
-def _configure(params: Any, options: dict[str, Any]) -> None:
+def _parameters(xllamacpp: Any, options: dict[str, Any]) -> Any:
+    params = xllamacpp.CommonParams()
     params.model.path, params.model_alias = options["weights"], {options["name"]}
     params.hostnames, params.port = ["127.0.0.1"], options["port"]
     params.api_keys = [os.environ["LLAMA_API_KEY"]]
@@ -39,15 +40,17 @@ def _configure(params: Any, options: dict[str, Any]) -> None:
     params.use_jinja, params.chat_template = True, options["template"]
     # On a CPU, thinking puts minutes before the first word.
     params.enable_reasoning, params.default_template_kwargs = 0, {"enable_thinking": "false"}
+    if not options["parses_thinking"]:
+        params.reasoning_format = xllamacpp.common_reasoning_format.COMMON_REASONING_FORMAT_NONE
     for cpu in (params.cpuparams, params.cpuparams_batch):
         cpu.n_threads, cpu.poll = options["threads"], 0
+    return params
 
 
 def main(arguments: list[str]) -> None:
     xllamacpp = _load()
     if arguments:
-        params = xllamacpp.CommonParams()
-        _configure(params, json.loads(arguments[0]))
+        params = _parameters(xllamacpp, json.loads(arguments[0]))
         _server = xllamacpp.Server(params)  # It serves on its own threads for as long as it is held.
         threading.Event().wait()
 

@@ -4,7 +4,6 @@ import json
 import os
 import secrets
 import socket
-import struct
 import subprocess
 import sys
 import time
@@ -24,8 +23,6 @@ from ai.local.sources import Source, Store
 _LOAD_SECONDS = 600
 _COMMAND = (sys.executable, "-P", str(Path(__file__).with_name("llama.py")))
 _SMOLLM3_TEMPLATE = Path(__file__).with_name("smollm3.jinja")
-# The key, its type (a string), the value's length and the value, as a GGUF's header has them.
-_SMOLLM3_HEADER = b"general.architecture" + struct.pack("<IQ", 8, 7) + b"smollm3"
 # Only what Python needs: the site's environment holds secrets, and LLAMA_* there could open the server up.
 _INHERITED = (
     *("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE"),
@@ -100,6 +97,7 @@ def _options(store: Store, model: Source, port: int) -> dict[str, object]:
     weights = store.weights(model)
     if weights is None:
         raise LocalModelError(f"The file of {model.name} is gone. The next start fetches it anew.")
+    architecture = _architecture(weights)
     return {
         "weights": str(weights),
         "name": model.name,
@@ -107,15 +105,17 @@ def _options(store: Store, model: Source, port: int) -> dict[str, object]:
         "context_tokens": model.context_tokens,
         # llama.cpp's own count (-1) ignores a container's share of the cores, and then crawls.
         "threads": machine.core_limit() or -1,
-        "template": _template(weights),
+        "template": _SMOLLM3_TEMPLATE.read_text(encoding="utf-8") if architecture == b"smollm3" else "",
+        # Where llama.cpp looks for thinking, it lets Granite think ahead of a constrained answer.
+        "parses_thinking": architecture != b"granite",
     }
 
 
-def _template(weights: Path) -> str:
-    """Empty for the template that is in the file."""
+def _architecture(weights: Path) -> bytes:
     with weights.open("rb") as file:
-        is_smollm3 = _SMOLLM3_HEADER in file.read(4096)
-    return _SMOLLM3_TEMPLATE.read_text(encoding="utf-8") if is_smollm3 else ""
+        rest = file.read(4096).partition(b"general.architecture")[2]
+    # The key is followed by a type of 4 bytes, a length of 8, and the value.
+    return rest[12 : 12 + int.from_bytes(rest[4:12], "little")]
 
 
 def _free_port() -> int:

@@ -101,3 +101,17 @@ def test_each_converted_architecture_runs_and_only_smollm3_gets_our_template(tmp
         prompt = http.post("/apply-template", json={"messages": CHAT}).json()["prompt"]
         assert ask(http, CHAT, max_tokens=1)["usage"]["completion_tokens"] == 1
     assert prompt == (SMOLLM3_PROMPT if architecture == "smollm3" else "[Be brief. /think][Hi][Hello][Bye]")
+
+
+@pytest.mark.parametrize(("architecture", "may_think"), [("granite", False), ("llama", True)])
+def test_granite_cannot_think_ahead_of_a_constrained_answer(tmp_path, architecture, may_think):
+    # llama.cpp knows Granite's template by this sentence.
+    sentence = (
+        "Write your thoughts between <think></think> and write your response between <response></response>"
+    )
+    files = toy.files(architecture, template=f"{{# {sentence} #}}{toy.TEMPLATE}")
+    to_gguf(toy.write(tmp_path, files), tmp_path / "toy.gguf", Kind.Q4_0, lambda *_: None)
+    constraint = {"type": "json_schema", "json_schema": {"name": "answer", "schema": {"type": "object"}}}
+    with client_of(Store(tmp_path), FileModel(tmp_path / "toy.gguf")) as http:
+        answer = ask(http, CHAT, response_format=constraint, max_tokens=1, verbose=True)
+    assert ("<think>" in answer["__verbose"]["generation_settings"]["grammar"]) is may_think
