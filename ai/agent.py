@@ -9,7 +9,7 @@ from ai.prompt import schema
 from ai.record import rounds
 from ai.record.journal import TurnLost
 from ai.record.rounds import Answer
-from ai.steps import asking, calling, setup
+from ai.steps import asking, calling, leading, setup
 from ai.steps.run import MOST_BOTCHED, Failure, Interrupted, Run
 
 logger = logging.getLogger("ai.turns")
@@ -60,6 +60,8 @@ async def _one_round(run: Run, admitted: setup.Admitted | None) -> bool:
         return not await _conclude(run, answer)
     if run.botched > MOST_BOTCHED:
         raise Failure("bad_arguments", _BOTCHED)
+    if target.constrained:
+        leading.read_first(answer.tool_calls, target.tools, prepared.history)
     await run.journal.commit(rounds.keep_round, answer, calling.requests_of(answer, target, prepared.toolbox))
     run.answer = None
     return await calling.run_calls(run)

@@ -11,7 +11,7 @@ from fluksio.flows.api import revision_of
 from fluksio.flows.briefing import briefing
 
 INSTRUCTIONS = (
-    "A flow is a calculation. Run it for a result; read it for its rules. "
+    "Never work out a flow's result yourself: use run_flow. You know its rules only from get_flow. "
     "Changes make drafts: publish only if asked."
 )
 
@@ -74,18 +74,32 @@ PAGE = "/flows/{name}/"
 toolbox = Toolbox(
     Operation("list_flows", description="List flows.", label=gettext_lazy("List the flows"), link="/flows/"),
     Operation(
-        "get_flow", description="Read a flow's rules.", label=gettext_lazy("Read the flow {name}"), link=PAGE
+        "get_flow",
+        description="Read a flow's rules, rates and formulas.",
+        examples={
+            "What is the hourly rate for parking?": {"name": "parking-fee"},
+            "Buses should pay 5 an hour.": {"name": "parking-fee"},
+        },
+        label=gettext_lazy("Read the flow {name}"),
+        link=PAGE,
     ),
     Operation(
         "run_flow",
-        description="Compute a flow's result.",
+        description="Compute a flow's result for a given case.",
+        examples={
+            "What do 3 hours cost for a bus?": {
+                "name": "parking-fee",
+                "inputs": {"hours": 3, "vehicle": "bus"},
+            },
+            "Classify this: I love it": {"name": "mood", "inputs": {"comment": "I love it"}},
+        },
         label=gettext_lazy("Run the flow {name}"),
         link=PAGE,
         reads=True,
     ),
     Operation(
         "edit_flow",
-        description="Change a flow: replace the text `old`, as get_flow shows it, with `new`.",
+        description="Change a flow: replace `old`, a short exact piece of what get_flow gave, with `new`.",
         label=gettext_lazy("Edit the flow {name}"),
         link=PAGE,
         safe=True,
@@ -93,8 +107,9 @@ toolbox = Toolbox(
     ),
     Operation(
         "save_flow",
-        description="Create or rewrite a flow.",
+        description="Create a new flow, or rewrite one.",
         guide=guide.GUIDE,
+        examples={"Build a flow for late fees.": {}},
         label=gettext_lazy("Save a draft of {name}"),
         link=PAGE,
         safe=True,

@@ -6,6 +6,7 @@ one JSON object. Callers get the same pieces and message as from the model's own
 
 import json
 import re
+import textwrap
 import uuid
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
@@ -24,7 +25,10 @@ _HOW = 'Write one JSON object, a call of one tool: {"tool":"NAME","arguments":{.
 # As one more tool, since small models weigh names better than they choose between two shapes.
 _REPLY = "reply(text): Answer the user, when no other tool is needed or you have its result."
 _GREETING = ("Good morning!", "Good morning! How can I help?")
-_REPLY_OPENS = re.compile(r'\s*\{\s*"tool"\s*:\s*"reply"\s*,\s*"text"\s*:\s*"')
+# Small models answer the last message alone, so it says what the result is for.
+_RESULT = "<tool_response>\n{result}\n</tool_response>\nUse this result to go on with my request: {request}"
+_REMINDER_CHARACTERS = 300
+_REPLY_OPENS = re.compile(r'\s*(?:```json\s*)?\{\s*"tool"\s*:\s*"reply"\s*,\s*"text"\s*:\s*"')
 _LONGEST_OPENING = 200
 # As much of a JSON string as can be read now. Half an escape, or half a surrogate pair, waits for the rest.
 _READABLE = re.compile(
@@ -88,6 +92,7 @@ def _rewritten(messages: Sequence[Json], instructions: str) -> list[Json]:
     system = [instructions]
     turns: list[tuple[str, str]] = []
     calls: dict[str, Json] = {}
+    request = ""
     for message in messages:
         role, content = message["role"], message.get("content") or ""
         if role == "system":
@@ -95,11 +100,14 @@ def _rewritten(messages: Sequence[Json], instructions: str) -> list[Json]:
         elif role == "tool":
             name, arguments = (calls[message["tool_call_id"]][key] for key in ("name", "arguments"))
             turns.append(("assistant", _call(name, parse_exactly(arguments))))
-            turns.append(("user", f"Result of {name} (data): {content}"))
+            turns.append(("user", _RESULT.format(result=content, request=request)))
         elif message.get("tool_calls"):
             calls = {call["id"]: call["function"] for call in message["tool_calls"]}
+        elif role == "assistant":
+            turns.append((role, _reply(content)))
         else:
-            turns.append((role, _reply(content) if role == "assistant" else content))
+            turns.append((role, content))
+            request = textwrap.shorten(content[: 2 * _REMINDER_CHARACTERS], _REMINDER_CHARACTERS)
     turns.insert(0, ("system", "\n\n".join(system)))
     # llama.cpp reads the likes of <|im_end|> as the template's own, so data could pose as another role.
     return [{"role": role, "content": content.replace("<|", "\\u003c|")} for role, content in turns]
@@ -137,7 +145,8 @@ class _ReplyText:
 
 def _whole(message: dict[str, Any]) -> dict[str, Any]:
     """A call, or a reply that is not text. What a server that ignores the schema sends stays as it is."""
-    text = (message["content"] or "").strip()
+    # llama.cpp's grammar allows a code fence around the JSON.
+    text = (message["content"] or "").strip().removeprefix("```json").removesuffix("```").strip()
     if not text.startswith("{"):
         return message
     if message["finish"] != "stop":  # As with the model's own calls, one that was cut short does not run.

@@ -1,7 +1,6 @@
 """Builds a round's request, and makes room for it when the thread has outgrown the model."""
 
 import asyncio
-import json
 from contextlib import suppress
 
 from ai.client import Endpoint, ProviderError
@@ -9,15 +8,14 @@ from ai.prompt import fitting, history, system
 from ai.prompt.size import clip, estimate_tokens
 from ai.record import rounds
 from ai.record.rounds import Answer
+from ai.steps import leading
 from ai.steps.run import Run
 from ai.steps.setup import Setup, Target
 from ai.steps.streaming import Request, send
-from ai.tools import guides
 from ai.tools.schemas import Schema
 
 _ROOM_FOR_THE_ANSWER = 4096
 _SMALLEST_SUMMARY_BUDGET = 1000
-_NO_ARGUMENTS = {"type": "object", "properties": {}}
 
 
 def budget(context_tokens: int, endpoint: Endpoint) -> int:
@@ -60,22 +58,16 @@ def _request(run: Run, setup: Setup, target: Target) -> Request:
         wire = history.with_unreadable_call(wire, past.exchanges[-1][0].content, run.unreadable)
     if run.must_answer:
         wire = history.with_last_call(wire)
-    specs = [tool.spec for tool in target.tools.values()]
-    allowed = {} if run.must_answer else _allowed(run, target, past)
-    return Request.of([{"role": "system", "content": prompt}, *wire], specs, allowed=allowed)
+    allowed = _allowed(run, target, past)
+    return Request.of([{"role": "system", "content": prompt}, *wire], target.specs, allowed=allowed)
 
 
 def _allowed(run: Run, target: Target, past: history.History) -> dict[str, Schema]:
-    """A constrained model cannot stay in a loop, nor write to a tool whose guide it has not read."""
-    schemas = {name: tool.target.schema for name, tool in target.tools.items()}
-    if not target.constrained:
-        return schemas
-    calls = (
-        call["function"] for each in past.exchanges for message in each for call in message.tool_calls or ()
-    )
-    read = [json.loads(call["arguments"]).get("tool") for call in calls if call["name"] == guides.READER]
-    unread = {name: _NO_ARGUMENTS for name in schemas if target.tools[name].has_guide and name not in read}
-    return {name: schema for name, schema in (schemas | unread).items() if name not in run.repeated}
+    if run.must_answer:
+        return {}
+    if target.constrained:
+        return leading.allowed(target.tools, past, run.repeated)
+    return {name: tool.target.schema for name, tool in target.tools.items()}
 
 
 async def _summarise(run: Run, past: history.History, count: int, allowed: int, target: Target) -> None:

@@ -1,6 +1,7 @@
 """Reads all that one round needs, in one trip to the database's threads."""
 
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from ai.client import Endpoint
@@ -9,7 +10,7 @@ from ai.models import Choice, Provider, Thread, Turn, choices
 from ai.prompt import briefing, history, system
 from ai.record import spending
 from ai.steps.run import Failure
-from ai.tools import registry
+from ai.tools import guides, registry
 
 
 @dataclass
@@ -24,6 +25,12 @@ class Target:
     @property
     def constrained(self) -> bool:
         return self.choice.provider.tool_calling == Provider.ToolCalling.CONSTRAINED
+
+    @property
+    def specs(self) -> list[dict[str, Any]]:
+        """A constrained model is led to a guide, and would only be tempted by the tool that gives it."""
+        hidden = guides.READER if self.constrained else None
+        return [tool.spec for name, tool in self.tools.items() if name != hidden]
 
     @property
     def origin(self) -> str:

@@ -13,8 +13,6 @@ from ai.provider.constrained import stream_constrained
 from ai.record.rounds import Answer
 from ai.steps.run import Run
 from ai.steps.setup import Target
-from ai.tools import guides
-from ai.tools.results import dumps
 from ai.tools.schemas import Schema, inline
 
 # A CPU is silent for minutes over a long prompt, and the embedded model answers one request at a time.
@@ -67,7 +65,7 @@ async def send(run: Run, target: Target, request: Request, answer: Answer) -> No
                 if isinstance(item, str):
                     on_piece("delta", answer.text, item)
                 else:
-                    _take_message(answer, item, target)
+                    _take_message(answer, item)
         except client.ProviderError as error:
             answer.usage = _usage(error.usage)
             if not (answer.text or answer.reasoning):
@@ -93,19 +91,9 @@ def open_stream(
     return client.stream_completion(fields=fields, **options)
 
 
-def _take_message(answer: Answer, message: dict[str, Any], target: Target) -> None:
+def _take_message(answer: Answer, message: dict[str, Any]) -> None:
     answer.message, answer.usage = message, _usage(message.get("usage"))
     answer.text[:] = [message["content"]] if message.get("content") else []
-    for call in answer.tool_calls if target.constrained else ():
-        # It could only name a tool whose guide it has not read, and so asks for that guide.
-        tool = target.tools.get(call["function"]["name"])
-        if (
-            tool
-            and tool.has_guide
-            and tool.target.schema["properties"]
-            and call["function"]["arguments"] == "{}"
-        ):
-            call["function"] = {"name": guides.READER, "arguments": dumps({"tool": tool.name})}
 
 
 def _usage(reported: dict[str, int] | None) -> Usage | None:

@@ -16,6 +16,7 @@ def outline(schema: Schema) -> Schema:
     """The arguments' names and types. Without them, a server that enforces schemas would allow none."""
     return {
         "type": "object",
+        "description": f"Call {READER} first.",
         "properties": {name: _bare(each) for name, each in schema["properties"].items()},
     }
 

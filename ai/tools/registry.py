@@ -170,5 +170,5 @@ def _described(listed: Options, target: Endpoint | PythonFunction) -> dict[str, 
     description = str(listed.description or target.description)
     parameters = {"type": "object", "properties": {}, **reduce(target.schema)}
     if listed.guide is not None:
-        description, parameters = f"{description} Call {guides.READER} first.", guides.outline(parameters)
+        parameters = guides.outline(parameters)
     return {"description": description, "parameters": parameters}

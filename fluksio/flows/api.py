@@ -17,7 +17,7 @@ PAGE_SIZE = 100
 router = Router(tags=["Flows"], exclude_unset=True)
 
 NewName = Annotated[str, Path(description="Lower-case letters, digits, _ and -")]
-Cursor = Annotated[str, Query(description="`next` from the page before")]
+Cursor = Annotated[str, Query(description="Only for a further page")]
 VersionCursor = Annotated[int, Query(ge=1, le=LARGEST_NUMBER, description="`next` from the page before")]
 IfMatch = Annotated[str, Header(alias="If-Match", description="Refuse unless the flow still has this ETag")]
 

@@ -7,6 +7,7 @@ from .engine.values import as_json
 from .models import Version
 
 _MOST_FLOWS = 100
+_PURPOSE_CHARACTERS = 150
 
 
 def briefing(user: object) -> Iterator[str]:
@@ -14,8 +15,9 @@ def briefing(user: object) -> Iterator[str]:
     fields = ("flow__name", "number", "flow__published", "title", "description", "document__inputs")
     newest = Version.objects.newest_of_each_flow().values_list(*fields)[:_MOST_FLOWS]
     for name, number, published, title, description, inputs in newest:
-        draft = "" if number == published else f" [version {number} is a draft]"
-        yield f"flow {name}({', '.join(map(_input, inputs))}){draft}: {description or title}"
+        draft = "" if number == published else f" (version {number} is a draft)"
+        takes = ", ".join(map(_input, inputs)) or "none"
+        yield f"Flow '{name}'{draft}: {(description or title)[:_PURPOSE_CHARACTERS]} Inputs: {takes}"
 
 
 def _input(declared: dict[str, Any]) -> str:
