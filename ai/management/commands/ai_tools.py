@@ -14,7 +14,7 @@ _CHARACTERS_PER_TOKEN = 4
 
 
 class Command(BaseCommand):
-    help = "Prints the assistant's tools as the model sees them, with their size."
+    help = "Prints the assistant's tools as the model sees them, with what each costs."
     # It is the way to find out what is wrong with the tools, so it must run while a check fails.
     requires_system_checks = ()
 
@@ -32,7 +32,7 @@ class Command(BaseCommand):
         if options["json"]:
             self.stdout.write(json.dumps([tool.spec for tool in tools], indent=2))
         else:
-            self.print_tools(tools)
+            self.print_tools(tools, "" if options["names"] else box.instructions)
         unknown = [f"There is no tool called {name!r}." for name in options["names"] if name not in box.tools]
         if problems := box.problems + unknown:
             raise CommandError("\n".join(problems))
@@ -47,16 +47,29 @@ class Command(BaseCommand):
         if not api.endpoints:
             raise CommandError("Found no django-ninja API, and no REST framework view with drf-spectacular.")
 
-    def print_tools(self, tools: list[Tool]) -> None:
+    def print_tools(self, tools: list[Tool], instructions: str) -> None:
         if not tools:
             self.stdout.write("No tools. List some in AI_TOOLS: `ai_tools --available` shows the choice.")
             return
         for tool in tools:
             self.stdout.write(self.style.MIGRATE_HEADING(tool.name))
             self.stdout.write(f"{json.dumps(tool.spec['function'], indent=2)}\n\n")
-        width = max(len(name) for name in ("In all", *(tool.name for tool in tools)))
         rows = [(tool.name, _kind(tool), len(dumps(tool.spec))) for tool in tools]
-        for name, kind, size in (*rows, ("In all", "", sum(size for _, _, size in rows))):
+        if instructions:
+            self.stdout.write(self.style.MIGRATE_HEADING("Instructions"))
+            self.stdout.write(f"{instructions}\n\n")
+            rows.append(("Instructions", "", len(instructions)))
+        rows.append(("In all", "", sum(size for _, _, size in rows)))
+        guides = [(tool.name, "guide", len(dumps(tool.guide))) for tool in tools if tool.has_guide]
+        width = max(len(name) for name, _, _ in rows)
+        self.print_costs("In every request", rows, width)
+        if guides:
+            self.stdout.write("")
+            self.print_costs("Only once the model has read it", guides, width)
+
+    def print_costs(self, heading: str, rows: list[tuple[str, str, int]], width: int) -> None:
+        self.stdout.write(self.style.MIGRATE_HEADING(heading))
+        for name, kind, size in rows:
             tokens = size // _CHARACTERS_PER_TOKEN
             self.stdout.write(f"{name:{width}}  {kind:14}  {size:7,} characters, about {tokens:,} tokens")
 
