@@ -59,6 +59,10 @@ class ProviderAdmin(SuperuserAdmin):
             field.widget.attrs["rows"] = 3
         return field
 
+    def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        # No empty choice: `tool_calling` may be left out of a form, but has only two values.
+        return super().formfield_for_choice_field(db_field, request, choices=db_field.choices, **kwargs)
+
     @method_decorator([sensitive_post_parameters("api_key"), sensitive_variables()])
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         return super().changeform_view(request, *args, **kwargs)

@@ -102,7 +102,7 @@ class Provider(models.Model):
         choices=ToolCalling,
         default=ToolCalling.NATIVE,
         db_default=ToolCalling.NATIVE.value,  # Processes of the release before still add providers.
-        blank=True,
+        blank=True,  # Forms of the release before do not send it.
         help_text=_("Constrained suits small models. The connection test says which way works."),
     )
     notice = models.CharField(
@@ -128,6 +128,7 @@ class Provider(models.Model):
     def save(self, *args: Any, **kwargs: Any) -> None:
         if kwargs.get("update_fields") is None:
             self.learned = {}  # Whatever was edited may have changed what the provider accepts.
+        self.tool_calling = self.tool_calling or self.ToolCalling.NATIVE
         with transaction.atomic():
             if self._key_would_move():
                 self.sealed_key = ""

@@ -1,7 +1,9 @@
+import json
 import socket
 
 import pytest
 
+from ai.diagnosis import probe
 from ai.diagnosis import provider as diagnosis
 from ai.diagnosis.findings import Level
 from ai.models import Provider
@@ -62,7 +64,7 @@ def test_a_server_that_is_not_there_is_named():
 
 
 def test_an_answer_that_never_ends_is_given_up(answering, monkeypatch):
-    monkeypatch.setattr(diagnosis, "SECONDS_A_REQUEST", 0.2)
+    monkeypatch.setattr(probe, "SECONDS_A_REQUEST", 0.2)
     address, script = answering(says(*["on "] * 1000, gap=0.05))
     assert "did not finish" in findings(address)[Level.FAILED] and script.hung_up.wait(15)
 
@@ -77,3 +79,94 @@ def test_its_other_models_are_tried_too(answering):
     address, _ = answering(lambda body: refuses(404, "Unknown") if body["model"] == "typo" else ANSWER)
     found = findings(address, more_models="second\ntypo")
     assert "second answers too" in found[Level.OK] and found[Level.FAILED].startswith("typo: ")
+
+
+def own_calls(body):
+    return ANSWER if body["messages"][-1]["role"] == "tool" else CALL
+
+
+def keeps_to_the_schema(body):
+    """Takes the first step that the schema allows, as a server that enforces it might."""
+    step = body["response_format"]["json_schema"]["schema"]["anyOf"][0]["properties"]
+    if "arguments" in step:
+        return says(json.dumps({"tool": step["tool"]["const"], "arguments": {"city": "Vienna"}}))
+    [text] = step["text"].get("enum", ["It is 14:05."])
+    return says(*json.dumps({"tool": "reply", "text": text}), usage=(9, 4))
+
+
+def keeps_to_the_prompt(body):
+    if "get_time" in body["messages"][-1]["content"]:
+        return says('{"tool":"get_time","arguments":{"city":"Vienna"}}')
+    return says('{"tool":"reply","text":"Hel', 'lo."}', usage=(9, 4))
+
+
+def server(native, constrained):
+    def answer(body):
+        reply = constrained if "response_format" in body else native if "tools" in body else ANSWER
+        return reply(body) if callable(reply) else reply
+
+    return answer
+
+
+@pytest.mark.parametrize("way", ["native", ""])
+def test_where_the_models_own_calls_are_set_and_work_nothing_else_is_tried(answering, way):
+    address, script = answering(server(own_calls, keeps_to_the_schema))
+    assert "called the test tool" in findings(address, tool_calling=way)[Level.OK]
+    assert ["tools" in request for request in script.requests] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("native", "level"),
+    [
+        (ANSWER, Level.WARNING),
+        (refuses(400, "m does not support tools"), Level.FAILED),
+        (refuses(500, "tools param requires --jinja flag"), Level.FAILED),
+    ],
+)
+def test_constrained_calls_are_recommended_where_only_they_work(answering, native, level):
+    found = findings(answering(server(native, keeps_to_the_schema))[0])
+    assert "set Tool calling to “Constrained" in found[level] and "m answers" in found[Level.OK]
+
+
+@pytest.mark.parametrize(("native", "words"), [(own_calls, "works too"), (ANSWER, "keep it constrained")])
+def test_constrained_calls_that_work_pass_and_the_other_way_is_mentioned(answering, native, words):
+    address, script = answering(server(native, keeps_to_the_schema))
+    found = findings(address, tool_calling="constrained")
+    assert not found[Level.WARNING] and not found[Level.FAILED]
+    assert all(each in found[Level.OK] for each in ("called the test tool", "Streaming works", words))
+    assert "14:05" in script.requests[2]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("constrained", "level", "words"),
+    [
+        (refuses(400, "Unknown field response_format"), Level.FAILED, "refuses response_format"),
+        (refuses(400, "json_schema is not supported"), Level.FAILED, "refuses response_format"),
+        (ANSWER, Level.WARNING, "ignores response_format"),
+        (keeps_to_the_prompt, Level.WARNING, "ignores response_format"),
+        (says("{Hello}"), Level.WARNING, "ignores response_format"),
+        (says(reasoning="Hm", finish="length"), Level.WARNING, "cut short"),
+    ],
+)
+def test_a_server_that_does_not_enforce_the_schema_is_flagged(answering, constrained, level, words):
+    found = findings(answering(server(own_calls, constrained))[0], tool_calling="constrained")
+    assert words in found[level] and "set Tool calling to “The model's own”" in found[level]
+    assert "leave out" not in found[Level.OK]
+
+
+@pytest.mark.parametrize("constrained", [keeps_to_the_prompt, refuses(429, "Slow down")])
+def test_where_neither_way_works_neither_is_recommended(answering, constrained):
+    found = findings(answering(server(ANSWER, constrained))[0])
+    assert "does not work either" in found[Level.WARNING] and "“No tools”" in found[Level.WARNING]
+    assert "set Tool calling" not in str(found) and not found[Level.FAILED]
+
+
+def test_a_wrong_model_is_not_blamed_on_the_schema(answering):
+    found = findings(answering(refuses(404, "No model m"))[0], tool_calling="constrained")
+    assert "No model m" in found[Level.FAILED] and "response_format" not in str(found)
+
+
+def test_the_embedded_model_is_tried_only_as_it_is_set(answering):
+    address, script = answering(server(own_calls, keeps_to_the_schema))
+    assert "called the test tool" in findings(address, tool_calling="constrained", embedded=True)[Level.OK]
+    assert not any("tools" in request for request in script.requests)

@@ -106,6 +106,25 @@ def test_a_preset_fills_in_the_address_even_without_javascript(superuser):
     )
 
 
+def test_the_form_offers_two_ways_of_calling_tools_and_says_how_to_choose(superuser):
+    page = superuser.get(f"{LIST}add/")
+    field = page.context["adminform"].form["tool_calling"]
+    assert [value for value, _ in field.field.choices] == ["native", "constrained"]
+    assert field.value() == "native" and "The connection test says which way works" in page.text
+
+
+@pytest.mark.parametrize(
+    ("fields", "way"),
+    [({}, "constrained"), ({"tool_calling": ""}, "native"), ({"tool_calling": "native"}, "native")],
+)
+def test_a_form_without_tool_calling_keeps_it_and_an_empty_one_is_native(superuser, fields, way):
+    superuser.post(f"{LIST}add/", FORM)
+    provider = Provider.objects.get(tool_calling="native")
+    change(superuser, provider, tool_calling="constrained")
+    change(superuser, provider, **fields)
+    assert provider.tool_calling == way
+
+
 def test_a_key_that_cannot_be_decrypted_is_a_visible_state(superuser, settings):
     settings.AI_ENCRYPTION_KEYS = ["the old key"]
     provider = Provider.objects.create(name="Main", api_base=FORM["api_base"], model="m", api_key=KEY)
@@ -150,7 +169,7 @@ def test_the_lists_action_waits_outside_the_transaction_of_a_host_with_atomic_re
 
     provider = Provider.objects.create(name="Main", api_base=answering(reply)[0], model="m")
     page = superuser.post(LIST, {"action": "test_connection", "_selected_action": provider.pk}, follow=True)
-    assert "m answers" in page.text and in_transaction == [False]
+    assert "m answers" in page.text and set(in_transaction) == {False}
 
 
 def test_a_providers_complaint_is_shown_as_text_and_without_the_key(transactional_db, superuser, answering):
