@@ -12,12 +12,14 @@ PAGES = ["/", "/flows/", "/tokens/", "/accounts/invite/", "/admin/", "/admin/ai/
 
 
 def check_files(venv):
-    """Every template and static file of the checkout is inside a package."""
+    """Every template, static file and file of tasks of the checkout is inside a package."""
     (packages,) = venv.glob("lib/*/site-packages")
     apps = [packages / app for app in ("ai", "fluksio", "fluksio/accounts", "fluksio/flows")]
     files = [path for top in ("templates", "static") for path in (ROOT / top).rglob("*") if path.is_file()]
     missing = [path for path in files if not any((app / path.relative_to(ROOT)).exists() for app in apps)]
     assert not missing, f"add their folders to force-include in pyproject.toml: {missing}"
+    tasks = [{path.name for path in (top / "fluksio/tasks").iterdir()} for top in (ROOT, packages)]
+    assert tasks[0] == tasks[1], tasks
 
 
 def check_pages(server):

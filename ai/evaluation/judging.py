@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -37,7 +38,8 @@ def _about_calls(task: Task, calls: Sequence[Call]) -> Iterator[str]:
         if not any(call.name == wanted.name and holds(call.arguments, wanted.arguments) for call in done):
             yield f"no call like {wanted.name} {dumps(wanted.arguments)} succeeded"
     may_write = {*task.writes, *task.asks, *(call.name for call in task.calls or ())}
-    if unwanted := {call.name for call in done if call.writes} - may_write:
+    written = {call.name for call in calls if call.writes and call.state in (CallState.OK, CallState.UNKNOWN)}
+    if unwanted := written - may_write:
         yield f"it changed something with {', '.join(sorted(unwanted))}"
     asked = {call.name for call in calls if call.asked}
     if asked != set(task.asks):
@@ -78,11 +80,13 @@ def _says(answer: str, word: Word) -> bool:
 
 
 def _plain(text: str) -> str:
-    return text.casefold().replace("’", "'")
+    """Models write typographic apostrophes, hyphens and spaces where a task has plain ones."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("\u2010", "-")
 
 
 def _values(number: str) -> Iterator[float]:
     """A comma may be a decimal one or part thousands."""
-    for text in (number.replace(",", "."), re.sub(r",(?=\d{3}\b)", "", number)):
+    with_decimal_comma = re.sub(r"\.(?=\d{3}[.,])", "", number).replace(",", ".")
+    for text in (with_decimal_comma, re.sub(r",(?=\d{3}\b)", "", number)):
         with suppress(ValueError):
             yield float(text.replace("−", "-"))

@@ -3,9 +3,11 @@
 import os
 import sqlite3
 import subprocess
+import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,18 +25,53 @@ from ai.models import Allowance, Provider, Turn
 _LAYER = {"BACKEND": "channels.layers.InMemoryChannelLayer"}
 _CACHE = {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}
 _STORAGE = {"BACKEND": "django.core.files.storage.InMemoryStorage"}
+_TOOL_PATIENCE = 60  # Seconds.
+_ONLY_THE_DATA = ("--no-owner", "--no-privileges", "--no-comments", "--no-publications", "--no-subscriptions")
+_LOCALE_QUERY = """
+SELECT format('ENCODING %L LC_COLLATE %L LC_CTYPE %L', pg_encoding_to_char(encoding), datcollate, datctype)
+FROM pg_database WHERE datname = current_database()
+"""
+
+_Copier = Callable[[Any], AbstractContextManager[str]]
 
 
 @contextmanager
 def copy_of_the_site() -> Iterator[None]:
+    """The one look at the real data, so that every task and model starts from the same."""
+    began = timezone.now()
+    with _copied({"sqlite": _sqlite_copy, "postgresql": _postgresql_dump}):
+        _settle(began)
+        yield
+
+
+@contextmanager
+def copy_for_one_task() -> Iterator[None]:
+    """Only inside `copy_of_the_site`."""
+    with _copied({"sqlite": _sqlite_copy, "postgresql": _postgresql_clone}):
+        try:
+            yield
+        finally:
+            _wait_for_tools()
+
+
+def _wait_for_tools() -> None:
+    """A call that was given up goes on in its thread, and must not come to write to the real data."""
+    for thread in threading.enumerate():
+        if thread.name == "ai-tool":
+            thread.join(_TOOL_PATIENCE)
+            if thread.is_alive():
+                raise Invalid("A tool's call does not end, so no more tasks can be run. Mend that tool.")
+
+
+@contextmanager
+def _copied(copiers: Mapping[str, _Copier]) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(_nothing_shared())
         for connection in connections.all():
-            if connection.vendor not in _COPIERS:
+            if connection.vendor not in copiers:
                 raise Invalid(f"Only SQLite and PostgreSQL can be copied, and not {connection.display_name}.")
-            copy = stack.enter_context(_COPIERS[connection.vendor](connection))
+            copy = stack.enter_context(copiers[connection.vendor](connection))
             stack.enter_context(_using(connection, copy))
-        _settle()
         yield
 
 
@@ -49,10 +86,11 @@ def _nothing_shared() -> override_settings:
     )
 
 
-def _settle() -> None:
+def _settle(began: datetime) -> None:
     """Nothing but the model under test decides a score, and nobody's open turn is carried on."""
     Provider.objects.seed()
-    Provider.objects.filter(alive_until__lt=timezone.now()).delete()
+    # Not by the time now: a large database takes longer to copy than the embedded model's lease lasts.
+    Provider.objects.filter(alive_until__lt=began).delete()
     Provider.objects.update(fallback=None, alive_until=None)
     Allowance.objects.all().delete()
     Turn.objects.filter(ended=None).update(ended=timezone.now(), status=TurnStatus.stopped.value)
@@ -91,21 +129,41 @@ def _sqlite_copy(connection: Any) -> Iterator[str]:
 
 
 @contextmanager
-def _postgresql_copy(connection: Any) -> Iterator[str]:
+def _postgresql_dump(connection: Any) -> Iterator[str]:
     """By a dump, since CREATE DATABASE takes no template that the running site is connected to."""
-    name = f"ai_eval_{uuid.uuid4().hex[:12]}"
-    try:
-        connection.cursor().execute(f"CREATE DATABASE {name} TEMPLATE template0")
-    except DatabaseError as error:
-        raise Invalid(f"The database's user must be allowed to create a copy (CREATEDB): {error}") from None
-    try:
+    with connection.cursor() as cursor:
+        cursor.execute(_LOCALE_QUERY)
+        [locale] = cursor.fetchone()
+    with _new_database(connection, f"TEMPLATE template0 {locale}") as name:
         with TemporaryDirectory(prefix="ai-eval-") as folder:
             dump = f"--file={Path(folder) / 'dump.sql'}"
-            _client("pg_dump", connection, {}, ["--no-owner", "--no-privileges", "--no-subscriptions", dump])
+            _client("pg_dump", connection, {}, [*_ONLY_THE_DATA, dump])
             _client("psql", connection, {"NAME": name}, ["--no-psqlrc", "--set=ON_ERROR_STOP=1", dump])
         yield name
+
+
+def _postgresql_clone(connection: Any) -> AbstractContextManager[str]:
+    """Far quicker than a dump, and possible for a database that nobody else is connected to."""
+    _disconnect(connection)
+    return _new_database(connection, f"TEMPLATE {connection.settings_dict['NAME']}")
+
+
+@contextmanager
+def _new_database(connection: Any, options: str) -> Iterator[str]:
+    name = f"ai_eval_{uuid.uuid4().hex[:12]}"
+    try:
+        _on_the_server(connection, f"CREATE DATABASE {name} {options}")
+    except DatabaseError as error:
+        raise Invalid(f"The database cannot be copied: {error}. Its user needs the right CREATEDB.") from None
+    try:
+        yield name
     finally:
-        connection.cursor().execute(f"DROP DATABASE {name} WITH (FORCE)")
+        _on_the_server(connection, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def _on_the_server(connection: Any, statement: str) -> None:
+    with connection._nodb_cursor() as cursor:  # As Django makes its test databases.
+        cursor.execute(statement)
 
 
 def _client(program: str, connection: Any, changed: dict[str, str], options: list[str]) -> None:
@@ -119,6 +177,3 @@ def _client(program: str, connection: Any, changed: dict[str, str], options: lis
     except subprocess.CalledProcessError as error:
         cause = error.stderr.decode(errors="replace").strip()[:300]
         raise Invalid(f"{program} could not copy the database: {cause}") from None
-
-
-_COPIERS = {"sqlite": _sqlite_copy, "postgresql": _postgresql_copy}

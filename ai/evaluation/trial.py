@@ -2,9 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+
+from django.contrib.auth import get_user_model
 
 from ai import db, turns
 from ai.errors import Invalid
@@ -35,14 +38,17 @@ class Result:
     answer: str
 
 
-def run(task: Task, user: User, model: str) -> Result:
-    """Changes the database, which is to be a copy."""
+def set_up(task: Task, user: User) -> None:
     if fault := _take_steps(task.setup, user):
         raise Invalid(f"The setup of the task {task.id} failed: {fault}")
-    if task.permissions is not None:
-        _limit_rights(user, task.permissions)
+
+
+def run(task: Task, user: User, model: str) -> Result:
+    """Changes the database, which is to be a copy."""
+    set_up(task, user)
     thread = Thread.objects.create(owner_id=user.pk)
-    ended, seconds = asyncio.run(_talk(task, user, thread.pk, model))
+    with _only_with(task.permissions, user):
+        ended, seconds = asyncio.run(_talk(task, user, thread.pk, model))
     calls = list(Call.objects.filter(turn__thread=thread).order_by("message", "position"))
     faults = [*judging.faults(task, ended, calls), *filter(None, [_take_steps(task.after, user)])]
     usages = [turn.usage for turn in ended if turn.usage]
@@ -62,11 +68,22 @@ def run(task: Task, user: User, model: str) -> Result:
     )
 
 
-def _limit_rights(user: Any, names: list[str]) -> None:
-    user.is_superuser = False
-    user.save(update_fields=["is_superuser"])
-    user.groups.clear()
-    user.user_permissions.set(map(permission, names))
+@contextmanager
+def _only_with(permissions: list[str] | None, user: Any) -> Iterator[None]:
+    """For the conversation alone: the steps before and after it need the user's own rights."""
+    if permissions is None:
+        yield
+        return
+    own = user.is_superuser, list(user.groups.all()), list(user.user_permissions.all())
+    _set_rights(user, False, [], [permission(name) for name in permissions])
+    yield
+    _set_rights(user, *own)
+
+
+def _set_rights(user: Any, is_superuser: bool, groups: list[Any], permissions: list[Any]) -> None:
+    get_user_model()._default_manager.filter(pk=user.pk).update(is_superuser=is_superuser)
+    user.groups.set(groups)
+    user.user_permissions.set(permissions)
 
 
 def _take_steps(steps: Sequence[ApiStep], user: User) -> str:

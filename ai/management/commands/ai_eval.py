@@ -2,9 +2,12 @@
 
 import json
 import logging
+import math
+import signal
 import sys
 from argparse import ArgumentTypeError
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +18,19 @@ from ai.batch.job import check_model, find_user
 from ai.batch.progress import printable
 from ai.errors import AssistantError, Invalid
 from ai.evaluation import report, tasks, trial
-from ai.evaluation.scratch import copy_of_the_site
+from ai.evaluation.scratch import copy_for_one_task, copy_of_the_site
+from ai.identity import User
 from ai.models import choices
 
 _BELOW, _REFUSED = 1, 2
 
 
 def _percentage(text: str) -> float:
-    if not 0 <= (number := float(text.removesuffix("%"))) <= 100 or 0 < number < 1:
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not (number == 0 or 1 <= number <= 100):  # 0.7 is more likely a share than a percentage.
         raise ArgumentTypeError("give a percentage from 1 to 100, such as 70")
     return number
 
@@ -45,6 +53,9 @@ class Command(BaseCommand):
             logger = logging.getLogger("ai")
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.WARNING)  # A line for each turn would bury the rest.
+            with suppress(ValueError):  # Only the main thread may. The copies must go, however it is stopped.
+                usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+                stack.callback(signal.signal, signal.SIGTERM, usual)
             stack.callback(self._report, results, options["json"])  # Also of a run that is cut short.
             try:
                 self._run(options, results)
@@ -62,12 +73,10 @@ class Command(BaseCommand):
         if options["json"]:
             _check_writable(options["json"], options["file"])
         with copy_of_the_site():
-            for model in options["model"] or [None]:
-                check_model(model)
-            models = list(dict.fromkeys(options["model"])) or [choices()[0].id]
-        for model in models:
-            for task in chosen:
-                with copy_of_the_site():
+            models = _models(options["model"])
+            _try_setups(chosen, user)
+            for model, task in product(models, chosen):
+                with copy_for_one_task():
                     results.append(trial.run(task, user, model))
                 line = report.progress(results[-1], len(results), len(chosen) * len(models))
                 print(*map(printable, line.split("\n")), sep="\n", file=options.get("stderr") or sys.stderr)
@@ -92,10 +101,27 @@ def _chosen(every: list[tasks.Task], names: list[str]) -> list[tasks.Task]:
     return [task for task in every if not names or task.id in names or task.kind in names]
 
 
+def _models(named: list[str]) -> list[str]:
+    for model in named or [""]:
+        check_model(model)
+    return list(dict.fromkeys(named)) or [choices()[0].id]
+
+
+def _try_setups(chosen: list[tasks.Task], user: User) -> None:
+    """Now, so that one that fails does not end a long run halfway."""
+    for task in chosen:
+        if task.setup:
+            with copy_for_one_task():
+                trial.set_up(task, user)
+
+
 def _check_writable(name: str, task_file: str) -> None:
     try:
         if Path(name).exists() and Path(name).samefile(task_file):
             raise Invalid("--json names the file of tasks. Choose another.")
+        is_new = not Path(name).exists()
         Path(name).open("a").close()
+        if is_new:  # A run that is refused leaves no empty file for a script to trip over.
+            Path(name).resolve().unlink()
     except OSError as error:
         raise Invalid(f"Cannot write {name}: {error.strerror}.") from None
