@@ -30,7 +30,8 @@ def load(hook: Callable[[Any], Iterable[str] | str], user_id: Any) -> list[str]:
 
 
 def _bounded(given: Iterable[str] | str) -> list[str]:
-    lines, room = [], MOST_CHARACTERS
+    lines: list[str] = []
+    room = MOST_CHARACTERS
     for each in given.splitlines() if isinstance(given, str) else given:
         line = " ".join(clean(str(each)).split())
         line = line if len(line) <= LINE_CHARACTERS else f"{line[: LINE_CHARACTERS - 1]}…"

@@ -59,7 +59,8 @@ def _places(text: str, old: str) -> list[tuple[int, int]]:
     wanted = [token[0] for token in _TOKEN.finditer(old)]
     # A search in the joined tokens takes linear time, whatever they are.
     joined, needle = ("\0" + "\0".join(each) + "\0" for each in ([token[0] for token in tokens], wanted))
-    places, counted, index = [], 0, 0
+    places: list[tuple[int, int]] = []
+    counted = index = 0
     while wanted and (found := joined.find(needle, counted + bool(places))) >= 0:
         index, counted = index + joined.count("\0", counted, found), found
         places.append((tokens[index].start(), tokens[index + len(wanted) - 1].end()))

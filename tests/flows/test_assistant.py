@@ -6,12 +6,14 @@ import re
 import pytest
 
 from ai.testing import calls, says
-from fluksio.assistant import EXAMPLE, INSTRUCTIONS
+from fluksio.assistant import toolbox
+from fluksio.flows import guide
 from fluksio.flows.engine import pool
 from tests.flows.documents import constant, flow, formula
-from tests.support import of, sse, unique
+from tests.support import Server, of, sse, unique
 
-# Each expression that the instructions show, with its value for GIVEN.
+SAMPLES = {"number": 3, "text": "x", "boolean": True, "list": [1], "object": {}}
+# Each expression that the guide shows, with its value for GIVEN.
 GIVEN = {"a": 9, "b": 2.5, "s": "x,Y", "items": [{"price": 4}, {"price": 6}], "order": {}}
 PROMISED = {
     "(a + b) * 2 / 4 - a % 2": 4.75,
@@ -52,15 +54,15 @@ PROMISED = {
 }
 
 
-def test_every_expression_in_the_instructions_gives_what_it_seems_to():
-    shown = re.findall("`(.+?)`", INSTRUCTIONS)
-    assert [*shown[:-1], f"{shown[-1]} >= 2025"] == list(PROMISED)
-    for expression, value in PROMISED.items():
-        document = flow(
-            formula("out", expression, *GIVEN), a="number", b="number", s="text", items="list", order="object"
-        )
-        assert pool.shared.do({"document": document}, "tests") == {"issues": []}
-        assert pool.shared.do({"document": document, "inputs": GIVEN}, "tests")["outputs"] == {"out": value}
+@pytest.mark.parametrize("shown", re.findall("`(.+?)`", json.dumps(guide.GUIDE)))
+def test_every_expression_in_the_guide_gives_what_it_seems_to(shown):
+    expression = f"{shown} >= 2025" if shown == "d().year()" else shown
+    document = flow(
+        formula("out", expression, *GIVEN), a="number", b="number", s="text", items="list", order="object"
+    )
+    assert pool.shared.do({"document": document}, "tests") == {"issues": []}
+    outputs = pool.shared.do({"document": document, "inputs": GIVEN}, "tests")["outputs"]
+    assert outputs == {"out": PROMISED[expression]}
 
 
 class Call:
@@ -111,14 +113,26 @@ def changed_lines(diff):
     return [re.sub(r"(?<=^.) +", "", line) for line in diff.splitlines()[2:] if line[0] in "+-"]
 
 
-def test_the_example_in_a_compact_prompt_is_saved_and_run_without_asking(call, editor, name):
-    saved = call("save_flow", **EXAMPLE)
-    request = saved.script.requests[0]
-    assert len(request["messages"][0]["content"]) + len(json.dumps(request["tools"])) < 9000
-    assert json.loads(saved.script.requests[1]["messages"][-1]["content"])["issues"] == []
+def test_the_first_request_of_a_new_site_is_small_and_lists_every_tool(tmp_path, provider, provider_env):
+    script = provider.script(says("Hello."))
+    with Server(tmp_path, **provider_env) as site:
+        site.new_user(editor=True).ask(script.prompt)
+    system, tools = script.requests[0]["messages"][0]["content"], script.requests[0]["tools"]
+    assert len(system) + len(json.dumps(tools, separators=(",", ":"))) < 4500
+    assert {tool["function"]["name"] for tool in tools} == {*(each.id for each in toolbox.tools), "read_guide"}
+    assert all(name in system for name in ("shipping-price", "weight_kg", "temperature", "ticket-routing"))
+
+
+def test_the_guides_example_is_saved_and_run_without_asking(call, editor, provider, name):
+    read = Call(editor, provider, "read_guide", tool="save_flow").script.tool_results[0]
+    assert read["guide"] == guide.GUIDE and "nodes" in read["parameters"]["required"]
+    example = {key: value for key, value in guide.EXAMPLE.items() if key != "name"}
+    saved = call("save_flow", **example)
+    assert saved.script.tool_results[0]["issues"] == []
     assert (saved.card["label"], saved.card["link"]) == (f"Save a draft of {name}", f"/flows/{name}/")
-    ran = call("run_flow", inputs={"kg": 3}, version=1).card
-    assert json.loads(ran["result"])["outputs"] == {"price": 13.2, "note": "Pay 13.2 EUR"}
+    inputs = {each["name"]: each.get("default", SAMPLES[each["type"]]) for each in example["inputs"]}
+    ran = call("run_flow", inputs=inputs, version=1).card
+    assert list(json.loads(ran["result"])["outputs"]) == example["outputs"]
     assert (ran["writes"], ran["can_undo"]) == (False, False)
 
 
@@ -140,7 +154,12 @@ def test_undoing_a_new_flow_removes_it(call, editor, name):
 
 
 @pytest.mark.parametrize(
-    ("tool", "arguments"), [("save_flow", {**constant(1), "version": 2}), ("restore_flow", {"version": 1})]
+    ("tool", "arguments"),
+    [
+        ("save_flow", {**constant(1), "version": 2}),
+        ("edit_flow", {"old": "2", "new": "1"}),
+        ("restore_flow", {"version": 1}),
+    ],
 )
 def test_a_draft_shows_its_difference_and_is_undone(call, editor, live, tool, arguments):
     drafted = call(tool, **arguments)
