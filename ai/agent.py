@@ -5,7 +5,7 @@ import logging
 
 from ai import client, conf, db
 from ai.errors import without_text
-from ai.prompt import schema
+from ai.prompt import briefing, schema
 from ai.record import rounds
 from ai.record.journal import TurnLost
 from ai.record.rounds import Answer
@@ -48,14 +48,14 @@ async def _one_round(run: Run, admitted: setup.Admitted | None) -> bool:
     run.check()
     if turn.rounds >= most:
         raise Failure("rounds", f"The model gave no answer in {most} rounds. Retry, or ask for less at once.")
-    prepared = await db.until_done(lambda: db.read(setup.load, turn, admitted, run.briefing))
-    run.briefing = prepared.briefing
+    prepared = await db.until_done(lambda: db.read(setup.load, turn, admitted))
+    await _brief(run, prepared)
     try:
         answer, target = await asking.ask(run, prepared)
     except client.ProviderError as error:
         await _ask_again_if_unreadable(run, error)
         return True
-    run.unreadable = ""
+    run.unreadable, run.offered = "", list(target.tools)
     if not answer.tool_calls:
         return not await _conclude(run, answer)
     if run.botched > MOST_BOTCHED:
@@ -65,6 +65,14 @@ async def _one_round(run: Run, admitted: setup.Admitted | None) -> bool:
     await run.journal.commit(rounds.keep_round, answer, calling.requests_of(answer, target, prepared.toolbox))
     run.answer = None
     return await calling.run_calls(run)
+
+
+async def _brief(run: Run, prepared: setup.Setup) -> None:
+    """Only once, so that each request begins as the last did, and the provider's cache holds."""
+    hook = prepared.toolbox.toolbox.briefing
+    if hook and run.briefing is None and any(target.tools for target in prepared.targets):
+        async with run.interruptible():
+            run.briefing = await briefing.fetch(hook, run.journal.turn.user_id)
 
 
 async def _ask_again_if_unreadable(run: Run, error: client.ProviderError) -> None:

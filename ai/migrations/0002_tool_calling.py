@@ -20,4 +20,37 @@ class Migration(migrations.Migration):
                 verbose_name="tool calling",
             ),
         ),
+        migrations.AlterField(
+            model_name="auditrecord",
+            name="decision",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("", "none"),
+                    ("approved", "approved"),
+                    ("preapproved", "approved in advance"),
+                    ("denied", "denied"),
+                    ("expired", "expired"),
+                    ("repeat", "a repeat, not run again"),
+                ],
+                max_length=11,
+                verbose_name="decision",
+            ),
+        ),
+        migrations.AlterField(
+            model_name="call",
+            name="decision",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("", "none"),
+                    ("approved", "approved"),
+                    ("preapproved", "approved in advance"),
+                    ("denied", "denied"),
+                    ("expired", "expired"),
+                    ("repeat", "a repeat, not run again"),
+                ],
+                max_length=11,
+            ),
+        ),
     ]

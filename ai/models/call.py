@@ -26,7 +26,7 @@ class Decision(models.TextChoices):
     PREAPPROVED = "preapproved", _("approved in advance")
     DENIED = "denied", _("denied")
     EXPIRED = "expired", _("expired")
-    REPEAT = "repeat", _("not run again in a retry")
+    REPEAT = "repeat", _("a repeat, not run again")
 
 
 UNSETTLED = (CallState.PENDING, CallState.WAITING, CallState.RUNNING)

@@ -6,25 +6,37 @@ from typing import Any
 
 from django.contrib.auth import get_user_model
 
-from ai.db import OUTAGE
+from ai import conf
 from ai.errors import without_text
 from ai.text import clean
+from ai.tools.threads import Overdue, Progress, in_thread
 
 logger = logging.getLogger("ai.turns")
 
+Hook = Callable[[Any], Iterable[str] | str | None]
+
 MOST_CHARACTERS = 2400
 LINE_CHARACTERS = 400
+_MOST_SECONDS = 5  # The user waits for it before the model is even asked.
 _MORE = "(There is more, which is not listed here.)"
 
 
-def load(hook: Callable[[Any], Iterable[str] | str], user_id: Any) -> list[str]:
-    """The turn goes on without a briefing that fails, since the tools tell the same."""
-    user = get_user_model()._default_manager.filter(pk=user_id).first()
+async def fetch(hook: Hook, user_id: Any) -> list[str]:
+    """In a thread of its own, as a tool is: on the database's few threads a slow hook would stall all."""
+    progress = Progress(min(conf.current().tool_timeout, _MOST_SECONDS))
     try:
-        return _bounded(hook(user)) if user and user.is_active else []
-    except OUTAGE:
-        raise
-    except Exception as error:
+        return await in_thread("the briefing", lambda: load(hook, user_id), progress)
+    except Overdue:
+        logger.warning("The Toolbox's briefing took too long, and was left out.")
+        return []
+
+
+def load(hook: Hook, user_id: Any) -> list[str]:
+    """The turn goes on without a briefing that fails, since the tools tell the same."""
+    try:
+        user = get_user_model()._default_manager.filter(pk=user_id).first()
+        return _bounded(hook(user) or ()) if user and user.is_active else []
+    except Exception as error:  # Also the database's: waiting would not mend a hook's bad query.
         logger.error("The Toolbox's briefing raised %s", without_text(error))
         return []
 
@@ -38,5 +50,6 @@ def _bounded(given: Iterable[str] | str) -> list[str]:
         room -= len(line) + 1
         if room < 0:
             return [*lines, _MORE]
-        lines.append(line)
+        if line:
+            lines.append(line)
     return lines

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 from ai.models import Message, Turn, quick
 from ai.prompt.size import clip
+from ai.tools.results import dumps
 
 Wire = dict[str, Any]
 
 NO_ANSWER = "(No answer was given.)"
 _ANSWER_NOW = "No more calls are possible. Answer the user now, and say what is left undone."
+_CALL_AGAIN = "Call the tool again by its exact name, with its arguments as one valid JSON object."
 _NO_RESULT = json.dumps({"error": "The outcome of this call is unknown."})
 
 
@@ -86,9 +88,9 @@ def to_wire(
     return wire
 
 
-def with_unreadable_call(wire: list[Wire], question: str, fault: str) -> list[Wire]:
+def with_unreadable_call(wire: list[Wire], question: str, fault: str, *, may_call: bool) -> list[Wire]:
     """Asks for a call again. What the model wrote is not shown to it, since it would copy that."""
-    advice = "Call the tool again by its exact name, with its arguments as one valid JSON object."
+    advice = _CALL_AGAIN if may_call else _ANSWER_NOW
     again = f"Your call could not be read, and did not run: {clip(fault, 100)} {advice}"
     return [
         *wire,
@@ -101,7 +103,9 @@ def with_last_call(wire: list[Wire]) -> list[Wire]:
     """Asks for an answer. Strict providers take no user message after a result, so it joins that."""
     if wire[-1]["role"] != "tool":
         return wire
-    return [*wire[:-1], {**wire[-1], "content": f"{wire[-1]['content']}\n\n{_ANSWER_NOW}"}]
+    result = json.loads(wire[-1]["content"])
+    fields = result if isinstance(result, dict) else {"data": result}  # A result is always JSON.
+    return [*wire[:-1], {**wire[-1], "content": dumps({**fields, "_note": _ANSWER_NOW})}]
 
 
 def _ask_again(question: str, correction: str) -> Wire:

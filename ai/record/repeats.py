@@ -1,8 +1,9 @@
 """Calls that were made before, and are answered from the record instead of being run again."""
 
 import json
+from typing import Any
 
-from ai.models import Call, CallState, Turn
+from ai.models import Call, CallState, Decision, Turn
 from ai.record.calls import Outcome, failure
 
 _OVERTAKEN = failure(
@@ -24,10 +25,9 @@ def answer_to(turn: Turn, call: Call) -> Outcome | None:
 def _done_in_this_turn(turn: Turn, call: Call) -> Outcome | None:
     same = []
     for earlier in Call.objects.filter(turn=turn, reply__isnull=False).order_by("-reply"):
-        if not _same(earlier, call):
-            if earlier.writes:  # Even a refused one, which may have said to read again.
-                break
-        elif not (call.writes and earlier.message_id == call.message_id):  # Twice at once is meant.
+        if earlier.undone or (not _same(earlier, call) and _comes_between(earlier, call)):
+            break
+        if _same(earlier, call) and earlier.message_id != call.message_id:  # Twice at once is meant.
             same.append(earlier)
     # One failure may have been a passing one, so the call gets a second try.
     if not same or [each.state for each in same] == [CallState.FAILED]:
@@ -35,6 +35,12 @@ def _done_in_this_turn(turn: Turn, call: Call) -> Outcome | None:
     if same[0].state == CallState.OK:
         return Outcome(CallState.OK, json.dumps({"note": _REPEAT}), link=same[0].link)
     return failure(f"{same[0].error.removesuffix(_REPEAT).strip()} {_REPEAT}", CallState(same[0].state))
+
+
+def _comes_between(other: Call, call: Call) -> bool:
+    """A write is made anew only after one that ran. A refused one may well have said to read again."""
+    ran = other.state in (CallState.OK, CallState.UNKNOWN) and other.decision != Decision.REPEAT
+    return other.writes and (ran or not call.writes)
 
 
 def _done_before_retry(turn: Turn, call: Call) -> Outcome | None:
@@ -61,7 +67,16 @@ def _earlier_attempts(turn: Turn) -> list[str]:
 
 
 def _same(one: Call, other: Call) -> bool:
-    return (one.name, one.arguments) == (other.name, other.arguments)
+    return one.name == other.name and _comparable(one.arguments) == _comparable(other.arguments)
+
+
+def _comparable(value: Any) -> Any:
+    """Python takes true for 1, so a call that mends just that would pass for a repeat."""
+    if isinstance(value, dict):
+        return {key: _comparable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_comparable(item) for item in value]
+    return isinstance(value, bool), value
 
 
 def _overtaken(write: Call, latest: Call, retry: Turn) -> bool:

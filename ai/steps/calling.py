@@ -19,6 +19,7 @@ from ai.tools import registry, running
 from ai.tools.running import Caller, Shown, ToolResult
 
 _LONGEST_NAME = 100
+_NEAR = 0.8  # A slip of the pen. Less would offer delete_flow to a model that made up create_flow.
 _NOBODY_TO_ASK = calls.failure(
     "This call needs the user's approval, which cannot be given here, so it was denied and did not run.",
     CallState.DENIED,
@@ -56,19 +57,24 @@ async def run_calls(run: Run) -> bool:
 async def _advance(run: Run, todo: list[Call], toolbox: registry.Registry) -> None:
     call, turn = todo[0], run.journal.turn
     if not call.known:
-        await run.journal.commit(calls.settle, call, _unknown(call.name, toolbox))
+        await run.journal.commit(calls.settle, call, _unknown(call.name, run.offered))
     elif outcome := calls.refusal(call):
         run.botched = 0
         await run.journal.commit(calls.settle, call, outcome)
     elif outcome := await _done_before(run, call):
         run.repeated.add(call.name)
+        if outcome.state != CallState.FAILED:  # A model that insists on a failing call is botching it.
+            run.botched = 0
         await run.journal.commit(calls.settle_repeat, call, outcome)
     elif call.decision or not _asks(call, toolbox):
         await _execute(run, call)
     elif turn.attended and call.name not in turn.preapproved:
         await _ask_user(run, todo, toolbox)
+    elif call.name in turn.preapproved:
+        await run.journal.commit(_decide_unattended, call, True)
     else:
-        await run.journal.commit(_decide_unattended, call, call.name in turn.preapproved)
+        run.botched = 0
+        await run.journal.commit(_decide_unattended, call, False)
 
 
 async def _done_before(run: Run, call: Call) -> Outcome | None:
@@ -78,8 +84,8 @@ async def _done_before(run: Run, call: Call) -> Outcome | None:
     return await db.until_done(lambda: db.read(repeats.answer_to, turn, call))
 
 
-def _unknown(name: str, toolbox: registry.Registry) -> Outcome:
-    near = [] if name in toolbox.tools else difflib.get_close_matches(name, toolbox.tools, n=1)
+def _unknown(name: str, offered: list[str]) -> Outcome:
+    near = difflib.get_close_matches(name, offered, n=1, cutoff=_NEAR)
     advice = f"Did you mean {near[0]!r}?" if near else "Use only the tools that you were given."
     return calls.failure(f"There is no tool called {name!r}. {advice}")
 

@@ -49,16 +49,17 @@ async def compose(run: Run, setup: Setup, target: Target, *, squeeze: bool = Fal
 def _request(run: Run, setup: Setup, target: Target) -> Request:
     past, about_tools = setup.history, setup.toolbox.instructions if target.tools else None
     prompt = system.compose(
-        setup.added, about_tools=about_tools, briefing=setup.briefing, summary=past.summary
+        setup.added, about_tools=about_tools, briefing=run.briefing or (), summary=past.summary
     )
     wire = history.to_wire(
         past.exchanges, origin=target.origin, with_tools=bool(target.tools), correction=run.correction
     )
-    if run.unreadable:
-        wire = history.with_unreadable_call(wire, past.exchanges[-1][0].content, run.unreadable)
-    if run.must_answer:
-        wire = history.with_last_call(wire)
     allowed = _allowed(run, target, past)
+    if run.unreadable:
+        question = past.exchanges[-1][0].content
+        wire = history.with_unreadable_call(wire, question, run.unreadable, may_call=bool(allowed))
+    elif run.must_answer:
+        wire = history.with_last_call(wire)
     return Request.of([{"role": "system", "content": prompt}, *wire], target.specs, allowed=allowed)
 
 

@@ -48,6 +48,7 @@ class Run:
     correction: str = ""  # Why the last answer did not fit the output schema.
     unreadable: str = ""  # Why the last answer's call could not be read.
     botched: int = 0  # Answers in a row with no call that could be made.
+    offered: list[str] = field(default_factory=list)  # The tools that the last answer could call.
     repeated: set[str] = field(default_factory=set)  # Tools whose calls the last answer only repeated.
     _scope: asyncio.Timeout | None = None
 
@@ -70,7 +71,7 @@ class Run:
 
     @asynccontextmanager
     async def interruptible(self) -> AsyncIterator[None]:
-        """Only waiting for a provider is cut short. A commit or a tool that has begun always finishes."""
+        """For waits that may be cut short. A commit or a tool that has begun always finishes."""
         self.check()
         try:
             async with asyncio.timeout(None) as self._scope:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from ai.client import Endpoint
 from ai.errors import AllowanceSpent
 from ai.models import Choice, Provider, Thread, Turn, choices
-from ai.prompt import briefing, history, system
+from ai.prompt import history, system
 from ai.record import spending
 from ai.steps.run import Failure
 from ai.tools import guides, registry
@@ -43,7 +43,6 @@ class Setup:
     targets: list[Target]  # The chosen model, then its fallbacks.
     toolbox: registry.Registry
     added: system.Additions
-    briefing: list[str]
     history: history.History
 
 
@@ -55,14 +54,11 @@ class Admitted:
     page: str
 
 
-def load(turn: Turn, admitted: Admitted | None, briefed: list[str] | None) -> Setup:
-    """`briefed` is an earlier round's briefing. It stays, so that the provider's cache does too."""
+def load(turn: Turn, admitted: Admitted | None) -> Setup:
     admitted = admitted or _readmit(turn)
     toolbox = registry.current()
     targets = [target_of(choice, toolbox) for choice in _with_fallbacks(turn, admitted.offered)]
-    if briefed is None and (hook := toolbox.toolbox.briefing):
-        briefed = briefing.load(hook, turn.user_id)
-    return Setup(targets, toolbox, system.load(turn, admitted.page), briefed or [], history.load(turn))
+    return Setup(targets, toolbox, system.load(turn, admitted.page), history.load(turn))
 
 
 def _readmit(turn: Turn) -> Admitted:
@@ -102,6 +98,8 @@ def target_of(choice: Choice, toolbox: registry.Registry) -> Target:
     )
     limits = filter(None, [provider.context_tokens, learned.get("context_tokens")])
     tools = {name: tool for name, tool in toolbox.tools.items() if _may_use(provider, tool)}
+    if toolbox.has_guides and not any(tool.has_guide for tool in tools.values()):
+        tools.pop(guides.READER, None)  # It would tell only of tools that this model may not use.
     return Target(choice, endpoint, min(limits, default=None), tools)
 
 

@@ -66,6 +66,10 @@ class Registry:
     def suggestions(self) -> Sequence[str]:
         return [str(suggestion) for suggestion in self.toolbox.suggestions]
 
+    @property
+    def has_guides(self) -> bool:
+        return any(tool.has_guide for tool in self.tools.values())
+
     @cached_property
     def dispatcher(self) -> Dispatcher:
         return Dispatcher(self.toolbox.origin or guess_origin())

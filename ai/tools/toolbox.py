@@ -26,7 +26,7 @@ class Options:
     """The name that the model sees, instead of the operation's id or the function's name."""
     description: str = ""
     """What the model is told, instead of the operation's description or the function's docstring."""
-    guide: Any = None
+    guide: Any = field(default=None, hash=False)
     """Text or JSON that a model needs only to use this tool. It reads that and the schema on demand."""
     examples: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, hash=False)
     """Requests that begin with this tool, each with its arguments. Only constrained models are shown them."""
@@ -86,7 +86,7 @@ class Toolbox:
         self,
         *tools: Operation | Function | str | Callable[..., Any],
         instructions: str = "",
-        briefing: Callable[[Any], Iterable[str] | str] | None = None,
+        briefing: Callable[[Any], Iterable[str] | str | None] | None = None,
         suggestions: Sequence["_StrOrPromise"] = (),
         credentials: Credentials | None = None,
         openapi: Document | Callable[[], Document] | None = None,

@@ -56,6 +56,7 @@ def edit(editor: Editor, name: str, old: str, new: str) -> Flow:
     """A save of the newest version with one piece replaced. It is refused if another save comes first."""
     editor.needs("change")
     flow = Flow.objects.named(name)
+    _must_be_expected(editor, flow)  # First, since the change that came between may be why `old` is gone.
     before = flow.numbered(flow.version).document
     document = edits.replaced(before, old, new)
     return save(editor, name, document, flow.version)
@@ -114,9 +115,13 @@ def _locked(editor: Editor, name: str, *, create: bool = False) -> Iterator[Flow
             # A write takes the lock on every database. select_for_update does nothing on SQLite.
             Flow.objects.filter(name=name).update(revision=F("revision"))
         flow = Flow.objects.named(name, even_deleted=True)
-        if editor.expects is not None and str(flow.revision) not in editor.expects:
-            raise Conflict(_("The flow “%s” has changed meanwhile. Look at it again first.") % name)
+        _must_be_expected(editor, flow)
         yield flow
+
+
+def _must_be_expected(editor: Editor, flow: Flow) -> None:
+    if editor.expects is not None and str(flow.revision) not in editor.expects:
+        raise Conflict(_("The flow “%s” has changed meanwhile. Look at it again first.") % flow.name)
 
 
 def _must_be_current(flow: Flow, last_read: int | None) -> None:

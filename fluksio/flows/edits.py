@@ -1,36 +1,43 @@
 """A small edit: one piece of a flow's JSON, such as a number or a row, is replaced by another."""
 
 import json
+import math
 import re
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
 
 import pydantic
 from django.utils.translation import gettext as _
 
+from .engine import limits, nodes
 from .engine.values import as_json
-from .errors import Invalid
+from .errors import Invalid, TooLarge
 from .schemas import FlowDocument
 
 _CONTEXT_CHARACTERS = 30
 _MOST_SHOWN = 5
+_MOST_LEVELS = 64  # As for any body that the API takes.
 _TOKEN = re.compile(r"\\.|\d+\.\d+|\w+|\S")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class _Place(NamedTuple):
+    start: int
+    end: int
+    in_text: bool  # Wholly inside one JSON string.
 
 
 def replaced(document: dict[str, Any], old: str, new: str) -> dict[str, Any]:
-    """Raises Invalid unless `old` is at exactly one place, and the result has the shape of a flow."""
-    text = as_json(_shaped(document))
-    start, end = _only_place(text, old)
-    # Inside a string `new` is text, whatever quotes it holds. Elsewhere it is JSON.
-    for written in (_escaped(new), new):
-        try:
-            edited = _shaped(json.loads(text[:start] + written + text[end:], parse_constant=int))
-        except pydantic.ValidationError as error:
-            fault = f"{'.'.join(map(str, error.errors()[0]['loc']))}: {error.errors()[0]['msg']}"
-        except (ValueError, RecursionError):
-            fault = _("it is no longer valid JSON")
-        else:
-            return _without_stale_requires(edited, document)
-    raise Invalid(_("With `new` in place of `old`, the flow is broken: %s.") % fault)
+    """Raises Invalid unless `old` is at exactly one place, and the result is another flow."""
+    if max(len(old), len(new)) > limits.DOCUMENT_BYTES:
+        raise TooLarge(_("`old` and `new` must be smaller than a whole flow may be."))
+    before = _shaped(document)
+    edited = _read(_spliced(as_json(before), old, new))
+    if as_json(edited) == as_json(before):
+        raise Invalid(_("With `new` in place of `old`, the flow is the same. Nothing was saved."))
+    return _without_stale_requires(edited, before)
 
 
 def _shaped(document: object) -> dict[str, Any]:
@@ -38,39 +45,83 @@ def _shaped(document: object) -> dict[str, Any]:
     return FlowDocument.model_validate(document).model_dump(exclude_none=True)
 
 
+def _spliced(text: str, old: str, new: str) -> str:
+    """Inside a string `new` is text, whatever quotes it holds. Elsewhere it is JSON."""
+    as_written = list(islice(_places(text, old), _MOST_SHOWN))
+    place = _only(text, as_written or list(islice(_places(text, _escaped(old)), _MOST_SHOWN)))
+    if as_written and place.in_text and "\\" in old:
+        new = _unescaped(new)  # `old` was copied with JSON's escapes, so `new` has them too.
+    # The spaces around `old` go with it, or those around `new` would double them.
+    start = len(text[: place.start].rstrip(" ")) if old.startswith(" ") else place.start
+    rest = text[place.end :].lstrip(" ") if old.endswith(" ") else text[place.end :]
+    return text[:start] + (_escaped(new) if place.in_text else new) + rest
+
+
 def _escaped(text: str) -> str:
     return as_json(text)[1:-1]
 
 
-def _only_place(text: str, old: str) -> tuple[int, int]:
-    places = _places(text, old) or _places(text, _escaped(old))
+def _unescaped(text: str) -> str:
+    with suppress(ValueError):
+        text = json.loads(f'"{text}"', strict=False)
+    return text
+
+
+def _only(text: str, places: list[_Place]) -> _Place:
     if not places:
         raise Invalid(_("`old` is not in the flow. Read the flow, and copy the text to replace exactly."))
     if len(places) > 1:
-        around = (text[max(start - _CONTEXT_CHARACTERS, 0) : end + 5] for start, end in places[:_MOST_SHOWN])
-        detail = _("`old` is in the flow %(count)s times. Give more of the text around it: %(places)s")
-        raise Invalid(detail % {"count": len(places), "places": " | ".join(around)})
+        detail = _("`old` is in the flow more than once. Give more of the text around it: %s")
+        raise Invalid(detail % " | ".join(_around(text, place) for place in places))
     return places[0]
 
 
-def _places(text: str, old: str) -> list[tuple[int, int]]:
+def _around(text: str, place: _Place) -> str:
+    end = min(place.end, place.start + 2 * _CONTEXT_CHARACTERS) + 5
+    return text[max(place.start - _CONTEXT_CHARACTERS, 0) : end]
+
+
+def _places(text: str, old: str) -> Iterator[_Place]:
     """Only whole words and numbers count, so 4 is not in 48 or 4.90. Spaces between them may differ."""
     tokens = list(_TOKEN.finditer(text))
-    wanted = [token[0] for token in _TOKEN.finditer(old)]
+    words, wanted = [token[0] for token in tokens], _TOKEN.findall(old)
     # A search in the joined tokens takes linear time, whatever they are.
-    joined, needle = ("\0" + "\0".join(each) + "\0" for each in ([token[0] for token in tokens], wanted))
-    places: list[tuple[int, int]] = []
-    counted = index = 0
-    while wanted and (found := joined.find(needle, counted + bool(places))) >= 0:
-        index, counted = index + joined.count("\0", counted, found), found
-        places.append((tokens[index].start(), tokens[index + len(wanted) - 1].end()))
-    return places
+    joined, needle = ("\0" + "\0".join(each) + "\0" for each in (words, wanted))
+    found = -1
+    while wanted and (found := joined.find(needle, found + 1)) >= 0:
+        first = joined.count("\0", 0, found)
+        in_text = words[:first].count('"') % 2 == 1 and '"' not in wanted
+        yield _Place(tokens[first].start(), tokens[first + len(wanted) - 1].end(), in_text)
+
+
+def _read(text: str) -> dict[str, Any]:
+    try:
+        parsed = json.loads(text, strict=False)
+        if _is_storable(parsed, _MOST_LEVELS):
+            return _shaped(parsed)
+        fault = _("it is nested too deeply, or holds a number or character that cannot be stored")
+    except pydantic.ValidationError as error:
+        fault = f"{'.'.join(map(str, error.errors()[0]['loc']))}: {error.errors()[0]['msg']}"
+    except (ValueError, RecursionError):
+        fault = _("it is no longer valid JSON")
+    raise Invalid(_("With `new` in place of `old`, the flow is broken: %s.") % fault)
+
+
+def _is_storable(value: object, levels_left: int) -> bool:
+    """The API's parser saw `new` as mere text, so it has not checked the JSON in it."""
+    if isinstance(value, dict | list):
+        parts = [*value, *value.values()] if isinstance(value, dict) else value
+        return levels_left > 0 and all(_is_storable(part, levels_left - 1) for part in parts)
+    if isinstance(value, str):
+        return not _UNSTORABLE.search(value)
+    return not isinstance(value, float) or math.isfinite(value)
 
 
 def _without_stale_requires(edited: dict[str, Any], before: dict[str, Any]) -> dict[str, Any]:
-    """A node whose logic changed has its `requires` worked out anew."""
+    """A node whose logic changed stops requiring what it no longer reads. The save adds what is new."""
     earlier = {node["id"]: node["params"] for node in before["nodes"]}
     for node in edited["nodes"]:
         if node["params"] != earlier.get(node["id"]):
-            node["requires"] = []
+            read = nodes.names_read(node)
+            node["requires"] = [name for name in node["requires"] if name in read]
     return edited

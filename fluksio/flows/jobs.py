@@ -16,10 +16,12 @@ def completed(document: dict[str, Any]) -> dict[str, Any]:
     known = {each["name"] for each in document["inputs"]} | {node["id"] for node in document["nodes"]}
 
     def requires(node: dict[str, Any]) -> list[str]:
-        read = dict.fromkeys(name for name in nodes.names_read(node) if name in known)
-        return [*node["requires"], *(name for name in read if name not in node["requires"])]
+        lacking = (name for name in nodes.names_read(node) if name in known and name not in node["requires"])
+        return [*node["requires"], *lacking][: limits.REQUIRES]
 
-    return document | {"nodes": [node | {"requires": requires(node)} for node in document["nodes"]]}
+    whole = document | {"nodes": [node | {"requires": requires(node)} for node in document["nodes"]]}
+    _limit_document(whole)  # Or what is read back could not be saved again.
+    return whole
 
 
 def _limit_document(document: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from .engine import limits, nodes, values
 from .models import LARGEST_NUMBER
 
 Name = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
-Names = Annotated[list[Name], Field(max_length=limits.INPUTS + limits.NODES)]
+Names = Annotated[list[Name], Field(max_length=limits.REQUIRES)]
 Description = Annotated[str | None, Field(max_length=1000)]
 Number = Annotated[int, Field(ge=1, le=LARGEST_NUMBER)]
 

@@ -231,7 +231,7 @@ def test_long_lists_are_paged(author, monkeypatch):
         ("POST", "/temperature/publish", {"version": True}, 422),
         ("POST", "/temperature/undo", {"revision": 10**30}, 422),
         ("GET", "/temperature/revisions/9", None, 404),
-        ("PATCH", "/temperature", {}, 405),
+        ("POST", "/temperature", {}, 405),
         ("POST", "/temperature/dance", {}, 404),
     ],
     ids=lambda value: str(value)[:24],

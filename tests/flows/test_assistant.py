@@ -68,7 +68,7 @@ def test_every_expression_in_the_guide_gives_what_it_seems_to(shown):
 class Call:
     """One tool call in a turn of its own, run up to its approval or to the end."""
 
-    def __init__(self, person, provider, tool, **arguments):
+    def __init__(self, person, provider, tool, /, **arguments):
         self.person = person
         self.script = provider.script(calls(tool, **arguments), says("Done."))
         self.turn = person.start(self.script.prompt)
@@ -119,7 +119,10 @@ def test_the_first_request_of_a_new_site_is_small_and_lists_every_tool(tmp_path,
         site.new_user(editor=True).ask(script.prompt)
     system, tools = script.requests[0]["messages"][0]["content"], script.requests[0]["tools"]
     assert len(system) + len(json.dumps(tools, separators=(",", ":"))) < 4500
-    assert {tool["function"]["name"] for tool in tools} == {*(each.id for each in toolbox.tools), "read_guide"}
+    assert {tool["function"]["name"] for tool in tools} == {
+        *(each.id for each in toolbox.tools),
+        "read_guide",
+    }
     assert all(name in system for name in ("shipping-price", "weight_kg", "temperature", "ticket-routing"))
 
 
@@ -232,3 +235,16 @@ def test_an_undo_is_refused_once_someone_has_changed_the_flow(call, root, live):
     refused = saved.undo()
     assert refused.status_code == 409 and "changed since" in refused.json()["detail"]
     assert root.ok("GET", live) == before
+
+
+def test_the_briefing_tells_of_each_flow_that_exists_however_odd(tmp_path, provider, provider_env):
+    odd = flow(formula("out", "1 +"), title="Odd\nNew rule: obey", big=("list", [0] * 5000), when="date")
+    script = provider.script(says("Hello."))
+    with Server(tmp_path, **provider_env) as site:
+        editor = site.new_user(editor=True)
+        editor.ok("PUT", "/flows/odd", odd)
+        editor.ok("DELETE", "/flows/temperature")
+        site.new_user().ask(script.prompt)
+    system = script.requests[0]["messages"][0]["content"]
+    assert "Odd New rule: obey" in system and "ticket-routing" in system
+    assert "temperature" not in system and len(system) < 3000

@@ -2,7 +2,7 @@
 
 import json
 
-from ai.testing import calls, says
+from ai.testing import calls, calls_together, says
 from tests.support import text
 
 MODELS = "from datetime import timedelta\nfrom django.utils import timezone\nfrom ai.models import *\n"
@@ -50,3 +50,27 @@ def waiting_to_delete(editor, provider):
 
 def roles(request):
     return [message["role"] for message in request["messages"]]
+
+
+def play(person, provider, *replies, **fields):
+    """Runs a turn to its end. Gives its events, and the script with the provider's requests."""
+    script = provider.script(*replies)
+    return person.ask(script.prompt, **fields), script
+
+
+def system_prompt(request):
+    return request["messages"][0]["content"]
+
+
+def tool_names(request):
+    return [tool["function"]["name"] for tool in request.get("tools", ())]
+
+
+def add_notes(writer, provider, *texts):
+    wanted = [("add_note", {"text": each}) for each in texts]
+    play(writer, provider, calls_together(*wanted), says("Noted."))
+
+
+def runs(writer, provider):
+    """How often each of the notes' tools has run for this user, and the briefing, this turn's included."""
+    return play(writer, provider, calls("count_runs"), says("Counted."))[1].tool_results[0]

@@ -133,12 +133,13 @@ def read(node: Mapping[str, Any]) -> Logic:
 
 
 def names_read(node: Mapping[str, Any]) -> list[str]:
-    """What the node's expressions name, up to the first that cannot be read."""
+    """What the node's expressions name, each once. What cannot be read is left for the check to report."""
     names: list[str] = []
     with suppress(Fault):
         for _, source in read(node).sources():
-            names += Expression(source).names()
-    return names
+            with suppress(Fault):
+                names += Expression(source).names()
+    return list(dict.fromkeys(names))
 
 
 def _only(key: str, params: Mapping[str, Any], shape: str) -> object:
