@@ -1,5 +1,6 @@
 """The thread that takes the embedded model from download to answers, and away again."""
 
+import asyncio
 import logging
 import threading
 import time
@@ -12,6 +13,7 @@ from django.db import connections
 
 from ai import conf
 from ai.db import OUTAGE
+from ai.errors import without_text
 from ai.local import offer, status
 from ai.local.children import last_complaint
 from ai.local.errors import CannotFetch, LocalModelError
@@ -19,6 +21,7 @@ from ai.local.fetch import fetch
 from ai.local.server import ModelServer, check_runtime, serving
 from ai.local.sources import HubModel, Source, Store, candidates
 from ai.models import Provider
+from ai.steps import warming
 
 logger = logging.getLogger(__name__)
 
@@ -164,7 +167,9 @@ class Supervisor:
 def _warm_up(provider: Provider) -> None:
     """Runs once for each start of the model's server, on a thread that nothing waits for."""
     try:
-        pass
+        asyncio.run(warming.read_ahead(*warming.opening(provider)))
+    except Exception as error:  # The first question will meet the same fault, and tell its user.
+        logger.info("The embedded model did not read its prompt ahead: %s", without_text(error))
     finally:
         connections.close_all()
 
