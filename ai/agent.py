@@ -61,7 +61,7 @@ async def _one_round(run: Run, admitted: setup.Admitted | None) -> bool:
     if run.botched > MOST_BOTCHED:
         raise Failure("bad_arguments", _BOTCHED)
     if target.constrained:
-        leading.read_first(answer.tool_calls, target.tools, prepared.history)
+        run.due = leading.read_first(answer.tool_calls, target.tools, prepared.history)
     await run.journal.commit(rounds.keep_round, answer, calling.requests_of(answer, target, prepared.toolbox))
     run.answer = None
     return await calling.run_calls(run)

@@ -72,26 +72,32 @@ def _what_it_did(revision: dict[str, Any]) -> str:
 PAGE = "/flows/{name}/"
 
 toolbox = Toolbox(
-    Operation("list_flows", description="List flows.", label=gettext_lazy("List the flows"), link="/flows/"),
+    Operation(
+        "list_flows",
+        description="List flows.",
+        examples={"Show all flows.": {}},
+        label=gettext_lazy("List the flows"),
+        link="/flows/",
+    ),
     Operation(
         "get_flow",
-        description="Read a flow's rules, rates and formulas.",
+        description="Read a flow's rules, rates and formulas, to explain or look up.",
         examples={
             "What is the hourly rate for parking?": {"name": "parking-fee"},
-            "Buses should pay 5 an hour.": {"name": "parking-fee"},
+            "Do vans count as cars?": {"name": "parking-fee"},
         },
         label=gettext_lazy("Read the flow {name}"),
         link=PAGE,
     ),
     Operation(
         "run_flow",
-        description="Compute a flow's result for a given case.",
+        description="Compute a flow's result for the user's case. Give every input.",
         examples={
-            "What do 3 hours cost for a bus?": {
+            "What do 3 hours cost for a bus at night?": {
                 "name": "parking-fee",
-                "inputs": {"hours": 3, "vehicle": "bus"},
+                "inputs": {"hours": 3, "vehicle": "bus", "member": False, "night": True},
             },
-            "Classify this: I love it": {"name": "mood", "inputs": {"comment": "I love it"}},
+            "Sort this: my lamp is broken": {"name": "complaints", "inputs": {"text": "my lamp is broken"}},
         },
         label=gettext_lazy("Run the flow {name}"),
         link=PAGE,
@@ -99,7 +105,11 @@ toolbox = Toolbox(
     ),
     Operation(
         "edit_flow",
-        description="Change a flow: replace `old`, a short exact piece of what get_flow gave, with `new`.",
+        description="Change a flow: `old`, the present number or a few exact words in it, becomes `new`.",
+        examples={
+            "Buses should pay 5 an hour.": {"name": "parking-fee", "old": 6, "new": 5},
+            "Add vans to the cheap group.": {"name": "parking-fee", "old": "'car'", "new": "'car', 'van'"},
+        },
         label=gettext_lazy("Edit the flow {name}"),
         link=PAGE,
         safe=True,

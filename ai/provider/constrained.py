@@ -23,10 +23,8 @@ Example = tuple[str, str, Json]  # A request, and the tool and arguments with wh
 
 _HOW = 'Write one JSON object, a call of one tool: {"tool":"NAME","arguments":{...}}. The tools:'
 # As one more tool, since small models weigh names better than they choose between two shapes.
-_REPLY = "reply(text): Answer the user, when no other tool is needed or you have its result."
-_GREETING = ("Good morning!", "Good morning! How can I help?")
-# Small models answer the last message alone, so it says what the result is for.
-_RESULT = "<tool_response>\n{result}\n</tool_response>\nUse this result to go on with my request: {request}"
+_REPLY = "reply(text): Answer the user, or say that no tool can do what they ask."
+_CHAT = {"Good morning!": "Good morning! How can I help?", "Who wrote Hamlet?": "Shakespeare."}
 _REMINDER_CHARACTERS = 300
 _REPLY_OPENS = re.compile(r'\s*(?:```json\s*)?\{\s*"tool"\s*:\s*"reply"\s*,\s*"text"\s*:\s*"')
 _LONGEST_OPENING = 200
@@ -43,13 +41,17 @@ async def stream_constrained(
     allowed: Mapping[str, Json],
     reply: Json | None = None,
     examples: Sequence[Example] = (),
+    advice: str = "",
     **options: Any,
 ) -> AsyncGenerator[str | dict[str, Any], None]:
-    """`allowed` has the arguments' schema of each tool that may be called now, and `reply` the answer's."""
+    """`allowed` has the arguments' schema of each tool that may be called now, and `reply` the answer's.
+
+    `advice` follows the newest result, with the request: small models answer the last message alone.
+    """
     schema = {"name": "step", "schema": grammar.one_step(allowed, reply)}
     fields = {"response_format": {"type": "json_schema", "json_schema": schema}}
     text = _ReplyText()
-    rewritten = _rewritten(messages, _instructions(tools, examples))
+    rewritten = _rewritten(messages, _instructions(tools, examples), advice)
     stream = stream_completion(messages=rewritten, tools=None, fields=fields, **options)
     async with aclosing(stream):
         async for item in stream:
@@ -76,7 +78,7 @@ def _reply(text: str) -> str:
 def _instructions(tools: Sequence[Json], examples: Sequence[Example]) -> str:
     listed = [*(grammar.signature(tool["function"]) for tool in tools), _REPLY]
     shown = [(request, _call(tool, arguments)) for request, tool, arguments in examples]
-    shown.append((_GREETING[0], _reply(_GREETING[1])))
+    shown += [(request, _reply(text)) for request, text in _CHAT.items()]
     return "\n".join(
         [
             _HOW,
@@ -87,7 +89,7 @@ def _instructions(tools: Sequence[Json], examples: Sequence[Example]) -> str:
     )
 
 
-def _rewritten(messages: Sequence[Json], instructions: str) -> list[Json]:
+def _rewritten(messages: Sequence[Json], instructions: str, advice: str) -> list[Json]:
     """Only a system message and alternating turns, which every chat template takes."""
     system = [instructions]
     turns: list[tuple[str, str]] = []
@@ -100,7 +102,7 @@ def _rewritten(messages: Sequence[Json], instructions: str) -> list[Json]:
         elif role == "tool":
             name, arguments = (calls[message["tool_call_id"]][key] for key in ("name", "arguments"))
             turns.append(("assistant", _call(name, parse_exactly(arguments))))
-            turns.append(("user", _RESULT.format(result=content, request=request)))
+            turns.append(("user", f"<tool_response>\n{content}\n</tool_response>"))
         elif message.get("tool_calls"):
             calls = {call["id"]: call["function"] for call in message["tool_calls"]}
         elif role == "assistant":
@@ -108,6 +110,8 @@ def _rewritten(messages: Sequence[Json], instructions: str) -> list[Json]:
         else:
             turns.append((role, content))
             request = textwrap.shorten(content[: 2 * _REMINDER_CHARACTERS], _REMINDER_CHARACTERS)
+    if messages[-1]["role"] == "tool":
+        turns[-1] = ("user", f"{turns[-1][1]}\n{request}\n{advice}".strip())
     turns.insert(0, ("system", "\n\n".join(system)))
     # llama.cpp reads the likes of <|im_end|> as the template's own, so data could pose as another role.
     return [{"role": role, "content": content.replace("<|", "\\u003c|")} for role, content in turns]

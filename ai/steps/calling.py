@@ -42,7 +42,6 @@ async def run_calls(run: Run) -> bool:
     """True when every call has its result, and False when the turn now waits for a decision."""
     toolbox = await db.read(registry.current)
     run.botched += 1  # Until one of the calls proves sound.
-    run.repeated.clear()
     while todo := await db.until_done(lambda: db.read(calls.unsettled, run.journal.turn)):
         run.check()
         if todo[0].undecided:

@@ -60,14 +60,16 @@ def _request(run: Run, setup: Setup, target: Target) -> Request:
         wire = history.with_unreadable_call(wire, question, run.unreadable, may_call=bool(allowed))
     elif run.must_answer:
         wire = history.with_last_call(wire)
-    return Request.of([{"role": "system", "content": prompt}, *wire], target.specs, allowed=allowed)
+    advice = leading.advice(run.due, allowed, target.tools, past) if target.constrained else ""
+    messages = [{"role": "system", "content": prompt}, *wire]
+    return Request.of(messages, target.specs, allowed=allowed, advice=advice)
 
 
 def _allowed(run: Run, target: Target, past: history.History) -> dict[str, Schema]:
     if run.must_answer:
         return {}
     if target.constrained:
-        return leading.allowed(target.tools, past, run.repeated)
+        return leading.allowed(run, target.tools, past)
     return {name: tool.target.schema for name, tool in target.tools.items()}
 
 

@@ -49,7 +49,8 @@ class Run:
     unreadable: str = ""  # Why the last answer's call could not be read.
     botched: int = 0  # Answers in a row with no call that could be made.
     offered: list[str] = field(default_factory=list)  # The tools that the last answer could call.
-    repeated: set[str] = field(default_factory=set)  # Tools whose calls the last answer only repeated.
+    repeated: set[str] = field(default_factory=set)  # Tools whose calls it has repeated.
+    due: str = ""  # The tool for which a constrained model was just led to read.
     _scope: asyncio.Timeout | None = None
 
     @property

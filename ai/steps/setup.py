@@ -28,9 +28,14 @@ class Target:
 
     @property
     def specs(self) -> list[dict[str, Any]]:
-        """A constrained model is led to a guide, and would only be tempted by the tool that gives it."""
-        hidden = guides.READER if self.constrained else None
-        return [tool.spec for name, tool in self.tools.items() if name != hidden]
+        if not self.constrained:
+            return [tool.spec for tool in self.tools.values()]
+        # It is led to a guide, so an outline and the tool that gives guides would only tempt it.
+        return [
+            {"function": tool.spec["function"] | ({"parameters": {}} if tool.has_guide else {})}
+            for name, tool in self.tools.items()
+            if name != guides.READER
+        ]
 
     @property
     def origin(self) -> str:

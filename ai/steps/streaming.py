@@ -25,6 +25,7 @@ class Request:
     tools: list[Wire]
     tokens: int
     allowed: dict[str, Schema] = field(default_factory=dict)  # The tools that may be called now.
+    advice: str = ""  # What a constrained model should do next.
     quiet: bool = False  # Its answer is not for the watchers.
 
     @property
@@ -86,7 +87,9 @@ def open_stream(
             for name, tool in target.tools.items()
             for asked, arguments in tool.options.examples.items()
         ]
-        return stream_constrained(allowed=request.allowed, reply=reply, examples=examples, **options)
+        return stream_constrained(
+            allowed=request.allowed, reply=reply, examples=examples, advice=request.advice, **options
+        )
     fields = {"tool_choice": "none"} if request.tools and not request.allowed else None
     return client.stream_completion(fields=fields, **options)
 

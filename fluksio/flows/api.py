@@ -30,8 +30,9 @@ def revision_of(etag: str) -> int:
 @router.get("", operation_id="list_flows", response=schemas.FlowPage)
 def list_flows(request: HttpRequest, cursor: Cursor = "") -> dict[str, Any]:
     """List the flows, with each one's newest and published version."""
-    if cursor and not NAME.fullmatch(cursor):
-        raise Invalid(_("That cursor is not the `next` of any page."))
+    # Models make up cursors, and would miss flows. A deleted flow keeps its row, so a real one stays good.
+    if cursor and not (NAME.fullmatch(cursor) and Flow.objects.filter(name=cursor).exists()):
+        raise Invalid(_("That cursor is not the `next` of any page. Leave it out for the first page."))
     newest = Version.objects.newest_of_each_flow()
     found = list(newest.filter(flow__name__gt=cursor)[: PAGE_SIZE + 1])
     data = [
@@ -60,9 +61,10 @@ def edit_flow(
     request: HttpRequest, response: HttpResponse, name: str, body: schemas.FlowEdit, etag: IfMatch = ""
 ) -> dict[str, Any]:
     """Save a new draft in which the text `old`, which must be at one place of the flow's JSON, is `new`."""
-    flow = changes.edit(_editor(request, etag), name, body.old, body.new)
+    flow = changes.edit(_editor(request, etag), name, str(body.old), str(body.new))
     before, after = (flow.numbered(number).document for number in (flow.version - 1, flow.version))
-    return _answer(response, flow) | {"diff": differences.unified(before, after)}
+    detail = _("Saved as a draft, which is not published yet.")
+    return _answer(response, flow) | {"detail": detail, "diff": differences.unified(before, after)}
 
 
 @router.delete("/{name}", operation_id="delete_flow", response={204: None})

@@ -21,6 +21,7 @@ def briefing(user: object) -> Iterator[str]:
 
 
 def _input(declared: dict[str, Any]) -> str:
-    default = f"={as_json(declared['default'])}".replace('"', "'") if "default" in declared else ""
-    about = f" ({declared['description'][:60]})" if declared.get("description") else ""
-    return f"{declared['name']}{default or ': ' + declared['type']}{about}"
+    """The default comes last and in words. Small models take `country='DE'` for the value to give."""
+    about = (declared.get("description") or declared["type"])[:60]
+    default = as_json(declared["default"]).replace('"', "'") if "default" in declared else ""
+    return f"{declared['name']} ({about}{default and f'; if not said, {default}'})"

@@ -84,7 +84,7 @@ def _around(text: str, place: _Place) -> str:
 def _places(text: str, old: str) -> Iterator[_Place]:
     """Only whole words and numbers count, so 4 is not in 48 or 4.90. Spaces between them may differ."""
     tokens = list(_TOKEN.finditer(text))
-    words, wanted = [token[0] for token in tokens], _TOKEN.findall(old)
+    words, wanted = [_plain(token[0]) for token in tokens], list(map(_plain, _TOKEN.findall(old)))
     # A search in the joined tokens takes linear time, whatever they are.
     joined, needle = ("\0" + "\0".join(each) + "\0" for each in (words, wanted))
     found = -1
@@ -92,6 +92,11 @@ def _places(text: str, old: str) -> Iterator[_Place]:
         first = joined.count("\0", 0, found)
         in_text = words[:first].count('"') % 2 == 1 and '"' not in wanted
         yield _Place(tokens[first].start(), tokens[first + len(wanted) - 1].end(), in_text)
+
+
+def _plain(token: str) -> str:
+    """4.90 is 4.9, and 12.0 is 12."""
+    return token.rstrip("0").removesuffix(".") if "." in token and token[0].isdigit() else token
 
 
 def _read(text: str) -> dict[str, Any]:

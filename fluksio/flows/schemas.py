@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, Field, StrictFloat, StrictInt, WithJsonSchema
 
 from .engine import limits, nodes, values
 from .models import LARGEST_NUMBER
@@ -74,13 +74,14 @@ class FlowToSave(FlowDocument):
 
 
 class FlowEdit(BaseModel):
-    old: str
-    new: str
+    # Held to a string where it wants a number, a constrained model writes ":12".
+    old: str | StrictInt | StrictFloat
+    new: str | StrictInt | StrictFloat
 
 
 class FlowRunRequest(BaseModel):
     inputs: dict[str, Any] = {}
-    version: Chosen | None = Field(None, description="Default: the published one")
+    version: Chosen | None = Field(None, description="Only for a draft.")
 
 
 class FlowVersionChoice(BaseModel):
@@ -114,6 +115,7 @@ class FlowAnswer(FlowDocument, FlowStanding):
 
 
 class FlowEdited(FlowStanding):
+    detail: str
     diff: str
 
 
