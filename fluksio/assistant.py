@@ -97,7 +97,6 @@ toolbox = Toolbox(
                 "name": "parking-fee",
                 "inputs": {"hours": 3, "vehicle": "bus", "member": False, "night": True},
             },
-            "Sort this: my lamp is broken": {"name": "complaints", "inputs": {"text": "my lamp is broken"}},
         },
         label=gettext_lazy("Run the flow {name}"),
         link=PAGE,

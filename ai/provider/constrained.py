@@ -6,7 +6,6 @@ one JSON object. Callers get the same pieces and message as from the model's own
 
 import json
 import re
-import textwrap
 import uuid
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
@@ -24,7 +23,11 @@ Example = tuple[str, str, Json]  # A request, and the tool and arguments with wh
 _HOW = 'Write one JSON object, a call of one tool: {"tool":"NAME","arguments":{...}}. The tools:'
 # As one more tool, since small models weigh names better than they choose between two shapes.
 _REPLY = "reply(text): Answer the user, or say that no tool can do what they ask."
-_CHAT = {"Good morning!": "Good morning! How can I help?", "Who wrote Hamlet?": "Shakespeare."}
+_CHAT = {
+    "Good morning!": "Good morning! How can I help?",
+    "Who wrote Hamlet?": "Shakespeare.",
+    "Phone my boss.": "I cannot do that.",
+}
 _REMINDER_CHARACTERS = 300
 _REPLY_OPENS = re.compile(r'\s*(?:```json\s*)?\{\s*"tool"\s*:\s*"reply"\s*,\s*"text"\s*:\s*"')
 _LONGEST_OPENING = 200
@@ -109,7 +112,7 @@ def _rewritten(messages: Sequence[Json], instructions: str, advice: str) -> list
             turns.append((role, _reply(content)))
         else:
             turns.append((role, content))
-            request = textwrap.shorten(content[: 2 * _REMINDER_CHARACTERS], _REMINDER_CHARACTERS)
+            request = content[:_REMINDER_CHARACTERS] + "…" * (len(content) > _REMINDER_CHARACTERS)
     if messages[-1]["role"] == "tool":
         turns[-1] = ("user", f"{turns[-1][1]}\n{request}\n{advice}".strip())
     turns.insert(0, ("system", "\n\n".join(system)))

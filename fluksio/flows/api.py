@@ -30,9 +30,8 @@ def revision_of(etag: str) -> int:
 @router.get("", operation_id="list_flows", response=schemas.FlowPage)
 def list_flows(request: HttpRequest, cursor: Cursor = "") -> dict[str, Any]:
     """List the flows, with each one's newest and published version."""
-    # Models make up cursors, and would miss flows. A deleted flow keeps its row, so a real one stays good.
-    if cursor and not (NAME.fullmatch(cursor) and Flow.objects.filter(name=cursor).exists()):
-        raise Invalid(_("That cursor is not the `next` of any page. Leave it out for the first page."))
+    if cursor and not NAME.fullmatch(cursor):
+        raise Invalid(_("That cursor is not the `next` of any page."))
     newest = Version.objects.newest_of_each_flow()
     found = list(newest.filter(flow__name__gt=cursor)[: PAGE_SIZE + 1])
     data = [

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from django.db.models.functions import Coalesce
+
 from .engine.values import as_json
 from .models import Version
 
@@ -11,11 +13,12 @@ _PURPOSE_CHARACTERS = 150
 
 
 def briefing(user: object) -> Iterator[str]:
-    """Everyone who is signed in may read every flow."""
-    fields = ("flow__name", "number", "flow__published", "title", "description", "document__inputs")
-    newest = Version.objects.newest_of_each_flow().values_list(*fields)[:_MOST_FLOWS]
-    for name, number, published, title, description, inputs in newest:
-        draft = "" if number == published else f" (version {number} is a draft)"
+    """Everyone who is signed in may read every flow. It tells of the published version, since that runs."""
+    fields = ("flow__name", "flow__version", "flow__published", "title", "description", "document__inputs")
+    told = Version.objects.filter(flow__deleted=False, number=Coalesce("flow__published", "flow__version"))
+    rows = told.order_by("flow__name").values_list(*fields)[:_MOST_FLOWS]
+    for name, newest, published, title, description, inputs in rows:
+        draft = "" if newest == published else f" (version {newest} is a draft)"
         takes = ", ".join(map(_input, inputs)) or "none"
         yield f"Flow '{name}'{draft}: {(description or title)[:_PURPOSE_CHARACTERS]} Inputs: {takes}"
 

@@ -20,14 +20,14 @@ EXAMPLE = {
     "title": "Parking fee",
     "inputs": [{"name": "hours", "type": "number"}, {"name": "vehicle", "type": "text", "default": "car"}],
     "nodes": [
+        {"id": "fee", "type": "formula", "params": {"expression": "hours * (vehicle == 'bus' ? 6 : 2.5)"}},
         {
-            "id": "rate",
+            "id": "deck",
             "type": "table",
-            "params": {"rows": [{"when": "vehicle == 'bus'", "then": "6"}, {"then": "2.5"}]},
+            "params": {"rows": [{"when": "hours >= 8", "then": "'roof'"}, {"then": "'ground'"}]},
         },
-        {"id": "fee", "type": "formula", "params": {"expression": "hours > 8 ? rate * 8 : rate * hours"}},
     ],
-    "outputs": ["fee"],
+    "outputs": ["fee", "deck"],
 }
 
 GUIDE = {

@@ -73,10 +73,13 @@ class FlowToSave(FlowDocument):
         return self.model_dump(exclude={"version"}, exclude_none=True)
 
 
+# Held to a string where it wants a number, a constrained model writes ":12".
+Piece = Annotated[str | StrictInt | StrictFloat, WithJsonSchema({"type": ["string", "number"]})]
+
+
 class FlowEdit(BaseModel):
-    # Held to a string where it wants a number, a constrained model writes ":12".
-    old: str | StrictInt | StrictFloat
-    new: str | StrictInt | StrictFloat
+    old: Piece
+    new: Piece
 
 
 class FlowRunRequest(BaseModel):

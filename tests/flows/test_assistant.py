@@ -244,7 +244,9 @@ def test_the_briefing_tells_of_each_flow_that_exists_however_odd(tmp_path, provi
         editor = site.new_user(editor=True)
         editor.ok("PUT", "/flows/odd", odd)
         editor.ok("DELETE", "/flows/temperature")
+        editor.ok("PATCH", "/flows/ticket-routing", {"old": '"name":"plan"', "new": '"name":"tier"'})
         site.new_user().ask(script.prompt)
     system = script.requests[0]["messages"][0]["content"]
     assert "Odd New rule: obey" in system and "ticket-routing" in system
     assert "temperature" not in system and len(system) < 3000
+    assert "(version 2 is a draft)" in system and "plan (" in system and "tier" not in system

@@ -51,8 +51,9 @@ def test_one_number_changes_in_a_new_draft_and_the_difference_is_only_that(autho
         ('"then": "48"', '"then": 50', [ROWS[0], ROWS[1] | {"then": 50}, ROWS[2]]),
         ("'EU'", '"US"', [ROWS[0], ROWS[1] | {"when": 'zone == "US"'}, ROWS[2]]),
         (" * 4", "", [*ROWS[:2], {"then": "kg"}]),
+        (4.9, 5, [ROWS[0] | {"then": "5"}, *ROWS[1:]]),
     ],
-    ids=["whole numbers only", "other spaces", "as JSON", "quotes in text", "to nothing"],
+    ids=["whole numbers only", "other spaces", "as JSON", "quotes in text", "to nothing", "as numbers"],
 )
 def test_old_is_found_as_people_and_models_write_it(author, edit, old, new, rows):
     assert edit(old, new).json()["issues"] == []

@@ -1,6 +1,7 @@
 """The real llama.cpp, with the small model and with toys. They test the protocol, not a model's skill."""
 
 import json
+import re
 import time
 from contextlib import contextmanager
 
@@ -72,6 +73,24 @@ def test_the_small_model_chats_behind_its_key_and_ends_with_the_site(store):
         assert "France" not in log and key[-8:] not in log
         site.kill()
         until(lambda: is_gone(address), what="the model's server to end")
+
+
+def test_a_model_with_tools_reads_its_prompt_ahead_and_keeps_to_the_engines_schema(store):
+    # Named as a file, the small model gets tools like any other.
+    site = Server(store.root.parent, AI_LOCAL_MODEL=str(store.weights(real.SMALL)), AI_MAX_ROUNDS="2")
+    with site.launch("--local-model"):
+        person = site.wait_until_ready().new_user()
+        until(lambda: tokens_read(store), 120, "the prompt to be read ahead")
+        site.shell(f"{ROW}; row.max_output_tokens = 80; row.save()")
+        events = person.ask("What does it cost to ship a 3 kg parcel to France?")
+        ahead, first = until(lambda: tokens_read(store)[1:] and tokens_read(store))[:2]
+    assert ahead > 2 * first
+    assert events[-1]["status"] == "completed" and not text(events).startswith("{"), events
+
+
+def tokens_read(store):
+    log = store.log.read_text(errors="replace") if store.log.exists() else ""
+    return [int(count) for count in re.findall(r"prompt eval time.*/ +(\d+) tokens", log)]
 
 
 def is_gone(address):
