@@ -19,7 +19,7 @@ from ai.tools import registry, running
 from ai.tools.running import Caller, Shown, ToolResult
 
 _LONGEST_NAME = 100
-_NEAR = 0.8  # A slip of the pen. Less would offer delete_flow to a model that made up create_flow.
+_NEAR = 0.9  # A slip of the pen. Less would offer remove_note to a model that made up rename_note.
 _NOBODY_TO_ASK = calls.failure(
     "This call needs the user's approval, which cannot be given here, so it was denied and did not run.",
     CallState.DENIED,

@@ -48,7 +48,7 @@ def _shaped(document: object) -> dict[str, Any]:
 def _spliced(text: str, old: str, new: str) -> str:
     """Inside a string `new` is text, whatever quotes it holds. Elsewhere it is JSON."""
     as_written = list(islice(_places(text, old), _MOST_SHOWN))
-    place = _only(text, as_written or list(islice(_places(text, _escaped(old)), _MOST_SHOWN)))
+    place = _only(text, as_written or list(islice(_places(text, _escaped(old.strip())), _MOST_SHOWN)))
     if as_written and place.in_text and "\\" in old:
         new = _unescaped(new)  # `old` was copied with JSON's escapes, so `new` has them too.
     # The spaces around `old` go with it, or those around `new` would double them.

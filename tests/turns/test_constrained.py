@@ -48,7 +48,7 @@ def test_a_call_runs_and_the_reply_streams(led, provider):
 def test_a_constrained_call_asks_like_any_other(led, provider):
     script = provider.script(writes("remove_note", number=0), replies("Gone."))
     turn = led.start(script.prompt)
-    assert of("approval", led.events(turn)) and led.turn(turn)["status"] == "waiting"
+    assert led.events(turn, to="approval")[-1]["name"] == "remove_note"
 
 
 def test_a_tool_with_a_guide_is_named_then_read_about_then_written(led, provider):
