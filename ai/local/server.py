@@ -85,7 +85,8 @@ def _check_loading(process: "subprocess.Popen[bytes]", model: Source, log: Path,
 def _llama(store: Store, *arguments: str, key: str = "") -> Iterator["subprocess.Popen[bytes]"]:
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     env["LLAMA_API_KEY"] = key  # Other users can read a command line, but not an environment.
-    env["OMP_WAIT_POLICY"] = "PASSIVE"  # Threads that spin while they wait crawl on a busy machine.
+    # Threads that spin for long while they wait crawl on a busy machine. A short spin saves most wake-ups.
+    env |= {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "3000"}
     with (
         store.log.open("wb") as log,
         tethered([*_COMMAND, *arguments], stdout=log, stderr=log, cwd=store.root, env=env) as process,
