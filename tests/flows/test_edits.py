@@ -125,7 +125,9 @@ def test_an_ambiguous_edit_is_shown_the_places(edit):
     assert '"name":"kg"' in detail and '"when":"kg <=' in detail
 
 
-@pytest.mark.parametrize("body", [{}, {"old": "48"}, {"old": 48, "new": True}, {"old": "48", "new": None}, []])
+@pytest.mark.parametrize(
+    "body", [{}, {"old": "48"}, {"old": 48, "new": True}, {"old": "48", "new": None}, []]
+)
 def test_old_and_new_must_both_be_text_or_numbers(author, edit, body):
     assert refusal(author.api("PATCH", "/f", body)) == (422, "invalid")
 
