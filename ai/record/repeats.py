@@ -25,9 +25,10 @@ def answer_to(turn: Turn, call: Call) -> Outcome | None:
 def _done_in_this_turn(turn: Turn, call: Call) -> Outcome | None:
     same = []
     for earlier in Call.objects.filter(turn=turn, reply__isnull=False).order_by("-reply"):
-        if earlier.undone or (not _same(earlier, call) and _comes_between(earlier, call)):
+        is_same = _same(earlier, call)
+        if earlier.undone or (not is_same and _comes_between(earlier, call)):
             break
-        if _same(earlier, call) and earlier.message_id != call.message_id:  # Twice at once is meant.
+        if is_same and earlier.message_id != call.message_id:  # Twice at once is meant.
             same.append(earlier)
     # One failure may have been a passing one, so the call gets a second try.
     if not same or [each.state for each in same] == [CallState.FAILED]:

@@ -93,8 +93,13 @@ async def ask(provider, script, **options):
     if isinstance(script, list | Reply):
         script = provider.script(Reply(script) if isinstance(script, list) else script)
     outcome = Outcome()
+    return await gather(stream(provider, script, on_reasoning=outcome.thoughts.append, **options), outcome)
+
+
+async def gather(items, outcome):
+    """Reads a stream to its end or its error."""
     try:
-        async for item in stream(provider, script, on_reasoning=outcome.thoughts.append, **options):
+        async for item in items:
             if isinstance(item, str):
                 outcome.pieces.append(item)
             else:

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ai.client import Endpoint, ProviderError
+from ai.client import Endpoint
 from ai.provider import grammar
 from ai.provider.constrained import _ReplyText, stream_constrained
 from ai.testing import says
-from tests.client.helpers import Outcome
+from tests.client.helpers import Outcome, gather
 
 PARAMETERS = {
     "type": "object",
@@ -27,24 +27,16 @@ PACK = {"name": "pack", "description": "Pack a box.", "parameters": PARAMETERS}
 CALL = '{"tool": "pack", "arguments": {"name": "figs"}}'
 
 
-async def ask(provider, *pieces, earlier=(), later=(), finish="stop", **options):
-    script, outcome = provider.script(says(*pieces, finish=finish)), Outcome()
+async def ask(provider, *pieces, earlier=(), finish="stop", **options):
+    script = provider.script(says(*pieces, finish=finish))
     stream = stream_constrained(
-        messages=[*earlier, {"role": "user", "content": script.prompt}, *later],
+        messages=[*earlier, {"role": "user", "content": script.prompt}],
         tools=[{"type": "function", "function": PACK}],
         allowed={"pack": PARAMETERS},
         endpoint=Endpoint(api_base=provider.url, model="m"),
         **options,
     )
-    try:
-        async for item in stream:
-            if isinstance(item, str):
-                outcome.pieces.append(item)
-            else:
-                outcome.message = item
-    except ProviderError as error:
-        outcome.error = error
-    return outcome, script.requests[0]
+    return await gather(stream, Outcome()), script.requests[0]
 
 
 async def test_a_reply_streams_as_plain_text(provider):
