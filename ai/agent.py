@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from ai import client, conf, db
-from ai.errors import without_text
+from ai.core.errors import without_text
 from ai.prompt import briefing, schema
 from ai.record import rounds
 from ai.record.journal import TurnLost

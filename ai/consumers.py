@@ -9,7 +9,7 @@ from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncWebsocketConsumer
 
 from ai import db, rest, stats, turns
-from ai.errors import AssistantError, NotFound, NotSignedIn, OverLimit
+from ai.core.errors import AssistantError, NotFound, NotSignedIn, OverLimit
 from ai.identity import User
 from ai.record.batches import Batch, Position, compact
 from ai.turns import places, runtime, service

@@ -11,7 +11,7 @@ from django.contrib import auth
 from django.http import HttpRequest
 from django.utils import timezone
 
-from ai.errors import NotSignedIn
+from ai.core.errors import NotSignedIn
 from ai.models import quick
 from ai.models.token import Token, digest
 

@@ -13,7 +13,7 @@ from django.views.decorators.debug import sensitive_variables
 from django.views.decorators.http import require_safe
 
 from ai import conf, stats
-from ai.errors import NotSignedIn
+from ai.core.errors import NotSignedIn
 
 _Sample = tuple[dict[str, str], float]
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})

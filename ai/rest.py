@@ -18,8 +18,8 @@ from ninja.security.base import AuthBase
 from ninja.utils import check_csrf
 
 from ai import db, identity
-from ai.errors import AssistantError, Invalid, NotAllowed, OverLimit, TooLarge, Unavailable, without_text
-from ai.text import clean, clean_json
+from ai.core.errors import AssistantError, Invalid, NotAllowed, OverLimit, TooLarge, Unavailable, without_text
+from ai.core.text import clean, clean_json
 
 logger = logging.getLogger(__name__)
 

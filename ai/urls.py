@@ -9,9 +9,10 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
-from ai import metrics, rest, token_views, views
-from ai.api import api
-from ai.errors import Invalid
+from ai import metrics, rest
+from ai.core.errors import Invalid
+from ai.web import chat_page, token_page
+from ai.web.api import api
 
 app_name = "ai"
 
@@ -41,8 +42,8 @@ def _on_its_own_terms(view: Callable[..., Any]) -> Callable[..., Any]:
 
 
 urlpatterns = [
-    *views.urlpatterns,
-    *token_views.urlpatterns,
+    *chat_page.urlpatterns,
+    *token_page.urlpatterns,
     *metrics.urlpatterns,
     path("api/v1/ai/", (_api_patterns(), None, None)),
     path("ws/ai/", _not_a_socket, name="socket"),

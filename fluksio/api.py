@@ -8,7 +8,7 @@ from ninja import NinjaAPI
 from ninja.responses import NinjaJSONEncoder
 
 from ai import rest
-from ai.api import api as assistant_api
+from ai.web.api import api as assistant_api
 from fluksio.flows.api import router as flows
 from fluksio.flows.errors import Busy, FlowError
 

@@ -21,7 +21,7 @@ from ai.batch.progress import Progress
 from ai.batch.reading.rows import Rows
 from ai.batch.runner import Runner
 from ai.batch.store import Tally
-from ai.errors import Invalid
+from ai.core.errors import Invalid
 from ai.models import Batch
 
 SECOND_THOUGHTS = 5  # Seconds.

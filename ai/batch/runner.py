@@ -12,7 +12,7 @@ from ai.batch.pace import Pace
 from ai.batch.progress import Progress
 from ai.batch.reading.rows import Row, Rows
 from ai.batch.store import Result, Tally
-from ai.errors import AssistantError, Conflict, NotFound
+from ai.core.errors import AssistantError, Conflict, NotFound
 from ai.models import Batch, Turn
 
 HOPELESS = ("auth", "quota", "allowance", "no_provider")  # Causes that every other row would meet too.

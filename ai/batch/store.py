@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from ai.batch.job import Job
 from ai.batch.reading.rows import Row, Rows
-from ai.errors import Busy, NotFound
+from ai.core.errors import Busy, NotFound
 from ai.models import Batch, BatchRow, Thread, Turn
 from ai.models.ids import new_id
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ai.batch.formats import WRITERS, Records
 from ai.batch.reading.common import Note
-from ai.errors import Invalid
+from ai.core.errors import Invalid
 
 
 def check_target(name: str, inputs: Iterable[str]) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from ai.core.events import TurnStatus
 from ai.evaluation.tasks import ApiStep, Task, Word
-from ai.events import TurnStatus
 from ai.models import Call, CallState, Turn
 from ai.tools import Answer
 from ai.tools.results import dumps

@@ -18,8 +18,8 @@ from django.test import override_settings
 from django.utils import timezone
 
 from ai import db
-from ai.errors import Invalid
-from ai.events import TurnStatus
+from ai.core.errors import Invalid
+from ai.core.events import TurnStatus
 from ai.models import Allowance, Provider, Turn
 
 _LAYER = {"BACKEND": "channels.layers.InMemoryChannelLayer"}

@@ -13,7 +13,7 @@ from django.contrib.auth.models import Permission
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
-from ai.errors import AssistantError, Invalid, TooLarge
+from ai.core.errors import AssistantError, Invalid, TooLarge
 from ai.tools import ToolError, registry
 from ai.turns.admission import Question, check
 

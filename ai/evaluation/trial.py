@@ -10,10 +10,10 @@ from typing import Any
 from django.contrib.auth import get_user_model
 
 from ai import db, turns
-from ai.errors import Invalid
+from ai.core.errors import Invalid
+from ai.core.events import TurnStatus
 from ai.evaluation import judging
 from ai.evaluation.tasks import ApiStep, Task, permission
-from ai.events import TurnStatus
 from ai.identity import User
 from ai.models import Call, CallState, Thread, Turn
 from ai.tools import ToolError, registry

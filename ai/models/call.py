@@ -5,7 +5,7 @@ from typing import Any, Self
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from ai.errors import NotFound
+from ai.core.errors import NotFound
 from ai.models.chat import Message, Turn
 from ai.models.ids import ID_LENGTH, new_id
 

@@ -6,8 +6,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from ai.errors import NotFound
-from ai.events import TurnStatus, Usage
+from ai.core.errors import NotFound
+from ai.core.events import TurnStatus, Usage
 from ai.models import quick
 from ai.models.ids import ID_LENGTH, new_id
 

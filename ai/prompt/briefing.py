@@ -7,8 +7,8 @@ from typing import Any
 from django.contrib.auth import get_user_model
 
 from ai import conf
-from ai.errors import without_text
-from ai.text import clean
+from ai.core.errors import without_text
+from ai.core.text import clean
 from ai.tools.threads import Overdue, Progress, in_thread
 
 logger = logging.getLogger("ai.turns")

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from ai.errors import Invalid, TooLarge
-from ai.text import clean_json
+from ai.core.errors import Invalid, TooLarge
+from ai.core.text import clean_json
 
 MAX_SCHEMA_CHARACTERS = 50_000
 _MOST_SECONDS = 2

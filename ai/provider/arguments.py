@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ai.core.text import clean, clean_json
 from ai.provider.jsontext import Brackets, compact, parse_exactly
-from ai.text import clean, clean_json
 
 # A fragment that repeats this much text is starting over; a shorter repeat may be a nested object.
 SURE_REPEAT = 256

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from ai.core.text import clean, clean_json
 from ai.provider.arguments import Arguments
 from ai.provider.echo import CALL_FIELDS, weigh
 from ai.provider.errors import ProviderError
 from ai.provider.jsontext import MAX_EVENT_BYTES, compact, string
 from ai.provider.tool_names import MAX_NAME, offered_name
-from ai.text import clean, clean_json
 
 MAX_CALLS = 128
 

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from ai.core.text import clean
 from ai.provider.jsontext import parse, string
-from ai.text import clean
 
 MAX_WORDS = 700  # Characters.
 MAX_DEPTH = 8

@@ -11,12 +11,12 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any
 
+from ai.core.text import clean, clean_json
 from ai.provider import grammar
 from ai.provider.errors import ProviderError
 from ai.provider.jsontext import compact, parse_exactly
 from ai.provider.request import Json
 from ai.provider.stream import stream_completion
-from ai.text import clean, clean_json
 
 Example = tuple[str, str, Json]  # A request, and the tool and arguments with which to begin.
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ai.core.text import clean, clean_json
 from ai.provider.errors import ProviderError
 from ai.provider.jsontext import compact, objects, string
-from ai.text import clean, clean_json
 
 BLOCK_LISTS = ("reasoning_details", "thinking_blocks")
 MESSAGE_FIELDS = ("reasoning_content", *BLOCK_LISTS, "extra_content")

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ai.errors import AssistantError
+from ai.core.errors import AssistantError
 
 Kind = Literal[
     "auth",

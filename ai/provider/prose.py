@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ai.core.text import clean
 from ai.provider.echo import BLOCK_LISTS, TEXT_FIELDS
 from ai.provider.jsontext import MAX_EVENT_BYTES, objects, size_in_json, string
-from ai.text import clean
 
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 

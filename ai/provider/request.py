@@ -9,10 +9,10 @@ from typing import Any
 import httpx
 import orjson
 
+from ai.core.text import clean
 from ai.provider.echo import CALL_FIELDS, MESSAGE_FIELDS
 from ai.provider.errors import ProviderError
 from ai.provider.jsontext import compact
-from ai.text import clean
 
 Json = Mapping[str, Any]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx
 
+from ai.core.sse import MAX_LINE_BYTES, LineBuffer, TooLong
 from ai.provider.assembler import Round
 from ai.provider.complaint import MAX_TEXT
 from ai.provider.connections import http_client
@@ -18,7 +19,6 @@ from ai.provider.request import Endpoint, Json, build_body, build_request, optio
 from ai.provider.text_calls import offered_tools
 from ai.provider.transport import Body
 from ai.provider.watchdog import Watchdog
-from ai.sse import MAX_LINE_BYTES, LineBuffer, TooLong
 
 # How long to wait for what only trails an outcome: usage after the finish, or the words of a refusal.
 TRAILER_SECONDS = 5.0

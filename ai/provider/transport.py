@@ -11,7 +11,7 @@ import aiohttp
 import httpx
 import yarl
 
-from ai.hosts import is_loopback
+from ai.core.hosts import is_loopback
 
 CONNECT_SECONDS = 10.0
 LINGER_SECONDS = 1.0

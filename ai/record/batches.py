@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 from django.db import connection
 
-from ai.events import Event, to_wire
+from ai.core.events import Event, to_wire
 from ai.models import EventBatch, Turn
 
 MAX_EVENT_BYTES = 900 * 1024

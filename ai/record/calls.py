@@ -6,8 +6,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from ai import events
-from ai.events import TurnStatus
+from ai.core import events
+from ai.core.events import TurnStatus
 from ai.models import AuditRecord, Call, CallState, Decision, Message, Turn
 from ai.models.call import UNSETTLED
 from ai.record.batches import MAX_EVENT_BYTES, compact

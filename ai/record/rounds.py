@@ -6,8 +6,8 @@ from typing import Any
 import orjson
 from django.utils import timezone
 
-from ai import events
-from ai.events import TurnStatus, Usage
+from ai.core import events
+from ai.core.events import TurnStatus, Usage
 from ai.models import CallState, Message, Turn, quick
 from ai.prompt.size import estimate_tokens
 from ai.record import calls, spending

@@ -8,7 +8,7 @@ from django.contrib.auth import get_user_model
 from django.db.models import F, Sum
 from django.utils import timezone
 
-from ai.errors import AllowanceSpent
+from ai.core.errors import AllowanceSpent
 from ai.models import Allowance, DailyFailure, DailyUsage, quick
 
 

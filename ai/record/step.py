@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from ai.events import Event
+from ai.core.events import Event
 from ai.models import Call, Turn, quick
 from ai.record import spending
 from ai.record.batches import Batch, encode, rows_for

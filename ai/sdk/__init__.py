@@ -4,7 +4,7 @@
 what to make of the answer, is written once in `operations`, `watching` and `link`, with no I/O.
 """
 
-from ai.errors import (
+from ai.core.errors import (
     AllowanceSpent,
     AssistantError,
     Busy,
@@ -18,7 +18,7 @@ from ai.errors import (
     TooLarge,
     Unavailable,
 )
-from ai.events import (
+from ai.core.events import (
     Approval,
     Delta,
     Done,

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import httpx
 
-from ai.events import Approval, Delta, Event, TurnStatus
+from ai.core.events import Approval, Delta, Event, TurnStatus
 from ai.sdk import operations, watching
 from ai.sdk.drivers import Driver
 from ai.sdk.handles import ThreadHandle, TurnHandle

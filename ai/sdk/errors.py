@@ -4,8 +4,8 @@ from typing import Any
 
 import httpx
 
-from ai import errors
-from ai.errors import AssistantError, OverLimit, Unavailable
+from ai.core import errors
+from ai.core.errors import AssistantError, OverLimit, Unavailable
 from ai.sdk.values import TurnResult
 
 

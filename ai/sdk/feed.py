@@ -6,13 +6,13 @@ from collections import deque
 
 import httpx
 
-from ai.errors import AssistantError, Unavailable
-from ai.events import Event, from_wire
+from ai.core.errors import AssistantError, Unavailable
+from ai.core.events import Event, from_wire
+from ai.core.sse import EventReader
 from ai.sdk.errors import not_the_api, refusal
 from ai.sdk.link import SHORTEST_TIMEOUT, Deadline, Link, Outage
 from ai.sdk.operations import turn_path
 from ai.sdk.steps import Close, Open, Read, Steps
-from ai.sse import EventReader
 
 # The server sends heartbeats far more often, so a connection that is silent for this long is dead.
 SILENCE_SECONDS = 45.0

@@ -11,8 +11,8 @@ from urllib.parse import quote
 
 import httpx
 
-from ai.errors import AssistantError, Invalid, NoProvider, NotFound, NotSignedIn, Unavailable
-from ai.hosts import is_loopback
+from ai.core.errors import AssistantError, Invalid, NoProvider, NotFound, NotSignedIn, Unavailable
+from ai.core.hosts import is_loopback
 from ai.sdk.errors import TurnTimeout, Unreachable, json_object, not_the_api, refusal
 from ai.sdk.steps import Send, Sleep, Steps
 

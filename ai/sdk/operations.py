@@ -4,8 +4,8 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ai.errors import Conflict, NotFound
-from ai.events import TurnStatus
+from ai.core.errors import Conflict, NotFound
+from ai.core.events import TurnStatus
 from ai.sdk.link import NEVER, Deadline, Json, Link, Outage, segment
 from ai.sdk.steps import Emit, Steps
 from ai.sdk.values import Model, Models, TextInput, ThreadInfo, ThreadMessage, TurnInfo

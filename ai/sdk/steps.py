@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import httpx
 
-from ai.events import Approval
+from ai.core.events import Approval
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ai.events import Approval, Message, ToolCall, ToolResult, TurnStatus, Usage
+from ai.core.events import Approval, Message, ToolCall, ToolResult, TurnStatus, Usage
 
 Item = Message | ToolCall | ToolResult
 

@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Callable
 
-from ai.errors import Conflict
-from ai.events import Approval, Delta, Done, Event, Message, ToolCall, ToolResult, TurnStatus, Usage
+from ai.core.errors import Conflict
+from ai.core.events import Approval, Delta, Done, Event, Message, ToolCall, ToolResult, TurnStatus, Usage
 from ai.sdk import operations
 from ai.sdk.errors import TurnFailed
 from ai.sdk.feed import Feed

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from ai import db
-from ai.events import TurnStatus
+from ai.core.events import TurnStatus
 from ai.models import Call, CallState, Decision
 from ai.record import calls, repeats
 from ai.record.calls import Outcome

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ai.client import Endpoint
-from ai.errors import AllowanceSpent
+from ai.core.errors import AllowanceSpent
 from ai.models import Choice, Provider, Thread, Turn, choices
 from ai.prompt import history, system
 from ai.record import spending

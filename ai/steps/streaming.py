@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ai import client, conf, stats
-from ai.events import Usage
+from ai.core.events import Usage
 from ai.prompt.history import Wire
 from ai.prompt.size import estimate_tokens
 from ai.provider.constrained import stream_constrained

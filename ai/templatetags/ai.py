@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.template.context import Context
 
 from ai.turns.admission import MAX_CONTEXT_CHARACTERS
-from ai.views import browser_context
+from ai.web.chat_page import browser_context
 
 register = template.Library()
 

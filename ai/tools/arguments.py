@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from ai.text import clean_json
+from ai.core.text import clean_json
 from ai.tools.hooks import ToolError
 from ai.tools.schemas import Schema, types
 

@@ -18,7 +18,7 @@ from django.db import connections
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import set_script_prefix
 
-from ai.text import clean, clean_json
+from ai.core.text import clean, clean_json
 from ai.tools.fields import is_json
 from ai.tools.hooks import Answer
 

@@ -14,7 +14,7 @@ from django.http import Http404
 from django.utils.functional import Promise
 from pydantic_core import to_json
 
-from ai.text import clean_json
+from ai.core.text import clean_json
 from ai.tools.arguments import checked
 from ai.tools.hooks import Answer, ToolError
 from ai.tools.schemas import Schema, inline

@@ -14,7 +14,7 @@ from http.client import responses
 from itertools import islice
 from typing import Any, Protocol, Self
 
-from ai.errors import AssistantError
+from ai.core.errors import AssistantError
 
 _MAX_REASON = 1000
 

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from ai.text import clean, clean_json
+from ai.core.text import clean, clean_json
 from ai.tools.diffs import diff
 from ai.tools.endpoints import Endpoint
 from ai.tools.hooks import Answer, Change, Preview, ToolError

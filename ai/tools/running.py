@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from ai import conf
-from ai.text import clean
+from ai.core.text import clean
 from ai.tools import guides, previews, registry, wording
 from ai.tools.endpoints import Endpoint
 from ai.tools.hooks import Answer, BadArguments, ToolError

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from django.conf import settings
 
-from ai.text import clean
+from ai.core.text import clean
 
 _PLACE = re.compile(r"\{([\w.-]+)\}")
 _MAX_VALUE = 80

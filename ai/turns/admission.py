@@ -7,9 +7,10 @@ import orjson
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from ai import events
-from ai.errors import Busy, Conflict, Invalid, NoProvider, TooLarge
-from ai.events import TurnStatus
+from ai.core import events
+from ai.core.errors import Busy, Conflict, Invalid, NoProvider, TooLarge
+from ai.core.events import TurnStatus
+from ai.core.text import clean
 from ai.identity import User
 from ai.models import Choice, Message, Provider, Thread, Turn, choices, quick
 from ai.models.chat import MAX_KEY_LENGTH
@@ -18,7 +19,6 @@ from ai.record import spending
 from ai.record.batches import Batch, encode, rows_for
 from ai.steps.run import Pace
 from ai.steps.setup import Admitted
-from ai.text import clean
 from ai.turns import branches, limits
 
 MAX_MESSAGE_CHARACTERS = 200_000

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ai.errors import Busy, NotFound
+from ai.core.errors import Busy, NotFound
 from ai.models import Thread, Turn, quick
 
 _IDS_A_QUERY = 500

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from django.db.models.functions import Now
 
-from ai.errors import Conflict
-from ai.events import TurnStatus
+from ai.core.errors import Conflict
+from ai.core.events import TurnStatus
 from ai.identity import User
 from ai.models import Call, Decision, Thread, Turn, quick
 from ai.record import calls, rounds

@@ -8,7 +8,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from ai import agent, conf, db
-from ai.events import TurnStatus
+from ai.core.events import TurnStatus
 from ai.models import Call, CallState, Turn, quick
 from ai.record import rounds
 from ai.record.batches import Batch, rows_for

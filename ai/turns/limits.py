@@ -6,8 +6,8 @@ from typing import Any
 from django.utils import timezone
 
 from ai import conf
-from ai.errors import OverLimit
-from ai.events import TurnStatus
+from ai.core.errors import OverLimit
+from ai.core.events import TurnStatus
 from ai.models import Turn, TurnRate, quick
 
 _MINUTE = timedelta(minutes=1)

@@ -1,6 +1,6 @@
 """Where in a thread a watcher begins."""
 
-from ai.errors import NotFound
+from ai.core.errors import NotFound
 from ai.identity import User
 from ai.models import Thread, Turn, quick
 from ai.record.batches import Position

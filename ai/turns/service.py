@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from ai import db
-from ai.errors import NotFound, Unavailable
-from ai.events import TurnStatus
+from ai.core.errors import NotFound, Unavailable
+from ai.core.events import TurnStatus
 from ai.identity import User
 from ai.models import Turn
 from ai.turns import admission, commands, runtime

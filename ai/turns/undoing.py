@@ -5,7 +5,7 @@ from typing import Any
 from django.utils import timezone
 
 from ai import db
-from ai.errors import Conflict
+from ai.core.errors import Conflict
 from ai.identity import User
 from ai.models import Call
 from ai.record import calls

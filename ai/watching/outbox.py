@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from ai.errors import AssistantError
+from ai.core.errors import AssistantError
 from ai.identity import Credential
 from ai.record.batches import Batch
 

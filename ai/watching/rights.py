@@ -3,7 +3,7 @@
 import asyncio
 
 from ai import db, identity
-from ai.errors import NotSignedIn
+from ai.core.errors import NotSignedIn
 from ai.models import Thread
 from ai.watching.hub import Hub
 

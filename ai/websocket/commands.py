@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from ai import rest
-from ai.errors import Invalid
+from ai.core.errors import Invalid
 from ai.record.batches import MAX_SEQ
 from ai.turns import Question
 

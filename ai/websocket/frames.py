@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ai.errors import AssistantError, OverLimit
+from ai.core.errors import AssistantError, OverLimit
+from ai.core.text import clean
 from ai.record.batches import Batch, compact
-from ai.text import clean
 from ai.watching.outbox import Item
 
 _FRAME_BYTES = 256 * 1024  # Well under Daphne's 1 MiB, which only a single large event comes near.

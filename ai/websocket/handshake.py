@@ -9,7 +9,7 @@ from django.http.cookie import parse_cookie
 from django.http.request import split_domain_port, validate_host
 
 from ai import identity
-from ai.errors import NotAllowed
+from ai.core.errors import NotAllowed
 
 _DEVELOPMENT_HOSTS = [".localhost", "127.0.0.1", "[::1]"]
 

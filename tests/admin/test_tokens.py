@@ -6,8 +6,7 @@ from django.contrib.admin.models import LogEntry
 from django.test import Client
 from django.utils import timezone
 
-from ai import token_views
-from ai.errors import NotSignedIn
+from ai.core.errors import NotSignedIn
 from ai.identity import credential
 from ai.models import Token
 

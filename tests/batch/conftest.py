@@ -6,7 +6,7 @@ import pytest
 
 from ai.batch.reading import rows as reading
 from ai.batch.reading.common import Options
-from ai.errors import AssistantError
+from ai.core.errors import AssistantError
 
 IN_WARM_PROCESS = """
 import io, json

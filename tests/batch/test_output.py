@@ -7,7 +7,7 @@ import pytest
 from openpyxl.utils.escape import unescape
 
 from ai.batch import target
-from ai.errors import Invalid
+from ai.core.errors import Invalid
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-1+2", "@cmd", "\t=1", " =1", "\n=1"]
 

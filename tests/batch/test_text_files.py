@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ai.batch.reading import rows, source
-from ai.errors import AssistantError
+from ai.core.errors import AssistantError
 
 PROMPTS = ["Is 10 – 20 fine, café?", 'Say "hi"; twice']
 FIRST, SECOND = '"Is 10 – 20 fine, café?"', '"Say ""hi""; twice"'

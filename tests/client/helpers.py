@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ai.client import Endpoint, ProviderError, stream_completion
+from ai.core.sse import LineBuffer
 from ai.provider.assembler import Round
 from ai.provider.text_calls import offered_tools
-from ai.sse import LineBuffer
 from ai.testing import DONE, Reply, chunk
 
 CASES = {

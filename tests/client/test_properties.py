@@ -6,9 +6,9 @@ import json
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from ai.core.text import clean
 from ai.provider.failures import failure
 from ai.testing import history_fault
-from ai.text import clean
 from tests.client.helpers import CASES, assemble, data, entry, texts, writes_of
 
 seeded = settings(

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from ai.sse import EventReader, LineBuffer, ServerEvent, TooLong
+from ai.core.sse import EventReader, LineBuffer, ServerEvent, TooLong
+from ai.core.text import clean, clean_json
 from ai.testing import DONE, chunk
-from ai.text import clean, clean_json
 from tests.client.helpers import assemble, data, texts
 
 

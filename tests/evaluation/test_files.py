@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ai.errors import Invalid
+from ai.core.errors import Invalid
 from ai.evaluation import tasks
 from ai.testing import says
 from tests.support import ROOT

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ai.local.sources import Store
+from fluksio.local_model.sources import Store
 from tests.local.hub import Hub
 
 

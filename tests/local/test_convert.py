@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Kind
 
-from ai.local.fetch import convert, tensors
+from fluksio.local_model.fetch import convert, tensors
 from tests.local import toy
 
 

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from ai.local.errors import LocalModelError
-from ai.local.fetch import hub as client
+from fluksio.local_model.errors import LocalModelError
+from fluksio.local_model.fetch import hub as client
 
 DATA = random.Random(1).randbytes(50_000)
 

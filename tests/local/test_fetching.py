@@ -8,11 +8,11 @@ import gguf
 import pytest
 from huggingface_hub import constants
 
-from ai.local import machine
-from ai.local.errors import LocalModelError
-from ai.local.fetch import __main__ as child
-from ai.local.fetch import room
-from ai.local.sources import DEFAULT_REPO, READY_MADE, SMALL_REPO, HubModel
+from fluksio.local_model import machine
+from fluksio.local_model.errors import LocalModelError
+from fluksio.local_model.fetch import __main__ as child
+from fluksio.local_model.fetch import room
+from fluksio.local_model.sources import DEFAULT_REPO, READY_MADE, SMALL_REPO, HubModel
 from tests.local import toy
 
 DEFAULT = HubModel(DEFAULT_REPO)

@@ -11,9 +11,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from ai.local import EmbeddedModel, progress, status, supervisor
-from ai.local.sources import DEFAULT_REPO, READY_MADE, SMALL_REPO, HubModel
+from ai.embedded import progress
 from ai.models import Provider, choices
+from fluksio.local_model import status, supervisor
+from fluksio.local_model.sources import DEFAULT_REPO, READY_MADE, SMALL_REPO, HubModel
+from fluksio.local_model.supervisor import EmbeddedModel
 from tests.local import toy
 from tests.support import Server, free_port, text, until
 

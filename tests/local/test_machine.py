@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from ai.local import machine
+from fluksio.local_model import machine
 
 VERSION_1 = "4:memory:/docker/a\n2:cpu,cpuacct:/docker/a\n"
 QUOTA, PERIOD = "cpu,cpuacct/cpu.cfs_quota_us", "cpu,cpuacct/cpu.cfs_period_us"

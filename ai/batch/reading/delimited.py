@@ -10,7 +10,7 @@ from ai.batch.reading import table
 from ai.batch.reading.common import Cells, Note, Options, Record, listed, quoted
 from ai.batch.reading.header import SAMPLE_ROWS, all_names, holds, is_usual_name, named_header, opens_sentence
 from ai.batch.reading.records import Lines, lines, plain, split
-from ai.errors import Invalid
+from ai.core.errors import Invalid
 
 DELIMITERS = ("\t", ",", ";", "|")
 ONE_COLUMN = ""

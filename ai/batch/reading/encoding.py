@@ -8,7 +8,7 @@ from typing import IO
 
 from ai.batch.reading import legibility
 from ai.batch.reading.common import MIB, Note, quoted
-from ai.errors import Invalid
+from ai.core.errors import Invalid
 
 MARKS = {
     codecs.BOM_UTF8: "utf-8",

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 
 from ai.batch.reading.common import Cells, fold, quoted
-from ai.errors import Invalid
+from ai.core.errors import Invalid
 
 SAMPLE_ROWS = 50
 USUAL_NAME = re.compile(

@@ -9,8 +9,8 @@ from typing import IO, Any
 
 from ai.batch.reading.common import MAX_ROW_CHARACTERS, Record, fold, quoted
 from ai.batch.reading.header import is_usual_name
-from ai.errors import Invalid, TooLarge
-from ai.text import clean_json
+from ai.core.errors import Invalid, TooLarge
+from ai.core.text import clean_json
 
 BLOCK = 64 * 1024
 BLANK = re.compile(r"[\s\ufeff\x1a\x1e]*")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ai.batch.reading.common import Options, Record, Unreadable, fold, listed, quoted, tidy
-from ai.errors import Invalid
+from ai.core.errors import Invalid
 
 # Braces around quotes or line breaks are no place, so a template can show the model some JSON.
 TOKEN = re.compile(r'(\{\{|\}\}|\{[^{}"\n]+\})')

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from ai.batch.reading.common import MAX_COLUMNS, MAX_ROW_CHARACTERS, Cells
-from ai.errors import Invalid, TooLarge
+from ai.core.errors import Invalid, TooLarge
 
 Lines = Iterator[tuple[int, str]]
 FENCE = re.compile(r"```\w*\s*")

@@ -19,8 +19,8 @@ from ai.batch.reading.common import (
     tidy,
 )
 from ai.batch.reading.prompts import NoPrompt, Prompter
-from ai.errors import Invalid, TooLarge
-from ai.text import clean
+from ai.core.errors import Invalid, TooLarge
+from ai.core.text import clean
 from ai.turns.admission import MAX_MESSAGE_BYTES, MAX_MESSAGE_CHARACTERS
 
 

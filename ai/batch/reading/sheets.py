@@ -28,7 +28,7 @@ from ai.batch.reading.common import (
 from ai.batch.reading.header import SAMPLE_ROWS, is_one_column, is_usual_name, named_header
 from ai.batch.reading.number_formats import show_number
 from ai.batch.reading.workbook import Sheet, Workbook, text_of, unescaped
-from ai.errors import Invalid, TooLarge
+from ai.core.errors import Invalid, TooLarge
 
 MERGE = re.compile(rb"mergeCell\s+ref=[\"']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})[\"']")
 NOTES = re.compile(r"read ?me|notes?|info|about|instructions|cover|help|legend")

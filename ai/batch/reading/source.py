@@ -17,7 +17,7 @@ from ai.batch.reading.encoding import find_encoding
 from ai.batch.reading.header import SAMPLE_ROWS
 from ai.batch.reading.json_rows import is_json, read_json
 from ai.batch.reading.records import lines, plain
-from ai.errors import Invalid, TooLarge
+from ai.core.errors import Invalid, TooLarge
 
 FOREIGN = {
     rb"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ai.batch.reading.common import Cells, Note, Record, fold, quoted, tidy
 from ai.batch.reading.header import SAMPLE_ROWS, find_header, is_one_column
 from ai.batch.reading.margins import data_rows
-from ai.errors import Invalid
+from ai.core.errors import Invalid
 
 
 def non_empty(grid: Iterator[Cells]) -> Iterator[Cells]:

@@ -14,8 +14,8 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS
 from openpyxl.utils.escape import unescape
 
 from ai.batch.reading.common import MAX_UNPACKED_BYTES, MIB
-from ai.errors import Invalid, TooLarge
-from ai.text import clean
+from ai.core.errors import Invalid, TooLarge
+from ai.core.text import clean
 
 # These look different in each country, and the file does not say how. ISO dates cannot be misread.
 REGIONAL_FORMATS = {

@@ -16,8 +16,8 @@ from ai.batch.job import Job, check_model, check_tools, find_user, read_schema
 from ai.batch.progress import Progress, printable
 from ai.batch.reading import rows as reading
 from ai.batch.reading.common import MAX_ROWS, Options
-from ai.errors import AssistantError
-from ai.text import clean
+from ai.core.errors import AssistantError
+from ai.core.text import clean
 
 _REFUSED, _INCOMPLETE = 2, 1
 _MOST_AT_ONCE = 256

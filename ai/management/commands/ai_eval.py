@@ -16,7 +16,7 @@ from django.db import DatabaseError
 
 from ai.batch.job import check_model, find_user
 from ai.batch.progress import printable
-from ai.errors import AssistantError, Invalid
+from ai.core.errors import AssistantError, Invalid
 from ai.evaluation import report, tasks, trial
 from ai.evaluation.scratch import copy_for_one_task, copy_of_the_site
 from ai.identity import User

@@ -11,8 +11,8 @@ from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
+from ai.core.text import clean
 from ai.models import Token
-from ai.text import clean
 
 _SPAN = re.compile(r"(\d{1,5})([dhm]?)")
 _UNITS = {"": "days", "d": "days", "h": "hours", "m": "minutes"}

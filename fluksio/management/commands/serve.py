@@ -9,9 +9,9 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.core.management import BaseCommand
 from django.db import connection
 
-from ai.local import EmbeddedModel
 from fluksio.accounts import secret_key
 from fluksio.accounts.models import Installation, Link
+from fluksio.local_model.supervisor import EmbeddedModel
 from fluksio.server import addresses, daphne, lifetime, listening, migrating
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from django.urls import include, path
 from django.utils.functional import SimpleLazyObject
 from django.views.static import serve
 
-from ai.local import status
+from ai import embedded
 from fluksio import urls as site
 
 
@@ -24,7 +24,7 @@ def page(request, name):
 
 def report_progress(request, state):
     """Stands in for a download, which reports from inside the server's process."""
-    status.report(state, "Fetching the model.", 250_000_000, 1_000_000_000)
+    embedded.report(state, "Fetching the model.", 250_000_000, 1_000_000_000)
     return HttpResponse()
 
 

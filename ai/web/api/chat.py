@@ -1,0 +1,49 @@
+"""The simplest door: one default thread for each user, and one request for each turn."""
+
+import json
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from ninja import Router
+
+from ai import db, turns
+from ai.identity import User
+from ai.models import Thread
+from ai.record.batches import compact
+from ai.web.api import shapes, streaming, transcript
+
+router = Router(tags=["Assistant: default chat"])
+
+
+@router.post("/chat")
+async def send_chat(request: HttpRequest, said: shapes.ChatMessage) -> StreamingHttpResponse:
+    """Server-sent events of one turn. A call that needs approval is denied."""
+    thread, _ = await db.write(Thread.objects.get_or_create, owner=request.user, kind=Thread.Kind.DEFAULT)
+    turn = await turns.start(
+        request.user, thread.pk, turns.Question(said.message), turns.Unattended(exempt=False)
+    )
+    return await streaming.events_of(request, turn, reshape=_without_result_id)
+
+
+@router.get("/chat", response=list[shapes.ChatRow])
+def get_chat(request: HttpRequest) -> Any:
+    thread = _default_thread(request.user)
+    messages = transcript.shown_messages(thread).order_by("pk").iterator(500) if thread else ()
+    return [transcript.chat_row(message) for message in messages]
+
+
+@router.delete("/chat", response={204: None})
+async def clear_chat(request: HttpRequest) -> HttpResponse:
+    if thread := await db.read(_default_thread, request.user):
+        await turns.delete_thread(request.user, thread.pk)
+    return HttpResponse(status=204)
+
+
+def _default_thread(user: User) -> Thread | None:
+    return Thread.objects.owned_by(user).filter(kind=Thread.Kind.DEFAULT).first()
+
+
+def _without_result_id(event: bytes) -> bytes:
+    if not event.startswith(b'{"type":"tool_result"'):
+        return event
+    return compact({name: value for name, value in json.loads(event).items() if name != "id"})

@@ -1,0 +1,144 @@
+"""What the routes take and give."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ai.core.events import TurnStatus, Usage
+from ai.models.chat import MAX_TITLE_LENGTH
+from ai.turns.admission import MAX_CONTEXT_CHARACTERS
+
+T = TypeVar("T")
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+
+class Page(BaseModel, Generic[T]):
+    data: list[T]
+    next: str | None = Field(description="Pass it as `cursor` for the next page.")
+
+
+class NewThread(Body):
+    title: str | None = Field(default=None, max_length=MAX_TITLE_LENGTH)
+    context: str | None = Field(
+        default=None, max_length=MAX_CONTEXT_CHARACTERS, description="What the user has open."
+    )
+
+
+class ThreadChange(NewThread):
+    archived: bool | None = None
+    head: str | None = Field(
+        default=None, description="A turn. The newest branch through it is shown from now on."
+    )
+
+
+class ThreadOut(BaseModel):
+    id: str
+    title: str
+    archived: bool
+    context: str
+    head: str | None
+    created: datetime
+    updated: datetime
+
+
+class ChatMessage(Body):
+    message: str
+
+
+class NewTurn(ChatMessage):
+    key: str | None = Field(default=None, description="Sending the same key again starts nothing.")
+    model: str | None = None
+    replaces: str | None = Field(default=None, description="An earlier turn to edit or regenerate.")
+    context: str | None = None
+    output_schema: dict[str, Any] | None = Field(
+        default=None, description="A JSON Schema that the answer must fit."
+    )
+    approvals: Literal["ask", "deny"] = "ask"
+
+
+class Retry(Body):
+    key: str | None = Field(default=None, max_length=200)
+    model: str | None = None
+
+
+class Verdict(Body):
+    call: str
+    approve: bool
+
+
+class TurnOut(BaseModel):
+    id: str
+    thread: str
+    status: TurnStatus
+    text: str
+    error: str | None
+    usage: Usage | None
+    finish: str | None
+    model: str
+    output: Any
+    parent: str | None
+    retry_of: str | None
+    created: datetime
+
+
+class Card(BaseModel):
+    id: str
+    turn: str
+    name: str
+    label: str
+    arguments: dict[str, Any]
+    state: str
+    decision: str | None
+    writes: bool
+    preview: dict[str, Any] | None
+    result: str | None
+    error: str | None
+    change: dict[str, Any] | None
+    link: str
+    can_undo: bool
+    undone: bool
+
+
+class StepOut(BaseModel):
+    content: str
+    reasoning: str
+    partial: bool
+    calls: list[Card]
+
+
+class WholeTurn(TurnOut):
+    message: str | None
+    key: str | None
+    versions: list[str]
+    kept_changes: list[str]
+    seq: int
+    steps: list[StepOut]
+
+
+class Resume(BaseModel):
+    turn: str
+    after: int
+
+
+class TurnPage(Page[WholeTurn]):
+    resume: Resume | None = Field(description="Watch from here to get all that follows this page.")
+
+
+class ChatRow(BaseModel):
+    role: str
+    content: str | None
+    tool_calls: list[dict[str, Any]] | None
+    ok: bool | None
+    error: str | None
+
+
+class MessageOut(ChatRow):
+    id: str
+    turn: str
+    reasoning: str | None
+    partial: bool
+    created: datetime

@@ -1,0 +1,175 @@
+"""A thread as its readers get it: whole turns for the page, plain messages for programs."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+from django.db.models import Q, QuerySet
+
+from ai import db
+from ai.core.events import TurnStatus
+from ai.identity import User
+from ai.models import Call, CallState, Message, Thread, Turn
+from ai.record.batches import pieces_since_last_step
+from ai.tools import registry
+from ai.turns import branches
+from ai.web.api import paging
+
+TURNS_A_PAGE = 20
+MESSAGES_A_PAGE = 100
+
+
+def turn_out(turn: Turn) -> dict[str, Any]:
+    return {
+        "id": turn.pk,
+        "thread": turn.thread_id,
+        "status": turn.status,
+        "text": turn.text,
+        "error": turn.error or None,
+        "usage": turn.usage and vars(turn.usage),
+        "finish": turn.finish or None,
+        "model": turn.model,
+        "output": turn.output,
+        "parent": turn.parent_id,
+        "retry_of": turn.retry_of,
+        "created": turn.created,
+    }
+
+
+def turn_so_far(user: User, turn_id: str) -> dict[str, Any]:
+    """With the text of the answer that is streaming now."""
+    with db.snapshot():
+        turn = Turn.objects.find(user, turn_id)
+        pieces = pieces_since_last_step(turn).events if turn.status == TurnStatus.running else []
+    text = "".join(event["text"] for event in map(orjson.loads, pieces) if event["type"] == "delta")
+    return turn_out(turn) | {"text": text or turn.text}
+
+
+def card(call: Call) -> dict[str, Any]:
+    return {
+        "id": call.pk,
+        "turn": call.turn_id,
+        "name": call.name,
+        "label": registry.current().label(call.name, call.arguments),
+        "arguments": call.arguments,
+        "state": CallState.PENDING if call.state == CallState.WAITING and call.decision else call.state,
+        "decision": call.decision or None,
+        "writes": call.writes,
+        "preview": call.preview,
+        "result": call.reply.content if call.reply else None,
+        "error": call.error or None,
+        "change": call.change,
+        "link": call.link,
+        "can_undo": call.undo is not None,
+        "undone": call.undone is not None,
+    }
+
+
+def turn_page(thread: Thread, cursor: str | None = None) -> dict[str, Any]:
+    """The shown branch at one moment, so that watching from `resume` repeats and misses nothing."""
+    with db.snapshot():
+        shown = paging.before(thread.turns.filter(shown=True), "number", cursor)
+        turns, older = paging.take(shown, TURNS_A_PAGE, lambda turn: turn.number)
+        newest = thread.turns.order_by("-number").values_list("pk", "seq").first()
+        data = whole_turns(thread, turns[::-1])
+    return {"data": data, "next": older, "resume": newest and {"turn": newest[0], "after": newest[1]}}
+
+
+def whole_turns(thread: Thread, turns: list[Turn]) -> list[dict[str, Any]]:
+    questions, steps = _said_in(turns)
+    versions = _versions(thread, turns)
+    kept = _kept_changes(thread, versions)
+    return [
+        turn_out(turn)
+        | {
+            "message": questions.get(turn.pk),
+            "key": turn.key,
+            "versions": versions[turn.pk],
+            "kept_changes": kept.get(turn.pk, []),
+            "seq": turn.seq,
+            "steps": steps[turn.pk],
+        }
+        for turn in turns
+    ]
+
+
+def _said_in(turns: list[Turn]) -> tuple[dict[str, str], dict[str, list[dict[str, Any]]]]:
+    cards = defaultdict(list)
+    for call in Call.objects.filter(turn__in=turns).select_related("reply").order_by("position"):
+        cards[call.message_id].append(card(call))
+    questions, steps = {}, defaultdict(list)
+    for message in Message.objects.filter(turn__in=turns).exclude(role=Message.Role.TOOL).order_by("pk"):
+        if message.role == Message.Role.USER:
+            questions[message.turn_id] = message.content
+        else:
+            said = {"content": message.content, "reasoning": message.reasoning, "partial": message.partial}
+            steps[message.turn_id].append(said | {"calls": cards[message.pk]})
+    return questions, steps
+
+
+def _versions(thread: Thread, turns: list[Turn]) -> dict[str, list[str]]:
+    siblings: dict[str | None, list[str]] = defaultdict(list)
+    parents = Q(parent__in=[turn.parent_id for turn in turns]) | Q(parent=None)
+    for sibling, parent in thread.turns.filter(parents).order_by("number").values_list("pk", "parent"):
+        siblings[parent].append(sibling)
+    return {turn.pk: siblings[turn.parent_id] for turn in turns}
+
+
+def _kept_changes(thread: Thread, versions: dict[str, list[str]]) -> dict[str, list[str]]:
+    """What the other versions of each turn changed. Switching to this version took none of it back."""
+    branched = {turn: set(ids) - {turn} for turn, ids in versions.items() if len(ids) > 1}
+    if not branched:
+        return {}
+    writes = list(
+        Call.objects.filter(turn__thread=thread, turn__shown=False).lasting().order_by("message", "position")
+    )
+    parents = branches.parents_in(thread) if writes else {}
+    label, kept = registry.current().label, {}
+    for turn, others in branched.items():
+        below = set(branches.descent(parents, others))
+        kept[turn] = [label(call.name, call.arguments) for call in writes if call.turn_id in below]
+    return kept
+
+
+def shown_messages(thread: Thread) -> QuerySet[Message]:
+    messages = Message.objects.filter(turn__thread=thread, turn__shown=True)
+    return messages.select_related("answered").prefetch_related("calls")
+
+
+def message_page(thread: Thread, cursor: str | None) -> dict[str, Any]:
+    newest = paging.before(shown_messages(thread), "pk", cursor)
+    messages, older = paging.take(newest, MESSAGES_A_PAGE, lambda message: message.pk)
+    return {"data": [_message_out(message) for message in reversed(messages)], "next": older}
+
+
+def _message_out(message: Message) -> dict[str, Any]:
+    return chat_row(message) | {
+        "id": str(message.pk),
+        "turn": message.turn_id,
+        "content": message.content or None,
+        "reasoning": message.reasoning or None,
+        "partial": message.partial,
+        "created": message.created,
+    }
+
+
+def chat_row(message: Message) -> dict[str, Any]:
+    answered = message.answered if message.role == Message.Role.TOOL else None
+    return {
+        "role": message.role,
+        "content": None if answered else message.content or None,
+        "tool_calls": _calls_out(message, message.calls.all()) if message.tool_calls else None,
+        "ok": answered and answered.state == CallState.OK,
+        "error": answered and (answered.error or None),
+    }
+
+
+def _calls_out(message: Message, calls: Iterable[Call]) -> list[dict[str, Any]]:
+    """In OpenAI's form, but under the ids that the events use, and without a provider's signatures."""
+    return [
+        {"id": call.pk, "type": "function", "function": wire["function"]}
+        for call, wire in zip(
+            sorted(calls, key=lambda call: call.position), message.tool_calls or (), strict=True
+        )
+    ]

@@ -1,0 +1,86 @@
+"""Starting, watching and steering turns."""
+
+from typing import Any
+
+from django.http import HttpRequest, StreamingHttpResponse
+from ninja import HeaderEx, P, QueryEx, Router, Status
+
+from ai import db, turns
+from ai.core.events import TurnStatus
+from ai.identity import User
+from ai.models import Call, Thread, Turn
+from ai.record.batches import MAX_SEQ
+from ai.turns import service
+from ai.web.api import shapes, streaming, transcript
+
+router = Router(tags=["Assistant: turns"])
+
+
+@router.post("/threads/{slug:thread_id}/turns", response={201: shapes.TurnOut})
+async def start_turn(request: HttpRequest, thread_id: str, turn: shapes.NewTurn) -> Any:
+    """Answers at once. The turn goes on whether or not anyone watches it."""
+    question = turns.Question(
+        turn.message, turn.key, turn.model, turn.replaces, turn.context, turn.output_schema
+    )
+    unattended = turns.Unattended(exempt=False) if turn.approvals == "deny" else None
+    return Status(201, transcript.turn_out(await turns.start(request.user, thread_id, question, unattended)))
+
+
+@router.get("/threads/{slug:thread_id}/turns", response=shapes.TurnPage)
+def list_turns(request: HttpRequest, thread_id: str, cursor: str | None = None) -> Any:
+    """The newest turns of the shown branch, oldest first, each with its steps and calls."""
+    return transcript.turn_page(Thread.objects.find(request.user, thread_id), cursor)
+
+
+@router.get("/turns/{slug:turn_id}", response=shapes.TurnOut)
+async def get_turn(request: HttpRequest, turn_id: str) -> Any:
+    live = service.streaming_text(turn_id)
+    turn = await db.read(transcript.turn_so_far, request.user, turn_id)
+    return turn | {"text": live} if live and turn["status"] == TurnStatus.running else turn
+
+
+@router.get("/turns/{slug:turn_id}/events")
+async def watch_turn(
+    request: HttpRequest,
+    turn_id: str,
+    after: QueryEx[int, P(ge=0, le=MAX_SEQ)] = 0,
+    last_seen: HeaderEx[str, P(alias="Last-Event-ID", pattern="^[0-9]{0,9}$")] = "",
+) -> StreamingHttpResponse:
+    """Server-sent events, numbered by `id`, up to and including `done`."""
+    turn = await db.read(Turn.objects.find, request.user, turn_id)
+    return await streaming.events_of(request, turn, int(last_seen or after))
+
+
+@router.post("/turns/{slug:turn_id}/stop", response=shapes.TurnOut)
+async def stop_turn(request: HttpRequest, turn_id: str) -> Any:
+    return transcript.turn_out(await turns.stop(request.user, turn_id))
+
+
+@router.post("/turns/{slug:turn_id}/retry", response={201: shapes.TurnOut})
+async def retry_turn(request: HttpRequest, turn_id: str, retry: shapes.Retry | None = None) -> Any:
+    """A new turn that goes on from a failed or stopped one, and repeats none of its writes."""
+    given = retry or shapes.Retry()
+    return Status(
+        201, transcript.turn_out(await turns.retry(request.user, turn_id, key=given.key, model=given.model))
+    )
+
+
+@router.post("/turns/{slug:turn_id}/approvals", response=shapes.TurnOut)
+async def decide_call(request: HttpRequest, turn_id: str, verdict: shapes.Verdict) -> Any:
+    return transcript.turn_out(await turns.decide(request.user, turn_id, verdict.call, verdict.approve))
+
+
+@router.get("/turns/{slug:turn_id}/calls/{slug:call_id}", response=shapes.Card)
+def get_call(request: HttpRequest, turn_id: str, call_id: str) -> Any:
+    return _card(request.user, turn_id, call_id)
+
+
+@router.post("/turns/{slug:turn_id}/calls/{slug:call_id}/undo", response=shapes.Card)
+async def undo_call(request: HttpRequest, turn_id: str, call_id: str) -> Any:
+    """Takes the call's change back. 409 when the thing was changed since."""
+    await turns.undo(request.user, turn_id, call_id)
+    return await db.read(_card, request.user, turn_id, call_id)
+
+
+def _card(user: User, turn_id: str, call_id: str) -> dict[str, Any]:
+    return transcript.card(Call.objects.find(user, turn_id, call_id))

@@ -1,0 +1,106 @@
+"""The chat page, and the part of it that the side panel loads."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required, login_required
+from django.http import HttpRequest, HttpResponse
+from django.middleware.csrf import get_token
+from django.shortcuts import render
+from django.templatetags.static import static
+from django.urls import NoReverseMatch, path, reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from ai import conf
+from ai.core.text import clean
+from ai.models import Thread
+from ai.tools import registry
+from ai.turns.admission import MAX_CONTEXT_CHARACTERS
+from ai.web.api.config import model_rows, setup_state
+from ai.web.api.listing import thread_out, thread_page
+from ai.web.api.transcript import turn_page
+
+_STYLESHEETS = [f"ai/css/{name}.css" for name in ("controls", "conversation", "markdown", "card")]
+
+
+@require_safe
+@never_cache
+@login_required
+def chat(request: HttpRequest) -> HttpResponse:
+    context = _conversation(request)
+    state = context["state"]
+    state["threads"] = thread_page(request.user)
+    state["about"] = clean(request.GET.get("about", ""))[:MAX_CONTEXT_CHARACTERS]
+    state["missing"] = bool(request.GET.get("thread")) and state["thread"] is None
+    context["base_template"] = conf.current().base_template
+    response = render(request, "ai/chat.html", context, status=404 if state["missing"] else 200)
+    # Looking up a link's host ahead of a click would carry the text in its name away.
+    response["X-DNS-Prefetch-Control"] = "off"
+    # A host's own base template may need things that only the host's policy knows of.
+    if context["base_template"] == conf.Config.base_template:
+        response["Content-Security-Policy"] = _strict_policy()
+    return response
+
+
+@require_safe
+@never_cache
+@login_not_required  # Its script needs a 401, not the sign-in page.
+def panel(request: HttpRequest) -> HttpResponse:
+    if not request.user.is_authenticated:
+        return HttpResponse("Sign in first.", status=401, content_type="text/plain")
+    return render(request, "ai/panel.html", _conversation(request))
+
+
+def browser_context(request: HttpRequest) -> dict[str, Any]:
+    """What a template needs to load the assistant's scripts and styles."""
+    # Django 6 keeps the nonce under the first name, django-csp under the second. Unread, it is falsy.
+    nonce = getattr(request, "_csp_nonce", None)
+    nonce = getattr(request, "csp_nonce", nonce)
+    return {
+        "nonce": "" if nonce is None else str(nonce),
+        # Keeps drafts apart where several people share a browser.
+        "scope": f"{reverse('ai:chat')}{request.user.pk}",
+        "stylesheets": _STYLESHEETS,
+    }
+
+
+def _conversation(request: HttpRequest) -> dict[str, Any]:
+    """The context of ai/partials/conversation.html. Its `state` is what the scripts would first ask for."""
+    context = browser_context(request)
+    wanted = clean(request.GET.get("thread", ""))
+    thread = Thread.objects.owned_by(request.user).filter(pk=wanted).first() if wanted else None
+    state = {
+        "api": reverse("ai:api-root"),
+        "socket": reverse("ai:socket"),
+        "scope": context["scope"],
+        "csrfHeader": settings.CSRF_HEADER_NAME.removeprefix("HTTP_").replace("_", "-"),
+        "csrfToken": get_token(request),
+        "maxContext": MAX_CONTEXT_CHARACTERS,
+        "setup": setup_state(),
+        "models": model_rows(),
+        "thread": thread and thread_out(thread),
+        "turns": thread and turn_page(thread),
+    }
+    suggestions = registry.current().suggestions
+    return {**context, "state": state, "suggestions": suggestions, "provider_url": _provider_url(request)}
+
+
+def _provider_url(request: HttpRequest) -> str:
+    try:
+        return reverse("admin:ai_provider_add") if getattr(request.user, "is_superuser", False) else ""
+    except NoReverseMatch:  # The site has no admin.
+        return ""
+
+
+def _strict_policy() -> str:
+    files = urlsplit(static("ai/tokens.css"))
+    source = files.netloc or "'self'"
+    return (
+        f"default-src 'none'; script-src {source}; style-src {source}; img-src {source}; "
+        "connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    )
+
+
+urlpatterns = [path("", chat, name="chat"), path("panel/", panel, name="panel")]

@@ -1,0 +1,62 @@
+"""How many cores and how much memory this process may use, which in a container is not all there is."""
+
+import ctypes
+import math
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
+
+
+def core_limit() -> int | None:
+    """None when the process may use every core."""
+    cores = os.cpu_count() or 1
+    limits = [len(os.sched_getaffinity(0))] if sys.platform == "linux" else []
+    for group in _control_groups("cpu"):
+        match _numbers(group, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+            case [quota, period]:
+                limits.append(math.ceil(quota / period))
+    return min((limit for limit in limits if limit < cores), default=None)
+
+
+def memory_bytes() -> int:
+    groups = _control_groups("memory")
+    limits = [limit for group in groups for limit in _numbers(group, "memory.max", "memory.limit_in_bytes")]
+    return min([_installed_memory(), *limits])
+
+
+def _installed_memory() -> int:
+    if sys.platform == "win32":
+        kibibytes = ctypes.c_ulonglong()
+        known = ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(kibibytes))
+        return kibibytes.value * 1024 if known else sys.maxsize
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's group and of those above it, whose limits hold too."""
+    for line in _read(_MEMBERSHIP).splitlines():
+        _, controllers, path = line.split(":", 2)
+        # Version 2 names no controller, and version 1 has a tree for each.
+        if not controllers or controller in controllers.split(","):
+            group = PurePosixPath(path.lstrip("/"))
+            yield from (_GROUPS / controllers / each for each in (group, *group.parents))
+
+
+def _numbers(group: Path, *names: str) -> list[int]:
+    """Leaves out "max" and "-1", which mean that there is no limit."""
+    return [int(word) for name in names for word in _read(group / name).split() if word.isdigit()]
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8")
+    except OSError:
+        return ""
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.0f} MB"

@@ -1,0 +1,239 @@
+"""The thread that takes the embedded model from download to answers, and away again."""
+
+import logging
+import textwrap
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from django.core.files import locks
+from django.db import InterfaceError, OperationalError, connections
+from django.views.decorators.debug import sensitive_variables
+
+from ai import conf, embedded
+from fluksio.local_model import status
+from fluksio.local_model.children import last_complaint
+from fluksio.local_model.errors import CannotFetch, LocalModelError
+from fluksio.local_model.fetching import fetch
+from fluksio.local_model.server import ModelServer, check_runtime, serving
+from fluksio.local_model.sources import HubModel, Source, Store, candidates
+
+logger = logging.getLogger(__name__)
+
+_Result = TypeVar("_Result")
+
+_PAUSE_SECONDS = 0.1
+_LOOK_SECONDS = 2.0
+_LAST_ANSWERS_SECONDS = 120
+_STARTS = 3  # In a row; a run of _STEADY_SECONDS begins the count again.
+_STEADY_SECONDS = 600
+# Left alone, a small model may repeat itself until its context is full.
+_ANSWER_TOKENS = 1_024
+_SMALL_ANSWER_TOKENS = 512
+_NOTICE_LENGTH = 500
+_OTHER_WAY = (
+    "To chat, a superuser adds a provider in the admin under Assistant, Providers, "
+    "or sets AI_API_BASE, AI_API_KEY and AI_MODEL and starts the site again."
+)
+
+
+class _Stopped(Exception):
+    pass
+
+
+class _Replaced(Exception):
+    """A superuser has configured another provider."""
+
+
+class EmbeddedModel:
+    """Runs a model in the background while no other provider is configured."""
+
+    def __init__(self, data_dir: str | Path) -> None:
+        self._store = Store(Path(data_dir).resolve() / "local-model")
+        self._stopping = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._next_look = 0.0
+
+    def start(self) -> None:
+        """Returns at once. The chat page and the terminal tell what happens next."""
+        if self._thread is None:
+            self._stopping.clear()
+            self._thread = threading.Thread(target=self._run, name="ai-local", daemon=True)
+            self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread is not None:
+            self._thread.join(timeout=10)
+            self._thread = None
+
+    def forget(self) -> None:
+        """Withdraws the provider that a killed run left behind, without waiting for it to lapse."""
+        if self._store.lock.exists():
+            with _claim(self._store) as claimed:
+                if claimed:
+                    embedded.withdraw()
+
+    def _run(self) -> None:
+        try:
+            self.forget()
+            if embedded.is_wanted():
+                self._take_charge()
+        except _Stopped:
+            status.clear()
+        except OSError as error:
+            status.report("failed", f"{error.filename} cannot be used: {error.strerror}. {_OTHER_WAY}")
+        except Exception:
+            logger.exception("The embedded model failed.")
+            status.report("failed", f"The model failed, and the server's log says why. {_OTHER_WAY}")
+        finally:
+            connections.close_all()
+
+    def _take_charge(self) -> None:
+        """Processes that share a data folder share one model; the others stand by to take it over."""
+        self._store.root.mkdir(parents=True, exist_ok=True)
+        while True:
+            with _claim(self._store) as claimed:
+                if claimed and _despite_outage(embedded.is_wanted):
+                    self._provide_until_replaced()
+            self._sleep(_LOOK_SECONDS)
+
+    def _provide_until_replaced(self) -> None:
+        try:
+            status.report("failed", f"{self._try_each_model()} {_OTHER_WAY}")
+            while True:
+                self._pause()
+        except _Replaced:
+            status.clear()
+            status.say("Not needed, since another provider is configured.")
+
+    def _try_each_model(self) -> str:
+        """Returns only when none will run, with the reasons."""
+        try:
+            models = candidates(str(conf.current().local_model), self._store)
+            check_runtime(self._store, self._pause)
+        except LocalModelError as error:
+            return str(error)
+        self._store.remove_earlier_runtime()
+        reasons: list[str] = []
+        can_fetch = True
+        for model in models:
+            if can_fetch or self._store.weights(model):
+                try:
+                    self._provide(model, setback=reasons[0] if reasons else "")
+                except LocalModelError as error:
+                    reasons.append(str(error))
+                    can_fetch = not isinstance(error, CannotFetch)
+        return " ".join(dict.fromkeys(reasons))
+
+    def _provide(self, model: Source, setback: str) -> None:
+        if preface := _preface(setback):
+            status.say(preface.strip())
+        if isinstance(model, HubModel) and not self._store.weights(model):
+            status.report("downloading", f"Looking for {model.name}.", preface=preface)
+            fetch(self._store, model, self._pause, preface)
+        starts = 0
+        while starts < _STARTS:
+            began = time.monotonic()
+            self._serve(model, setback)
+            starts = 1 if time.monotonic() - began > _STEADY_SECONDS else starts + 1
+        log = self._store.log
+        raise LocalModelError(f"{model.name} stopped {_STARTS} times: {last_complaint(log)}. See {log}.")
+
+    def _serve(self, model: Source, setback: str) -> None:
+        """Returns when the model's server has died."""
+        status.report("starting", f"Starting {model.name}.", preface=_preface(setback))
+        with serving(self._store, model, self._pause) as server:
+            try:
+                self._keep_offering(model, server, setback)
+            except _Replaced:
+                self._let_answers_finish(model)
+                raise
+            finally:
+                _despite_outage(embedded.withdraw)
+
+    def _keep_offering(self, model: Source, server: ModelServer, setback: str) -> None:
+        is_cold = True
+        while server.process.poll() is None:
+            if _despite_outage(lambda: _offer(model, server, setback)) and is_cold:
+                is_cold = False
+                threading.Thread(target=_warm_up, name="ai-warm-up", daemon=True).start()
+            status.report("ready", f"{model.name} is ready.", preface=_preface(setback))
+            self._pause_while(lambda: server.process.poll() is None, _LOOK_SECONDS)
+
+    def _let_answers_finish(self, model: Source) -> None:
+        _despite_outage(embedded.withdraw)
+        deadline = time.monotonic() + _LAST_ANSWERS_SECONDS
+        while time.monotonic() < deadline and _despite_outage(lambda: embedded.is_answering(model.name)):
+            self._sleep(_LOOK_SECONDS)
+
+    def _pause_while(self, holds: Callable[[], bool], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while holds() and time.monotonic() < deadline:
+            self._pause()
+
+    def _pause(self) -> None:
+        """A short wait, which raises once the model is no longer wanted."""
+        self._sleep(_PAUSE_SECONDS)
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+            if _despite_outage(embedded.is_wanted) is False:
+                raise _Replaced
+
+    def _sleep(self, seconds: float) -> None:
+        if self._stopping.wait(seconds):
+            raise _Stopped
+
+
+@sensitive_variables()
+def _offer(model: Source, server: ModelServer, setback: str) -> bool:
+    """`setback` says why this model stands in for another, if it does."""
+    return embedded.offer(
+        model.name,
+        api_base=server.api_base,
+        api_key=server.key,
+        context_tokens=server.context_tokens,
+        max_output_tokens=_SMALL_ANSWER_TOKENS if model.is_small else _ANSWER_TOKENS,
+        with_tools=not model.is_small,
+        notice=_small_notice(model, setback) if model.is_small else "",
+    )
+
+
+def _small_notice(model: Source, setback: str) -> str:
+    limits = f"is very small, and often wrong. It cannot see {conf.current().data_name}."
+    if not setback:
+        return f"{model.name} {limits}"
+    ending = f"{model.name} stands in for the default model. It {limits}"
+    return f"{textwrap.shorten(setback, max(_NOTICE_LENGTH - len(ending) - 1, 10))} {ending}"
+
+
+def _warm_up() -> None:
+    """Runs once for each start of the model's server, on a thread that nothing waits for."""
+    try:
+        embedded.warm_up()
+    except Exception as error:  # The first question will meet the same fault, and tell its user.
+        logger.info("The embedded model did not read its prompt ahead: %s", type(error).__name__)
+    finally:
+        connections.close_all()
+
+
+def _preface(setback: str) -> str:
+    return f"{setback} Falling back to the small model. " if setback else ""
+
+
+@contextmanager
+def _claim(store: Store) -> Iterator[bool]:
+    """The system frees this lock when its process ends, however that happens."""
+    with store.lock.open("ab") as file:
+        yield locks.lock(file, locks.LOCK_EX | locks.LOCK_NB)
+
+
+def _despite_outage(work: Callable[[], _Result]) -> _Result | None:
+    """None when the database is away. Whatever was missed is tried again at the next look."""
+    with suppress(OperationalError, InterfaceError):
+        return work()
+    connections.close_all()
+    return None
