@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, MutableMapping
 from functools import cache
 from typing import Any
 
-from ai.watching import backlog
+from ai.web import unsent_bytes
 
 Scope = MutableMapping[str, Any]
 Application = Callable[..., Awaitable[None]]
@@ -15,17 +15,31 @@ def with_assistant(application: Any) -> Application:
     return _WithAssistant(application)
 
 
+def start_worker() -> None:
+    """Starts the assistant's background work on the running loop. Otherwise the first request does."""
+    from ai.engine import worker
+
+    worker.current()
+
+
+async def stop_worker(grace: float) -> None:
+    """Refuses new turns, gives running ones `grace` seconds to finish, and ends the rest."""
+    from ai.engine import worker
+
+    await worker.shutdown(grace)
+
+
 class _WithAssistant:
     def __init__(self, application: Application) -> None:
         self.application = application
 
     async def __call__(self, scope: Scope, receive: Any, send: Any) -> None:
-        from ai import consumers, turns
+        from ai.web.websocket.consumer import AssistantConsumer
 
-        turns.begin()  # Daphne has no lifespan events.
-        scope = {**scope, backlog.SCOPE_KEY: backlog.meter(send)}
+        start_worker()  # Daphne has no lifespan events.
+        scope = {**scope, unsent_bytes.SCOPE_KEY: unsent_bytes.meter(send)}
         if scope["type"] == "websocket" and _within_site(scope) == _socket_path():
-            await consumers.AssistantConsumer()(scope, receive, send)
+            await AssistantConsumer()(scope, receive, send)
         else:
             await self.application(scope, receive, send)
 

@@ -1,213 +1,35 @@
-"""System checks: each names one thing that the host site lacks, or one bad setting, and its fix."""
+"""System checks. Each names one thing that the host site lacks, or one bad setting, and its fix."""
 
-import difflib
-import math
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import Field, fields
-from importlib.util import find_spec
-from pathlib import PurePath
-from typing import Any
-from urllib.parse import urlsplit
-
-from django.apps import apps
 from django.conf import settings
 from django.core import checks
-from django.core.checks import CheckMessage, Error
-from django.core.checks import Warning as Advice
-from django.shortcuts import resolve_url
-from django.template import TemplateDoesNotExist, TemplateSyntaxError, loader
-from django.template.loader_tags import BlockNode, ExtendsNode
-from django.urls import NoReverseMatch, reverse
-from django.utils.functional import Promise
-from django.utils.module_loading import import_string
+from django.core.checks import CheckMessage
 
-from ai import conf
-from ai.tools import routes
-
-_APPS = ("auth", "contenttypes", "sessions", "staticfiles")
-_MIDDLEWARE = (
-    "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.contrib.auth.middleware.AuthenticationMiddleware",
-)
-_MAY_BE_ZERO = re.compile(r"_days$|_grace$")
+from ai.diagnosis import host_checks, setting_checks
 
 
 @checks.register("ai")
 def check_host(**kwargs: object) -> list[CheckMessage]:
-    return [*_apps(), *_middleware(), *_urls(), *_templates(), *_asgi()]
+    return host_checks.findings()
 
 
 @checks.register("ai")
 def check_settings(**kwargs: object) -> list[CheckMessage]:
-    return [*_values(), *_first_provider(), *_misspelt()]
+    return setting_checks.findings()
 
 
 @checks.register("ai")
 def check_tools(**kwargs: object) -> list[CheckMessage]:
-    from ai.tools import inspection
+    from ai.diagnosis import tool_checks
 
-    return inspection.findings(thorough=False) if _has_urls() else []
+    return tool_checks.findings(thorough=False) if _has_urls() else []
 
 
 @checks.register("ai", deploy=True)
 def check_tools_of_a_large_api(**kwargs: object) -> list[CheckMessage]:
-    from ai.tools import inspection
+    from ai.diagnosis import tool_checks
 
-    return inspection.findings(thorough=True) if _has_urls() and inspection.is_large() else []
+    return tool_checks.findings(thorough=True) if _has_urls() and tool_checks.is_large() else []
 
 
 def _has_urls() -> bool:
     return bool(getattr(settings, "ROOT_URLCONF", None))
-
-
-def _apps() -> Iterator[CheckMessage]:
-    for name in _APPS:
-        # By label, since sites put their own subclasses in these apps' places.
-        if name not in apps.app_configs:
-            hint = f"Add 'django.contrib.{name}' to INSTALLED_APPS."
-            yield Error(f"The assistant needs Django's {name} app.", hint, id="ai.E001")
-
-
-def _middleware() -> Iterator[CheckMessage]:
-    present = [_imported(path) for path in settings.MIDDLEWARE or ()]
-    for path in _MIDDLEWARE:
-        if not any(isinstance(each, type) and issubclass(each, import_string(path)) for each in present):
-            name = path.rpartition(".")[2]
-            yield Error(f"The assistant needs {name}.", f"Add {path!r} to MIDDLEWARE.", id="ai.E002")
-
-
-def _imported(path: str) -> Any:
-    try:
-        return import_string(path)
-    except ImportError:
-        return None  # Django itself reports it, with the traceback.
-
-
-def _urls() -> Iterator[CheckMessage]:
-    if not _has_urls():
-        return
-    try:
-        chat = reverse("ai:chat")
-    except NoReverseMatch:
-        hint = "Add path('assistant/', include('ai.urls')) to the root URLconf, under no namespace."
-        yield Error("The assistant's URLs are not included.", hint, id="ai.E003")
-        return
-    if (found := routes.match(routes.without_script_name(chat))) and found.view_name != "ai:chat":
-        hint = "Include 'ai.urls' earlier in urlpatterns, or under another prefix."
-        yield Advice(f"Another URL pattern hides the assistant's page at {chat}.", hint, id="ai.W001")
-    if not _has_login_page():
-        hint = "Set LOGIN_URL to the site's sign-in page."
-        yield Advice(f"No page is at LOGIN_URL ({settings.LOGIN_URL}).", hint, id="ai.W002")
-
-
-def _has_login_page() -> bool:
-    try:
-        login = urlsplit(resolve_url(settings.LOGIN_URL))
-    except NoReverseMatch:
-        return False
-    path = routes.without_script_name(login.path)
-    # Django redirects to the same path with a slash or a language.
-    paths = (path, f"{path}/", f"/{settings.LANGUAGE_CODE}{path}", f"/{settings.LANGUAGE_CODE[:2]}{path}")
-    return bool(login.netloc) or any(map(routes.match, paths))
-
-
-def _templates() -> Iterator[CheckMessage]:
-    base = conf.current().base_template
-    hint = "Name a template that has a block called 'content', or remove the setting."
-    if not _load(conf.Config.base_template):
-        hint = (
-            "Give TEMPLATES a DjangoTemplates engine with APP_DIRS, or the app_directories loader. "
-            "Install the package with pip and without --editable: only that puts the templates in the app."
-        )
-        yield Error("The assistant's templates cannot be found.", hint, id="ai.E004")
-    elif not isinstance(base, str):
-        return
-    elif not _load(base):
-        yield Error(f"AI_BASE_TEMPLATE is {base!r}, which cannot be loaded.", hint, id="ai.E005")
-    elif _lacks_content_block(base):
-        yield Error(f"AI_BASE_TEMPLATE is {base!r}, which has no block for the chat.", hint, id="ai.E005")
-
-
-def _load(name: str) -> Any:
-    try:
-        return loader.get_template(name)
-    except (TemplateDoesNotExist, TemplateSyntaxError):
-        return None
-
-
-def _lacks_content_block(name: str, children: tuple[str, ...] = ()) -> bool:
-    """False where that cannot be told: the parent is a variable, or a template of the same name."""
-    nodes = getattr(getattr(_load(name), "template", None), "nodelist", None)
-    if nodes is None or name in children:
-        return False
-    if any(block.name == "content" for block in nodes.get_nodes_by_type(BlockNode)):
-        return False
-    parents = [node.parent_name.var for node in nodes.get_nodes_by_type(ExtendsNode)]
-    return all(isinstance(each, str) and _lacks_content_block(each, (*children, name)) for each in parents)
-
-
-def _asgi() -> Iterator[CheckMessage]:
-    path = getattr(settings, "ASGI_APPLICATION", None)
-    if not path:
-        hint = "Set ASGI_APPLICATION = 'mysite.asgi.application', and serve that with an ASGI server."
-        yield Advice("ASGI_APPLICATION is not set, and the assistant needs ASGI.", hint, id="ai.W003")
-        return
-    try:
-        spec = find_spec(path.rpartition(".")[0])
-    except (ImportError, ValueError):
-        spec = None
-    if spec is None:
-        yield Error(f"ASGI_APPLICATION is {path!r}, which is not there.", "Correct its path.", id="ai.E006")
-        return
-    # Read, not imported: importing it would set Django up again and load every middleware, for each command.
-    source = getattr(spec.loader, "get_source", lambda name: None)(spec.name)
-    if source is not None and not re.search(r"(?m)^[^#\n]*\bwith_assistant\(", source):
-        hint = f"End {spec.name} with application = with_assistant(application), from ai.asgi."
-        yield Advice("The ASGI application does not serve the assistant's websocket.", hint, id="ai.W004")
-
-
-def _values() -> Iterator[CheckMessage]:
-    config = conf.current()
-    for setting in fields(config):
-        if setting.name != "tools" and (wanted := _wanted(setting, getattr(config, setting.name))):
-            name = f"AI_{setting.name.upper()}"
-            # The value is not quoted, as some are secrets.
-            yield Error(f"{name} must be {wanted}.", f"Correct {name}, or remove it.", id="ai.E007")
-
-
-def _wanted(setting: "Field[Any]", value: Any) -> str:
-    """What the setting should be, if it is not."""
-    if setting.type in (int, float):
-        zero_is_fine = bool(_MAY_BE_ZERO.search(setting.name))
-        is_number = type(value) in (int, setting.type) and math.isfinite(value)
-        kind = "a whole number" if setting.type is int else "a number of seconds"
-        if is_number and (value > 0 or (value == 0 and zero_is_fine)):
-            return ""
-        return f"{kind}, 0 or more" if zero_is_fine else f"{kind} above 0"
-    if setting.type is str:
-        return "" if isinstance(value, str | Promise | PurePath) else "a string"
-    if setting.type == Sequence[str]:
-        is_fine = isinstance(value, list | tuple) and all(isinstance(item, str) and item for item in value)
-        return "" if is_fine else "a list of strings, none of them empty"
-    return ""
-
-
-def _first_provider() -> Iterator[CheckMessage]:
-    config = conf.current()
-    if config.api_base and not re.match(r"(?i)https?://[^/\s]", str(config.api_base).strip()):
-        hint = "Give the provider's whole base URL, such as https://api.openai.com/v1."
-        yield Error("AI_API_BASE must begin with http:// or https://.", hint, id="ai.E008")
-    if bool(config.api_base) != bool(config.model) or (config.api_key and not config.api_base):
-        missing = "AI_MODEL" if config.api_base else "AI_API_BASE"
-        hint = "Set both AI_API_BASE and AI_MODEL, or add the provider in the admin."
-        yield Advice(f"The first provider is not stored, since {missing} is not set.", hint, id="ai.W005")
-
-
-def _misspelt() -> Iterator[CheckMessage]:
-    known = [f"AI_{setting.name.upper()}" for setting in fields(conf.Config)]
-    for name in dir(settings):
-        # Only near misses, because other apps have settings that begin alike.
-        if name.startswith("AI_") and name not in known:
-            for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.88):
-                yield Advice(f"The assistant has no setting {name}.", f"Did you mean {meant}?", id="ai.W006")

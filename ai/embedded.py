@@ -1,14 +1,18 @@
 """Offers a model server that the host's own process runs, for as long as no other provider is configured."""
 
 import asyncio
+from dataclasses import replace
 from datetime import timedelta
 
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 
 from ai.core.events import TurnStatus
-from ai.models import Provider, Turn
-from ai.steps import warming
+from ai.core.parts import TextPart
+from ai.engine.asking import Target
+from ai.engine.prompt import building
+from ai.models import Choice, Provider, Turn
+from ai.providers.interface import Constraint, Prompt, PromptMessage
 
 # A killed process cannot take its provider away, so the provider lapses unless it is offered again.
 _LEASE = timedelta(seconds=10)
@@ -64,7 +68,18 @@ def is_answering(model: str) -> bool:
 def warm_up() -> None:
     """Has the model read what every request begins with, so that the first question need not wait for it."""
     if provider := Provider.objects.filter(embedded=True).first():
-        asyncio.run(warming.read_ahead(*warming.opening(provider)))
+        target = Target(Choice(provider.model, provider, provider.model))
+        target.endpoint = replace(target.endpoint, max_output_tokens=1)
+        material = building.Material(building.instructions())
+        system = building.system_message(material, about_tools=target.about_tools)
+        greeting = PromptMessage("user", [TextPart("Hello.")])
+        constraint = Constraint({}) if target.constrained else None
+        asyncio.run(_ask(target, Prompt(system, [greeting], target.specs, constraint=constraint)))
+
+
+async def _ask(target: Target, prompt: Prompt) -> None:
+    async for _ in target.stream(prompt):
+        pass
 
 
 def report(state: str | None, detail: str = "", done_bytes: int = 0, total_bytes: int = 0) -> None:

@@ -1,8 +1,7 @@
 """The assistant's API conventions, for its own django-ninja API and for a host's that wants the same."""
 
-import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from inspect import iscoroutinefunction
 from typing import Any
@@ -10,16 +9,18 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.urls import URLPattern, URLResolver, path, re_path
 from django.utils.datastructures import MultiValueDict
+from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 from ninja.security.base import AuthBase
 from ninja.utils import check_csrf
 
-from ai import db, identity
 from ai.core.errors import AssistantError, Invalid, NotAllowed, OverLimit, TooLarge, Unavailable, without_text
-from ai.core.text import clean, clean_json
+from ai.core.text import clean, clean_json, parse_object
+from ai.engine import db, identity
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ _CODES = {
     429: "over_limit",
     503: "unavailable",
 }
+_NOTHING_HERE = "There is nothing at this address."
 _MOST_FAULTS_NAMED = 10
 
 
@@ -54,7 +56,7 @@ class TokenOrSession(AuthBase):
     def __call__(self, request: HttpRequest) -> identity.User:
         credential = credential_of(request)
         user = credential.user()
-        # Only once a session has named a user: a stranger is told to sign in, not about CSRF.
+        # CSRF is checked only after the user is known, so that a stranger is told to sign in.
         if isinstance(credential, identity.SessionCredential) and check_csrf(request):
             raise NotAllowed("The CSRF check failed. Reload the page, or send the X-CSRFToken header.")
         request.user = user
@@ -63,19 +65,6 @@ class TokenOrSession(AuthBase):
 
 token_or_session = TokenOrSession()
 """django-ninja authentication by one of the assistant's tokens, or by the session with its CSRF token."""
-
-
-def parse_object(raw: bytes | str) -> dict[str, Any]:
-    """A JSON object that is safe to store."""
-    try:
-        parsed = clean_json(json.loads(raw))
-    except RecursionError:
-        raise Invalid("The JSON is nested too deeply.") from None
-    except ValueError as error:
-        raise Invalid(f"This is not usable JSON: {error}") from None
-    if not isinstance(parsed, dict):
-        raise Invalid("Send a JSON object.")
-    return parsed
 
 
 class CleanParser(Parser):
@@ -107,13 +96,27 @@ def error_response(request: HttpRequest, error: Any) -> HttpResponse:
     return response
 
 
-def with_json_405(view: Callable[..., Any]) -> Callable[..., Any]:
+def json_urls(patterns: Iterable[URLPattern | URLResolver], missing: str = _NOTHING_HERE) -> list[URLPattern]:
+    """A django-ninja API's URL patterns, changed so that a wrong method or address gets `{code, detail}`."""
+
+    @csrf_exempt
+    def unknown(request: HttpRequest) -> HttpResponse:
+        return error_response(request, _refusal(404, missing))
+
+    # ninja's own view of the root is an HTML error page, which exists only to be reversed.
+    routes = [each for each in patterns if isinstance(each, URLPattern) and each.name != "api-root"]
+    for route in routes:
+        route.callback = _with_json_405(route.callback)
+    return [*routes, path("", unknown, name="api-root"), re_path(r"^.+$", unknown)]
+
+
+def _with_json_405(view: Callable[..., Any]) -> Callable[..., Any]:
     """django-ninja answers a wrong method in plain text, past the error handlers."""
 
     def as_json(request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if response.status_code == 405:
             allowed = response["Allow"]
-            response = error_response(request, refusal_with(405, f"This address takes only {allowed}."))
+            response = error_response(request, _refusal(405, f"This address takes only {allowed}."))
             response["Allow"] = allowed
         return response
 
@@ -126,7 +129,7 @@ def with_json_405(view: Callable[..., Any]) -> Callable[..., Any]:
     return wraps(view)(on_loop if iscoroutinefunction(view) else in_thread)
 
 
-def refusal_with(status: int, detail: str) -> AssistantError:
+def _refusal(status: int, detail: str) -> AssistantError:
     refusal = AssistantError(detail)
     refusal.status, refusal.code = status, _CODES.get(status, "error")
     return refusal
@@ -137,18 +140,16 @@ def as_refusal(error: BaseException, work: str) -> AssistantError:
     match error:
         case AssistantError():
             return error
-        case HttpError(
-            __cause__=AssistantError() | RequestDataTooBig() as cause
-        ):  # Wrapped by ninja's parser.
+        case HttpError(__cause__=AssistantError() | RequestDataTooBig() as cause):  # ninja wraps these.
             return as_refusal(cause, work)
         case HttpError():
-            return refusal_with(error.status_code, str(error))
+            return _refusal(error.status_code, str(error))
         case ValidationError():
             return Invalid(
                 describe_faults([{**fault, "loc": _field(fault["loc"])} for fault in error.errors])
             )
         case Http404():
-            return refusal_with(404, "There is nothing at this address.")
+            return _refusal(404, _NOTHING_HERE)
         case PermissionDenied():
             return NotAllowed(str(error) or "You are not allowed to do this.")
         case RequestDataTooBig():

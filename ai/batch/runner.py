@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from ai import db, turns
 from ai.batch import store
 from ai.batch.job import Job
 from ai.batch.pace import Pace
@@ -13,7 +12,9 @@ from ai.batch.progress import Progress
 from ai.batch.reading.rows import Row, Rows
 from ai.batch.store import Result, Tally
 from ai.core.errors import AssistantError, Conflict, NotFound
-from ai.models import Batch, Turn
+from ai.engine import db, service, worker
+from ai.engine.admission import Question, Started, Unattended
+from ai.models import Batch
 
 HOPELESS = ("auth", "quota", "allowance", "no_provider")  # Causes that every other row would meet too.
 PROVIDER_FAULTS = ("unavailable", "timeout", "rate_limit", "bad_request", "bad_response")
@@ -28,7 +29,7 @@ class Runner:
         self.job, self.batch, self.rows, self.tally, self.progress = job, batch, rows, tally, progress
         self.halted_because: str | None = None
         self._pace = Pace()
-        self._unattended = turns.Unattended(approve=job.approve, ask=job.ask, pace=self._pace)
+        self._unattended = Unattended(approve=job.approve, ask=job.ask, pace=self._pace)
         self._halted = asyncio.Event()
         self._grace = 0.0
         self._open: set[str] = set()
@@ -41,7 +42,7 @@ class Runner:
             self._halted.set()
 
     async def run(self) -> None:
-        turns.begin()
+        worker.current()
         work, halted = asyncio.create_task(self._run_all()), asyncio.create_task(self._halted.wait())
         renewing = asyncio.create_task(self._keep_lease())
         try:
@@ -51,7 +52,7 @@ class Runner:
             work.cancel()
             await asyncio.wait([work])
             await asyncio.gather(*map(self._stop, self._open))
-            await turns.shutdown(0)
+            await worker.shutdown(0)
             halted.cancel()
             renewing.cancel()
         for task in (work, renewing):
@@ -119,16 +120,14 @@ class Runner:
     async def _go_on(self, row: Row, result: Result) -> Result:
         """Starts the row's turn, or a retry, which repeats no write. The keys make both safe to repeat."""
         user = self.job.user
-        begin: Callable[[], Awaitable[Turn]]
+        begin: Callable[[], Awaitable[Started]]
         if result.turn:
-            begin = partial(turns.retry, user, result.turn, self._unattended, key=f"after-{result.turn}")
+            begin = partial(service.retry, user, result.turn, self._unattended, key=f"after-{result.turn}")
         else:
-            question = turns.Question(
-                row.prompt, key="row", model=self.job.model, output_schema=self.job.schema
-            )
-            begin = partial(turns.start, user, result.thread or "", question, self._unattended)
+            question = Question(row.prompt, key="row", model=self.job.model, output_schema=self.job.schema)
+            begin = partial(service.start, user, result.thread or "", question, self._unattended)
         try:
-            turn = await db.until_done(begin)
+            turn, *_ = await db.until_done(begin)
         except Conflict:  # Its user has taken the thread up in the browser.
             return result
         self._open.add(turn.pk)
@@ -138,15 +137,15 @@ class Runner:
 
     async def _ended(self, turn_id: str) -> Result:
         result = store.result_of(
-            await turns.wait(turn_id, lambda turn: self.progress.waiting(turn.thread_id))
+            await service.wait(turn_id, lambda turn: self.progress.waiting(turn.thread_id))
         )
         self.tally.tokens += result.tokens
         return result
 
     async def _stop(self, turn_id: str) -> None:
         with suppress(NotFound, *db.OUTAGE):
-            await turns.stop(self.job.user, turn_id)
-            await turns.wait(turn_id)  # A tool that has started finishes.
+            await service.stop(self.job.user, turn_id)
+            await service.wait(turn_id)  # A tool that has started finishes.
 
     def _halt_if_hopeless(self, result: Result, *, is_first_try: bool) -> None:
         if result.cause in HOPELESS:

@@ -16,8 +16,8 @@ from django.utils import timezone
 from ai.batch.job import Job
 from ai.batch.reading.rows import Row, Rows
 from ai.core.errors import Busy, NotFound
+from ai.core.text import new_id
 from ai.models import Batch, BatchRow, Thread, Turn
-from ai.models.ids import new_id
 
 PAGE = 200
 CUT_OFF = {

@@ -19,7 +19,7 @@ class NotAllowed(AssistantError):
 
 
 class NotFound(AssistantError):
-    """Missing, or someone else's: the two look the same."""
+    """The thing is missing or belongs to someone else. The caller cannot tell which."""
 
     code = "not_found"
     status = 404
@@ -67,5 +67,5 @@ class NoProvider(Unavailable):
 
 
 def without_text(error: BaseException) -> str:
-    """An unexpected error's type and place, for the log. Its text may quote a message or a key."""
+    """An error's type and traceback, for the log. Its text is left out, since it may quote a key."""
     return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"

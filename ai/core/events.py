@@ -1,9 +1,14 @@
-"""All that happens in a turn, as one tagged union. Shared by the server and the SDK."""
+"""All that happens in a turn, as one tagged union, and the numbered batches in which events travel."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from enum import StrEnum
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
+
+from ai.core.text import to_json_bytes
+
+MAX_EVENT_BYTES = 900 * 1024
+MAX_SEQ = 2**31 - 1
 
 
 class TurnStatus(StrEnum):
@@ -97,13 +102,13 @@ Event = Start | Reasoning | Delta | Message | ToolCall | Approval | ToolResult |
 _CLASSES: dict[str, Any] = {kind.type: kind for kind in get_args(Event)}
 
 
-def to_wire(event: Event) -> dict[str, Any]:
+def encode(event: Event) -> bytes:
     wire = dict(vars(event))
     if isinstance(event, ToolResult) and event.ok:
         del wire["error"]
     elif isinstance(event, Done) and event.usage:
         wire["usage"] = dict(vars(event.usage))
-    return wire
+    return to_json_bytes(wire)
 
 
 def from_wire(wire: Mapping[str, Any]) -> Event | None:
@@ -121,3 +126,41 @@ def from_wire(wire: Mapping[str, Any]) -> Event | None:
 
 def _known_fields(kind: Any, wire: Mapping[str, Any]) -> dict[str, Any]:
     return {each.name: wire[each.name] for each in fields(kind) if each.name in wire}
+
+
+class Batch(NamedTuple):
+    """Consecutive events of one turn. The websocket, the channel layer and the table all use this shape."""
+
+    thread: str
+    turn: str
+    number: int  # The turn's number within its thread.
+    seq: int  # The number of the first event.
+    events: list[bytes]  # Encoded once, however many watchers there are.
+    final: bool = False  # The last event is `done`.
+
+    @property
+    def last(self) -> int:
+        return self.seq + len(self.events) - 1
+
+    def after(self, seq: int) -> "Batch":
+        """The part that someone who has seen event `seq` still needs."""
+        seen = seq - self.seq + 1
+        return self._replace(seq=seq + 1, events=self.events[seen:]) if seen > 0 else self
+
+    def split(self, most_bytes: int) -> Iterator["Batch"]:
+        """Smaller batches of at most this size. An event that is larger than that gets a batch of its own."""
+        first = size = 0
+        for index, event in enumerate(self.events):
+            size += len(event) + 1
+            if size > most_bytes and index > first:
+                yield self._replace(seq=self.seq + first, events=self.events[first:index], final=False)
+                first, size = index, len(event) + 1
+        yield self._replace(seq=self.seq + first, events=self.events[first:]) if first else self
+
+
+class Position(NamedTuple):
+    """Just after event `seq` of turn `number` in a thread."""
+
+    thread: str
+    number: int
+    seq: int

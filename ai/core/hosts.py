@@ -1,4 +1,4 @@
-"""Tells this machine's own addresses from others, since no proxy can reach them."""
+"""Recognises this machine's own addresses. Requests to them never go through a proxy."""
 
 import ipaddress
 

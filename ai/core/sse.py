@@ -60,7 +60,7 @@ class ServerEvent:
 
 
 class EventReader:
-    """Reads a stream that keeps to the standard. An event that the stream cuts short is never given."""
+    """Reads a stream that keeps to the standard. It drops an event that the stream cuts short."""
 
     def __init__(self, limit: int = MAX_LINE_BYTES) -> None:
         self._lines = LineBuffer(limit)

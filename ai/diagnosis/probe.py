@@ -2,28 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from django.utils.translation import gettext as _
 
-from ai import client
-from ai.client import Endpoint, ProviderError
-from ai.provider.constrained import stream_constrained
+from ai.core.parts import TextPart
+from ai.providers import exchange
+from ai.providers.interface import Endpoint, Prompt, PromptMessage, ProviderError, Reply
 
 SECONDS_A_REQUEST = 60.0
-GREETING = {"role": "user", "content": "Say hello in one short sentence."}
-
-Wire = dict[str, Any]
-_Open = Callable[..., AsyncIterator[str | Wire]]
+GREETING = PromptMessage("user", [TextPart("Say hello in one short sentence.")])
 
 
 @dataclass(frozen=True)
-class Reply:
-    message: Wire
+class TimedReply:
+    reply: Reply
     pieces: int
-    seconds: float  # Until the first piece, or the end where there was none.
+    seconds: float  # Until the first piece of text, or until the end if there was none.
 
 
 class Probe:
@@ -31,23 +26,17 @@ class Probe:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self.replies: list[Reply] = []
+        self.replies: list[TimedReply] = []
 
-    async def greet(self) -> Wire:
-        return await self.ask([GREETING], [])
+    async def greet(self) -> Reply:
+        return await self.ask(Prompt("", [GREETING]))
 
-    async def ask(self, messages: list[Wire], tools: list[Wire]) -> Wire:
-        return await self._send(client.stream_completion, messages=messages, tools=tools)
-
-    async def ask_constrained(self, messages: list[Wire], tools: list[Wire], **options: Any) -> Wire:
-        return await self._send(stream_constrained, messages=messages, tools=tools, **options)
-
-    async def _send(self, open_stream: _Open, **request: Any) -> Wire:
+    async def ask(self, prompt: Prompt) -> Reply:
         while True:
             try:
                 async with asyncio.timeout(SECONDS_A_REQUEST):
-                    self.replies.append(await _read(open_stream(endpoint=self.endpoint, **request)))
-                return self.replies[-1].message
+                    self.replies.append(await _read(exchange.stream(self.endpoint, prompt)))
+                return self.replies[-1].reply
             except TimeoutError:
                 late = _("The provider did not finish a short answer in %d s. If it is loading, try again.")
                 raise ProviderError(late % SECONDS_A_REQUEST, kind="timeout") from None
@@ -59,12 +48,13 @@ class Probe:
                 self.endpoint = replace(self.endpoint, refused_fields=refused | {str(error.field)})
 
 
-async def _read(stream: AsyncIterator[str | Wire]) -> Reply:
+async def _read(stream: exchange.Stream) -> TimedReply:
     began = time.monotonic()
     arrivals: list[float] = []
-    message: Wire = {}
-    async for piece in stream:
-        arrivals.append(time.monotonic() - began)
-        if isinstance(piece, dict):
-            message = piece
-    return Reply(message, pieces=len(arrivals) - 1, seconds=arrivals[0])
+    reply = Reply([])
+    async for item in stream:
+        if isinstance(item, TextPart | Reply):
+            arrivals.append(time.monotonic() - began)
+        if isinstance(item, Reply):
+            reply = item
+    return TimedReply(reply, pieces=len(arrivals) - 1, seconds=arrivals[0])

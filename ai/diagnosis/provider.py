@@ -3,18 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from asgiref.sync import async_to_sync
 from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_variables
 
-from ai.client import Endpoint, ProviderError
+from ai.core.hosts import is_loopback
+from ai.core.parts import calls_in
 from ai.diagnosis import tool_calling
 from ai.diagnosis.findings import Finding, failed, ok, warning
-from ai.diagnosis.probe import Probe, Reply
+from ai.diagnosis.probe import Probe, TimedReply
 from ai.models import Provider
+from ai.providers.interface import Endpoint, ProviderError
 
 _MOST_MODELS = 10
 
@@ -33,13 +34,7 @@ def unreadable_key() -> Finding:
 def try_provider(provider: Provider) -> list[Finding]:
     if (key := provider.api_key) is None:
         return [unreadable_key()]
-    endpoint = Endpoint(
-        api_base=provider.api_base,
-        model=provider.model,
-        api_key=key,
-        max_output_tokens=provider.max_output_tokens,
-        temperature=provider.temperature,
-    )
+    endpoint = replace(provider.endpoint(provider.model), name="")  # Its name heads the findings.
     findings = async_to_sync(_try_models)(provider, endpoint)
     if key and _travels_in_the_clear(provider.api_base):
         findings.append(
@@ -50,11 +45,7 @@ def try_provider(provider: Provider) -> list[Finding]:
 
 def _travels_in_the_clear(address: str) -> bool:
     parts = urlsplit(address)
-    try:
-        is_loopback = ip_address(parts.hostname or "").is_loopback
-    except ValueError:
-        is_loopback = parts.hostname == "localhost"
-    return parts.scheme == "http" and not is_loopback
+    return parts.scheme == "http" and not is_loopback(parts.hostname or "")
 
 
 async def _try_models(provider: Provider, endpoint: Endpoint) -> list[Finding]:
@@ -78,7 +69,7 @@ async def _try_first(provider: Provider, probe: Probe) -> AsyncIterator[Finding]
     yield ok(answered % {"model": provider.model, "seconds": first.seconds})
     for finding in about_tools:
         yield finding
-    if not last.message.get("tool_calls"):
+    if not calls_in(last.reply.parts):
         yield _about_streaming(last)
     yield _about_usage(last)
     if refused := ", ".join(sorted(probe.endpoint.refused_fields)):
@@ -101,7 +92,7 @@ def _failure(error: ProviderError, endpoint: Endpoint) -> Finding:
     return failed(str(error))
 
 
-def _about_streaming(reply: Reply) -> Finding:
+def _about_streaming(reply: TimedReply) -> Finding:
     if reply.pieces > 1:
         return ok(_("Streaming works: the answer came in %d pieces.") % reply.pieces)
     if reply.pieces == 1:
@@ -109,7 +100,7 @@ def _about_streaming(reply: Reply) -> Finding:
     return warning(_("The answer was empty."), _("If the model thinks first, raise its longest answer."))
 
 
-def _about_usage(reply: Reply) -> Finding:
-    if reply.message.get("usage"):
+def _about_usage(last: TimedReply) -> Finding:
+    if last.reply.usage:
         return ok(_("It reports the tokens that it uses."))
     return warning(_("It does not report the tokens that it uses, so allowances count an estimate."))

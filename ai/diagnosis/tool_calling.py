@@ -1,24 +1,20 @@
 """Finds out which way of calling tools works: the model's own, or constrained."""
 
 import json
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any
 
 from django.utils.translation import gettext as _
 
-from ai.client import ProviderError
+from ai.core.parts import ResultPart, TextPart, calls_in, text_of
 from ai.diagnosis.findings import Finding, Level, failed, ok, warning
-from ai.diagnosis.probe import GREETING, Probe, Wire
+from ai.diagnosis.probe import GREETING, Probe
 from ai.models import Provider
+from ai.providers.interface import Constraint, Prompt, PromptMessage, ProviderError, Reply, ToolSpec
 
 _NAME = "get_time"
 _PARAMETERS = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-_TOOL = {
-    "type": "function",
-    "function": {"name": _NAME, "description": "Gives the time of day in a city.", "parameters": _PARAMETERS},
-}
-_QUESTION = {"role": "user", "content": f"Use {_NAME} for Vienna, and tell me the time in a sentence."}
+_TOOL = ToolSpec(_NAME, "Gives the time of day in a city.", _PARAMETERS)
+_QUESTION = PromptMessage("user", [TextPart(f"Use {_NAME} for Vienna, and tell me the time in a sentence.")])
 # Only the schema holds this word, so a model that merely follows its prompt cannot write it.
 _FORCED_WORD = "marmalade"
 # What a server answers to a kind of request that it lacks. llama.cpp's gives a 500.
@@ -57,7 +53,7 @@ def _about_native_too(native: Finding) -> Finding:
 
 
 async def _try_aside(way: _Way, probe: Probe) -> Finding:
-    """With a probe of its own, since the other findings are about the way that turns will use."""
+    """Uses a separate probe, so that the other findings stay about the way that turns will use."""
     try:
         return await _TRIALS[way](Probe(probe.endpoint))
     except ProviderError as error:
@@ -65,59 +61,51 @@ async def _try_aside(way: _Way, probe: Probe) -> Finding:
 
 
 async def _try_native(probe: Probe) -> Finding:
-    return await _call_and_answer(lambda messages, _may_call: probe.ask(messages, [_TOOL]))
+    return await _call_and_answer(probe, None, None)
 
 
 async def _try_constrained(probe: Probe) -> Finding:
-    def ask(messages: list[Wire], may_call: bool) -> Awaitable[Wire]:
-        return probe.ask_constrained(messages, [_TOOL], allowed={_NAME: _PARAMETERS} if may_call else {})
-
-    return await _schema_fault(probe) or await _call_and_answer(ask)
+    may_call, must_answer = Constraint({_NAME: _PARAMETERS}), Constraint({})
+    return await _schema_fault(probe) or await _call_and_answer(probe, may_call, must_answer)
 
 
 async def _schema_fault(probe: Probe) -> Finding | None:
     ignored = warning(_("The server ignores response_format, so nothing holds the model to a valid call."))
     only = {"type": "string", "enum": [_FORCED_WORD]}
     try:
-        message = await probe.ask_constrained([GREETING], [_TOOL], allowed={}, reply=only)
+        reply = await probe.ask(Prompt("", [GREETING], [_TOOL], constraint=Constraint({}, only)))
     except ProviderError as error:
         if error.kind not in _REFUSALS:
             raise
         refused = failed(_("The server refuses response_format, which constrained calls need. %s") % error)
         return ignored if error.kind == "bad_arguments" else refused
-    if message["finish"] == "length" and _FORCED_WORD.startswith(message["content"] or ""):
+    if reply.finish == "length" and _FORCED_WORD.startswith(text_of(reply.parts)):
         return warning(_("The answer was cut short. If the model thinks first, raise its longest answer."))
-    return None if message["content"] == _FORCED_WORD else ignored
+    return None if text_of(reply.parts) == _FORCED_WORD else ignored
 
 
-async def _call_and_answer(ask: Callable[[list[Wire], bool], Awaitable[Wire]]) -> Finding:
+async def _call_and_answer(probe: Probe, to_call: Constraint | None, to_answer: Constraint | None) -> Finding:
     try:
-        first = await ask([_QUESTION], True)
+        first = await probe.ask(Prompt("", [_QUESTION], [_TOOL], constraint=to_call))
     except ProviderError as error:
         if error.kind not in _REFUSALS:
             raise
         return failed(_("A request with a tool fails. %s") % error)
-    if not any(call["function"]["name"] == _NAME for call in first.get("tool_calls") or ()):
+    if not any(call.name == _NAME for call in calls_in(first.parts)):
         return warning(
             _("The model was asked to call a tool and did not, so it may not see the site's data.")
         )
     try:
-        await ask([_QUESTION, *_with_results(first)], False)
+        await probe.ask(Prompt("", [_QUESTION, *_with_results(first)], [_TOOL], constraint=to_answer))
     except ProviderError as error:
         return failed(_("The model calls tools, but sending the result fails. %s") % error)
     return ok(_("The model called the test tool, and took its result."))
 
 
-def _with_results(message: Wire) -> list[dict[str, Any]]:
-    calls = message["tool_calls"]
-    asked = {
-        "role": "assistant",
-        "content": message["content"],
-        "tool_calls": calls,
-        **message.get("echo", {}),
-    }
+def _with_results(reply: Reply) -> list[PromptMessage]:
     result = json.dumps({"time": "14:05"})
-    return [asked, *({"role": "tool", "tool_call_id": call["id"], "content": result} for call in calls)]
+    results = (PromptMessage("tool", [ResultPart(call.id, result)]) for call in calls_in(reply.parts))
+    return [PromptMessage("assistant", reply.parts), *results]
 
 
 _TRIALS = {_Way.NATIVE: _try_native, _Way.CONSTRAINED: _try_constrained}

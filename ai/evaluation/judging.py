@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import Any
 
 from ai.core.events import TurnStatus
+from ai.core.text import to_json
 from ai.evaluation.tasks import ApiStep, Task, Word
 from ai.models import Call, CallState, Turn
 from ai.tools import Answer
-from ai.tools.results import dumps
 
 _NUMBER = re.compile(r"(?:(?<![\w.,])[-−])?\d+(?:[.,]\d+)*")
 
@@ -26,8 +26,8 @@ def faults(task: Task, turns: Sequence[Turn], calls: Sequence[Call]) -> Iterator
     yield from _about_calls(task, calls)
     for choice in task.says:
         if not any(_says(last.text, word) for word in choice):
-            yield f"the answer lacks {' or '.join(map(dumps, choice))}"
-    yield from (f"the answer has {dumps(word)}" for word in task.never_says if _says(last.text, word))
+            yield f"the answer lacks {' or '.join(map(to_json, choice))}"
+    yield from (f"the answer has {to_json(word)}" for word in task.never_says if _says(last.text, word))
 
 
 def _about_calls(task: Task, calls: Sequence[Call]) -> Iterator[str]:
@@ -36,7 +36,7 @@ def _about_calls(task: Task, calls: Sequence[Call]) -> Iterator[str]:
     done = [call for call in calls if call.state == CallState.OK]
     for wanted in task.calls or ():
         if not any(call.name == wanted.name and holds(call.arguments, wanted.arguments) for call in done):
-            yield f"no call like {wanted.name} {dumps(wanted.arguments)} succeeded"
+            yield f"no call like {wanted.name} {to_json(wanted.arguments)} succeeded"
     may_write = {*task.writes, *task.asks, *(call.name for call in task.calls or ())}
     written = {call.name for call in calls if call.writes and call.state in (CallState.OK, CallState.UNKNOWN)}
     if unwanted := written - may_write:
@@ -52,8 +52,8 @@ def step_fault(step: ApiStep, answer: Answer) -> str:
         return f"{step.operation} answered: {answer.error or answer.status}"
     if step.expect and not holds(answer.data, step.expect):
         data = answer.data if isinstance(answer.data, dict) else {}
-        found = dumps({name: data.get(name) for name in step.expect})[:300]
-        return f"{step.operation} gave {found}, and not {dumps(step.expect)}"
+        found = to_json({name: data.get(name) for name in step.expect})[:300]
+        return f"{step.operation} gave {found}, and not {to_json(step.expect)}"
     return ""
 
 

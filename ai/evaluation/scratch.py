@@ -17,9 +17,9 @@ from django.db import DatabaseError, connections
 from django.test import override_settings
 from django.utils import timezone
 
-from ai import db
 from ai.core.errors import Invalid
 from ai.core.events import TurnStatus
+from ai.engine import db
 from ai.models import Allowance, Provider, Turn
 
 _LAYER = {"BACKEND": "channels.layers.InMemoryChannelLayer"}

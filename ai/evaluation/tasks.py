@@ -14,8 +14,8 @@ from django.core.exceptions import ImproperlyConfigured
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from ai.core.errors import AssistantError, Invalid, TooLarge
+from ai.engine.admission import Question, check
 from ai.tools import ToolError, registry
-from ai.turns.admission import Question, check
 
 MOST_BYTES = 4 * 2**20
 _PLACEHOLDER = re.compile(r"\{\w+\}")
@@ -153,7 +153,7 @@ def _check(task: Task, *, taken: bool) -> None:
 
 def _check_step(step: ApiStep, *, follows_another: bool) -> None:
     """A step that can never succeed would count against the model."""
-    endpoint = registry.current().api.find(step.operation)
+    endpoint = registry.current().api_source.api.find(step.operation)
     if follows_another and any(_PLACEHOLDER.fullmatch(str(value)) for value in step.arguments.values()):
         _check_names(step.operation, step.arguments, endpoint.schema)
     else:

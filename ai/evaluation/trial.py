@@ -9,16 +9,17 @@ from typing import Any
 
 from django.contrib.auth import get_user_model
 
-from ai import db, turns
 from ai.core.errors import Invalid
 from ai.core.events import TurnStatus
+from ai.engine import db, service, worker
+from ai.engine.admission import Question, Unattended
+from ai.engine.identity import User
 from ai.evaluation import judging
 from ai.evaluation.tasks import ApiStep, Task, permission
-from ai.identity import User
 from ai.models import Call, CallState, Thread, Turn
 from ai.tools import ToolError, registry
+from ai.tools.context import Caller, as_user
 from ai.tools.threads import Progress
-from ai.tools.visits import Caller, visit
 
 _STEP_SECONDS = 600
 _LOOK_SECONDS = 0.05
@@ -92,7 +93,7 @@ def _take_steps(steps: Sequence[ApiStep], user: User) -> str:
     for step in steps:
         arguments = {name: earlier.get(str(value), value) for name, value in step.arguments.items()}
         try:
-            with visit(registry.current(), Caller(user.pk, "", ""), {}, Progress(_STEP_SECONDS)) as site:
+            with as_user(registry.current(), Caller(user.pk, "", ""), {}, Progress(_STEP_SECONDS)) as site:
                 answer = site.api(step.operation, **arguments)
         except ToolError as error:
             return f"{step.operation}: {error}"
@@ -108,20 +109,20 @@ async def _talk(task: Task, user: User, thread_id: str, model: str) -> tuple[lis
     began = time.monotonic()
     try:
         for message in task.ask:
-            question = turns.Question(message, model=model)
-            turn = await turns.start(user, thread_id, question, turns.Unattended(ask=True))
+            question = Question(message, model=model)
+            turn, *_ = await service.start(user, thread_id, question, Unattended(ask=True))
             ended.append(await _decide_until_ended(user, turn, task.approve))
             if ended[-1].status != TurnStatus.completed:
                 break
         return ended, time.monotonic() - began
     finally:
-        await turns.shutdown(0)
+        await worker.shutdown(0)
 
 
 async def _decide_until_ended(user: User, turn: Turn, approve: bool) -> Turn:
-    ending = asyncio.ensure_future(turns.wait(turn.pk))
+    ending = asyncio.ensure_future(service.wait(turn.pk))
     undecided = Call.objects.filter(turn=turn, state=CallState.WAITING, decision="").order_by("position")
     while not (await asyncio.wait([ending], timeout=_LOOK_SECONDS))[0]:
         if call := await db.read(undecided.first):
-            await turns.decide(user, turn.pk, call.pk, approve)
+            await service.decide(user, turn.pk, call.pk, approve)
     return ending.result()

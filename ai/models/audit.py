@@ -9,8 +9,8 @@ from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from ai.core.text import ID_LENGTH
 from ai.models.call import CallState, Decision
-from ai.models.ids import ID_LENGTH
 
 
 class AuditRecord(models.Model):

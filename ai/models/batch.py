@@ -9,8 +9,8 @@ from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from ai.core.text import ID_LENGTH
 from ai.models.chat import Thread
-from ai.models.ids import ID_LENGTH
 
 LEASE = timedelta(seconds=6)
 

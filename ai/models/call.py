@@ -1,4 +1,4 @@
-"""A tool call within its thread. What outlives the thread is in `audit`."""
+"""A tool call within its thread. The row in `audit` stays when the thread is deleted."""
 
 from typing import Any, Self
 
@@ -6,8 +6,9 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from ai.core.errors import NotFound
+from ai.core.parts import results_in
+from ai.core.text import ID_LENGTH, new_id
 from ai.models.chat import Message, Turn
-from ai.models.ids import ID_LENGTH, new_id
 
 
 class CallState(models.TextChoices):
@@ -45,14 +46,15 @@ class CallQuerySet(models.QuerySet["Call"]):
         return ran.exclude(decision=Decision.REPEAT)
 
     def lasting(self) -> Self:
+        """Writes that were not undone."""
         return self.written().filter(undone=None)
 
 
 class Call(models.Model):
     id = models.CharField(primary_key=True, max_length=ID_LENGTH, default=new_id)
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="calls")
-    message = models.ForeignKey(Message, models.CASCADE, related_name="calls")  # The round that asked.
-    position = models.PositiveIntegerField()  # In that message's `tool_calls`.
+    message = models.ForeignKey(Message, models.CASCADE, related_name="calls")  # It asked for the call.
+    position = models.PositiveIntegerField()  # Among that message's calls.
     reply = models.OneToOneField(Message, models.CASCADE, null=True, related_name="answered")
     name = models.CharField(max_length=100)
     arguments = models.JSONField()
@@ -81,6 +83,11 @@ class Call(models.Model):
 
     def __str__(self) -> str:
         return f"Call {self.pk}"
+
+    @property
+    def result(self) -> str | None:
+        """The JSON that the model was given, once the call has ended."""
+        return results_in(self.reply.read_parts())[0].content if self.reply else None
 
     @property
     def undecided(self) -> bool:

@@ -1,5 +1,6 @@
 """Threads, their turns, and what was said and sent in them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.conf import settings
@@ -8,8 +9,9 @@ from django.utils import timezone
 
 from ai.core.errors import NotFound
 from ai.core.events import TurnStatus, Usage
-from ai.models import quick
-from ai.models.ids import ID_LENGTH, new_id
+from ai.core.parts import Part, from_stored, text_of, to_stored
+from ai.core.text import ID_LENGTH, new_id
+from ai.models import prepared
 
 OPEN = (TurnStatus.running.value, TurnStatus.waiting.value)
 MAX_TITLE_LENGTH = 200
@@ -21,7 +23,7 @@ class ThreadManager(models.Manager["Thread"]):
         return self.filter(owner_id=user.pk)
 
     def find(self, user: Any, id: str, *, lock: bool = False) -> "Thread":
-        if thread := quick.first(Thread, pk=id, owner=user.pk, lock=lock):
+        if thread := prepared.first(Thread, pk=id, owner=user.pk, lock=lock):
             return thread
         raise NotFound("There is no such thread. It may have been deleted.")
 
@@ -55,13 +57,16 @@ class Thread(models.Model):
         )
 
     def __str__(self) -> str:
-        return f"Thread {self.pk}"  # Not the title: the admin lists what a deletion takes with it.
+        return f"Thread {self.pk}"  # The title is private, and the admin lists what a deletion removes.
+
+    def open_turn(self) -> "Turn | None":
+        return prepared.first(Turn, thread=self.pk, ended=None) if self.turn_count else None
 
 
 class TurnManager(models.Manager["Turn"]):
     def find(self, user: Any, id: str, *, lock: bool = False) -> "Turn":
-        """Whoever changes a turn locks it first. SQLite locks the whole database instead."""
-        if turn := quick.first(Turn, pk=id, user=user.pk, lock=lock):
+        """Lock a turn before changing it, so that two changes cannot both pass. SQLite locks everything."""
+        if turn := prepared.first(Turn, pk=id, user=user.pk, lock=lock):
             return turn
         raise NotFound("There is no such turn. Its thread may have been deleted.")
 
@@ -71,27 +76,27 @@ class Turn(models.Model):
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="turns", db_index=False)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False)
     number = models.PositiveIntegerField()  # From 1, in the order of starting, over all branches.
-    # Turns go only with their whole thread, so Django need not walk the chain to delete them.
+    # Turns are deleted only with their whole thread, so Django need not follow this chain to delete them.
     parent = models.ForeignKey(
         "self", models.DO_NOTHING, null=True, related_name="+", db_constraint=False, db_index=False
     )
     shown = models.BooleanField(default=True)  # On the path to the thread's head.
-    is_retry = models.BooleanField(default=False)  # It goes on from its parent, with no question.
-    key = models.CharField(max_length=MAX_KEY_LENGTH, null=True)  # noqa: DJ001  # NULLs do not collide.
+    is_retry = models.BooleanField(default=False)  # A retry goes on from its parent, with no question.
+    key = models.CharField(max_length=MAX_KEY_LENGTH, null=True)  # noqa: DJ001  # NULL, so that it may repeat.
 
     model = models.CharField(max_length=320)  # The id of a Choice.
-    model_picked = models.BooleanField(default=False)  # Else any default model will do.
+    model_picked = models.BooleanField(default=False)  # If not, any default model will do.
     output_schema = models.JSONField(null=True)
     preapproved = models.JSONField(default=list)  # Names of tools that run without asking.
-    attended = models.BooleanField(default=True)  # Else a call that needs approval is denied.
+    attended = models.BooleanField(default=True)  # If not, a call that needs approval is denied.
     exempt = models.BooleanField(default=False)  # From the limits on how many turns a user runs.
 
     status = models.CharField(max_length=9, default=TurnStatus.running.value)
-    runner = models.CharField(max_length=ID_LENGTH, blank=True)  # The process that holds the lease.
+    runner = models.CharField(max_length=ID_LENGTH, blank=True)  # The worker that holds the lease.
     renewed = models.DateTimeField(null=True)  # By the database's clock, which all machines share.
     stop_requested = models.BooleanField(default=False)
     seq = models.PositiveIntegerField(default=0)  # The last event of the last recorded step.
-    step = models.CharField(max_length=ID_LENGTH, blank=True)  # Tells whether a doubtful commit landed.
+    step = models.CharField(max_length=ID_LENGTH, blank=True)  # Shows whether a commit went through.
     rounds = models.PositiveIntegerField(default=0)
 
     text = models.TextField(blank=True)
@@ -101,7 +106,7 @@ class Turn(models.Model):
     cause = models.CharField(max_length=20, blank=True)
     prompt_tokens = models.PositiveBigIntegerField(null=True)
     completion_tokens = models.PositiveBigIntegerField(null=True)
-    summary = models.TextField(blank=True)  # Stands in for the path up to and including this turn.
+    summary = models.TextField(blank=True)  # Of the branch up to and including this turn.
 
     created = models.DateTimeField(default=timezone.now)
     ended = models.DateTimeField(null=True)
@@ -148,12 +153,9 @@ class Message(models.Model):
 
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages")
     role = models.CharField(max_length=9, choices=Role)
-    content = models.TextField(blank=True)
-    reasoning = models.TextField(blank=True)
+    parts = models.JSONField(default=list)  # In the form that `ai.core.parts.to_stored` gives.
+    search_text = models.TextField(blank=True)  # A copy of the text parts, which the database can search.
     partial = models.BooleanField(default=False)  # Cut short by Stop, a failure or a crash.
-    tool_calls = models.JSONField(null=True)  # As the provider sent them.
-    echo = models.JSONField(null=True)  # Fields that go back, but only to the model named in `origin`.
-    origin = models.CharField(max_length=320, blank=True)
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -162,23 +164,11 @@ class Message(models.Model):
     def __str__(self) -> str:
         return f"Message {self.pk}"
 
-
-class EventBatch(models.Model):
-    """Events `seq` to `last` of a turn. Rows may overlap: a reader skips the numbers that it has seen."""
-
-    turn = models.ForeignKey(Turn, models.CASCADE, related_name="+", db_index=False)
-    seq = models.PositiveIntegerField()
-    last = models.PositiveIntegerField()
-    events = models.TextField()  # One JSON object a line.
-    pieces = models.BooleanField(default=False)  # Only deltas and reasoning, which are pruned.
-    created = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        default_permissions = ()
-        indexes = (
-            models.Index(fields=["turn", "last"], name="ai_batch_after"),
-            models.Index(fields=["created"], condition=models.Q(pieces=True), name="ai_batch_prunable"),
+    @classmethod
+    def of(cls, turn_id: str, role: str, parts: Sequence[Part], *, partial: bool = False) -> "Message":
+        return cls(
+            turn_id=turn_id, role=role, parts=to_stored(parts), search_text=text_of(parts), partial=partial
         )
 
-    def __str__(self) -> str:
-        return f"Events {self.seq} to {self.last}"
+    def read_parts(self) -> list[Part]:
+        return from_stored(self.parts)

@@ -1,8 +1,5 @@
-import secrets
+"""The first migration names this path."""
 
-ID_LENGTH = 24
+from ai.core.text import new_id
 
-
-def new_id() -> str:
-    """An opaque, unguessable id. Text rather than a UUID, so that a malformed one is simply not found."""
-    return secrets.token_hex(ID_LENGTH // 2)
+__all__ = ["new_id"]

@@ -10,8 +10,9 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.debug import sensitive_variables
 
-from ai import conf, sealing
-from ai.models import quick
+from ai import conf
+from ai.models import prepared, sealing
+from ai.providers.interface import Endpoint
 
 MAX_KEY_LENGTH = 8192
 _SHORTEST_HINTED_KEY = 12
@@ -47,7 +48,7 @@ class ProviderManager(models.Manager["Provider"]):
     def usable(self) -> list["Provider"]:
         """Those that are enabled and alive, the default first and the embedded one last."""
         now = timezone.now()
-        alive = [each for each in quick.select(Provider, enabled=True) if (each.alive_until or now) >= now]
+        alive = [each for each in prepared.select(Provider, enabled=True) if (each.alive_until or now) >= now]
         return sorted(alive, key=lambda each: (each.embedded, not each.is_default, each.pk))
 
     @sensitive_variables()
@@ -101,8 +102,8 @@ class Provider(models.Model):
         max_length=11,
         choices=ToolCalling,
         default=ToolCalling.NATIVE,
-        db_default=ToolCalling.NATIVE.value,  # Processes of the release before still add providers.
-        blank=True,  # Forms of the release before do not send it.
+        db_default=ToolCalling.NATIVE.value,  # For processes of the first release, which omit it.
+        blank=True,  # The first release's forms do not send it.
         help_text=_("Constrained suits small models. The connection test says which way works."),
     )
     notice = models.CharField(
@@ -173,6 +174,17 @@ class Provider(models.Model):
     def model_names(self) -> list[str]:
         names = (name.strip() for name in [self.model, *self.more_models.splitlines()])
         return list(dict.fromkeys(filter(None, names)))
+
+    @sensitive_variables()
+    def endpoint(self, model: str) -> Endpoint:
+        return Endpoint(
+            name=self.name,
+            api_base=self.api_base,
+            api_key=self.api_key or "",
+            model=model,
+            max_output_tokens=self.max_output_tokens,
+            temperature=self.temperature,
+        )
 
     def learned_about(self, model: str) -> dict[str, Any]:
         return dict(self.learned.get(model, {}))

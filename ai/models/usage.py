@@ -80,7 +80,7 @@ class Allowance(models.Model):
 
 
 class TurnRate(models.Model):
-    """The turns that a user started in the current minute. Updating it also lines up that user's starts."""
+    """The turns that a user started in this minute. Its lock also makes that user's starts wait in line."""
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
     since = models.DateTimeField()

@@ -7,7 +7,7 @@ from django.db.models import Model
 from django.http import HttpRequest
 from django.template.context import Context
 
-from ai.turns.admission import MAX_CONTEXT_CHARACTERS
+from ai.engine.limits import MAX_CONTEXT_CHARACTERS
 from ai.web.chat_page import browser_context
 
 register = template.Library()

@@ -19,21 +19,24 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import set_script_prefix
 
 from ai.core.text import clean, clean_json
-from ai.tools.fields import is_json
 from ai.tools.hooks import Answer
 
 MAX_ANSWER_BYTES = 8 * 2**20
-# Not loopback, which sites trust (INTERNAL_IPS, say): the assistant has no rights of its own.
+# Requests must not seem to come from loopback, since sites give that extra rights, as with INTERNAL_IPS.
 _NO_ADDRESS = ("0.0.0.0", 0)
 
 
 @dataclass(frozen=True)
-class Request:
+class SiteRequest:
     method: str
     path: str
     query: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
     content: bytes = b""
+
+
+def is_json(media_type: str) -> bool:
+    return media_type.partition(";")[0].strip().lower().endswith(("/json", "+json"))
 
 
 def guess_origin() -> str:
@@ -61,11 +64,13 @@ class Dispatcher(BaseHandler):
         self.scheme, _, self.host = origin.rstrip("/").partition("://")
         self.load_middleware()
 
-    def send(self, request: Request, credentials: Mapping[str, str], mark: Any, deadline: float) -> Answer:
+    def send(
+        self, request: SiteRequest, credentials: Mapping[str, str], mark: Any, deadline: float
+    ) -> Answer:
         scope = {**self._scope(request, credentials), "assistant": mark}
         set_script_prefix(settings.FORCE_SCRIPT_NAME or "/")
         for connection in connections.all(initialized_only=True):
-            connection.close_at = None  # One connection for the whole call, whose thread closes it.
+            connection.close_at = None  # Kept for the whole call. The call's thread closes it.
         signals.request_started.send(sender=type(self), scope=scope)
         inner = ASGIRequest(scope, BytesIO(request.content))
         # Exactly the path that was checked, whether or not the script name ends with a slash.
@@ -77,7 +82,7 @@ class Dispatcher(BaseHandler):
             _end_new_session(inner)
             response.close()
 
-    def _scope(self, request: Request, credentials: Mapping[str, str]) -> dict[str, Any]:
+    def _scope(self, request: SiteRequest, credentials: Mapping[str, str]) -> dict[str, Any]:
         headers = {
             "host": self.host,
             "origin": f"{self.scheme}://{self.host}",
@@ -101,7 +106,7 @@ class Dispatcher(BaseHandler):
 
 
 def _end_new_session(request: HttpRequest) -> None:
-    """No browser will ever hold a session that the site began, or gave a new key, during the request."""
+    """Deletes a session that the site started or renewed during the request, since no browser holds it."""
     key = getattr(getattr(request, "session", None), "session_key", None)
     if key and key != request.COOKIES.get(settings.SESSION_COOKIE_NAME):
         request.session.delete()
@@ -154,10 +159,10 @@ def _parsed(content: bytes, kind: str, charset: str) -> Any:
         try:
             return clean_json(json.loads(content, parse_constant=lambda _: None))
         except (ValueError, RecursionError):
-            pass  # Then it is only text.
+            pass  # It is passed on as text.
     if is_json(kind) or re.match(r"text/|[^;]*(xml|yaml|ndjson|javascript)", kind):
         try:
             return {"content_type": kind, "text": clean(content.decode(charset, "replace"))}
         except LookupError:
-            pass  # An unknown character set: as good as binary.
+            pass  # Text in an unknown character set is treated as binary.
     return {"content_type": kind, "bytes": len(content), "note": "Not text, so it is left out."}

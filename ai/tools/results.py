@@ -1,7 +1,8 @@
 """Shortens a long result to valid JSON that says so."""
 
-import json
 from typing import Any
+
+from ai.core.text import to_json
 
 _NOTE = (
     "Too long, so parts were left out where marked with …. "
@@ -11,23 +12,19 @@ _MARKER_ROOM = 40
 _SMALLEST_SHARE = 60
 
 
-def dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
 def shorten(value: Any, limit: int) -> str:
     """JSON text of at most `limit` characters (500 or more). Short fields, such as a count, are kept."""
-    text = dumps(value)
+    text = to_json(value)
     if len(text) <= limit:
         return text
     whole = value if isinstance(value, dict) else {"data": value}
-    room = limit - len(dumps({"_shortened": _NOTE}))
-    return dumps({**_fit_object(whole, room), "_shortened": _NOTE})
+    room = limit - len(to_json({"_shortened": _NOTE}))
+    return to_json({**_fit_object(whole, room), "_shortened": _NOTE})
 
 
 def _fit(value: Any, room: int) -> Any:
     """Something like `value` whose JSON takes at most `room` characters."""
-    if len(dumps(value)) <= room:
+    if len(to_json(value)) <= room:
         return value
     if room >= _SMALLEST_SHARE:
         if isinstance(value, str):
@@ -41,7 +38,7 @@ def _fit(value: Any, room: int) -> Any:
 
 def _fit_text(text: str, room: int) -> str:
     kept = text[: room - _MARKER_ROOM]
-    while (size := len(dumps(kept))) > room - _MARKER_ROOM:
+    while (size := len(to_json(kept))) > room - _MARKER_ROOM:
         kept = kept[: len(kept) * (room - _MARKER_ROOM) // size]  # Escapes make JSON longer than its text.
     return f"{kept}… ({len(text) - len(kept)} more characters)"
 
@@ -52,12 +49,12 @@ def _fit_list(items: list[Any], room: int) -> list[Any]:
     for position, item in enumerate(items):
         # One huge item must not push out all the others.
         share = room - 1 if position == len(items) - 1 else room // 2
-        size = len(dumps(item))
+        size = len(to_json(item))
         if size >= room:
             if share < 10 * _SMALLEST_SHARE and kept:
                 return [*kept, f"… ({len(items) - position} more items)"]
             item = _fit(item, share)
-            size = len(dumps(item))
+            size = len(to_json(item))
         kept.append(item)
         room -= size + 1
     return kept
@@ -68,7 +65,7 @@ def _fit_object(fields: dict[str, Any], room: int) -> dict[str, Any]:
     sizes: dict[str, int] = {}
     least = 0
     for name, value in fields.items():
-        size, overhead = len(dumps(value)), len(dumps(name)) + 2
+        size, overhead = len(to_json(value)), len(to_json(name)) + 2
         if least + min(size, _SMALLEST_SHARE) + overhead > room:
             break
         sizes[name] = size
@@ -78,6 +75,6 @@ def _fit_object(fields: dict[str, Any], room: int) -> dict[str, Any]:
     # Small fields stay whole, and the large ones share what is left.
     for position, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
         fitted[name] = _fit(fields[name], room // (len(sizes) - position))
-        room -= len(dumps(fitted[name]))
+        room -= len(to_json(fitted[name]))
     kept = {name: fitted[name] for name in sizes}
     return kept if len(kept) == len(fields) else {**kept, "…": f"{len(fields) - len(kept)} more fields"}

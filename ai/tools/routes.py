@@ -27,7 +27,7 @@ class Route:
     """As OpenAPI writes paths: `/api/tickets/{pk}/`."""
     view: Callable[..., Any]
     is_own: bool
-    """It comes from `ai.urls`."""
+    """It is one of the assistant's own routes."""
 
     def took(self, found: ResolverMatch) -> bool:
         # One view may serve several patterns, such as REST framework's with a format suffix.
@@ -35,7 +35,7 @@ class Route:
 
 
 def default_language() -> translation.override:
-    """Patterns and descriptions may be translated, and tools must not depend on who asked first."""
+    """URL patterns and descriptions may be translated. Tools must not depend on the first user's language."""
     try:
         return translation.override(translation.get_supported_language_variant(settings.LANGUAGE_CODE))
     except LookupError:

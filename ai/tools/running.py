@@ -1,102 +1,110 @@
-"""Previews, calls and undoes tools as their user. Whatever goes wrong comes back as a failed result."""
+"""Previews, calls and undoes tools as their user. Whatever goes wrong comes back as a failed outcome."""
 
+import hashlib
+import json
 import logging
 import re
-import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from ai import conf
-from ai.core.text import clean
-from ai.tools import guides, previews, registry, wording
-from ai.tools.endpoints import Endpoint
-from ai.tools.hooks import Answer, BadArguments, ToolError
-from ai.tools.previews import Shown
-from ai.tools.registry import Tool
+from ai.core.errors import without_text
+from ai.core.text import clean, clean_json
+from ai.models import CallState
+from ai.tools import registry
+from ai.tools.context import CallContext, Caller, as_user
+from ai.tools.hooks import Answer, BadArguments, Change, Preview, ToolError
 from ai.tools.results import shorten
 from ai.tools.threads import Overdue, Progress, in_thread
-from ai.tools.visits import Caller, Visit, visit
-
-__all__ = ["Caller", "Shown", "ToolResult", "call", "preview", "undo"]
+from ai.tools.tool import GUIDE_READER, Tool
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _MAX_ERROR = 8000
+# The most bytes of a card's fields, as JSON. Together they stay under 100 KiB.
+_MAX_TITLE, _MAX_TEXT, _MAX_DIFF = 1000, 30_000, 70_000
 _STALE = "It changed after the preview was shown, so nothing was done. Read it again before asking again."
-_CHANGED_SINCE = "It was changed again since then, so this can no longer be undone."
 
 
 @dataclass(frozen=True)
-class ToolResult:
-    ok: bool
-    content: str
-    """JSON text for the model."""
-    error: str | None = None
-    unknown: bool = False
-    """A write began and did not answer in time."""
-    botched: bool = False
-    """The arguments did not fit the tool."""
+class Outcome:
+    """How a call ended."""
+
+    state: CallState
+    content: str  # JSON for the model.
+    error: str = ""
+    bad_arguments: bool = False
     change: dict[str, str] | None = None
     undo: dict[str, Any] | None = None
     link: str = ""
 
+    @property
+    def ok(self) -> bool:
+        return self.state == CallState.OK
 
-async def preview(caller: Caller, name: str, arguments: Any) -> Shown | ToolResult:
+
+@dataclass(frozen=True)
+class ShownPreview:
+    """A preview as the user sees it, and a fingerprint of all that it rests on."""
+
+    preview: dict[str, str]
+    state: str
+
+
+async def preview(caller: Caller, name: str, arguments: Any) -> ShownPreview | Outcome:
     """What to ask the user to approve, or the failure of a call that cannot run."""
 
-    def work(progress: Progress) -> Shown:
+    def work(progress: Progress) -> ShownPreview:
         tool = _tool(name)
-        with visit(registry.current(), caller, _checked(tool, arguments), progress) as site:
-            return previews.shown(previews.preview_of(tool, site), site)
+        with as_user(registry.current(), caller, _checked(tool, arguments), progress) as context:
+            return _shown(_preview_of(tool, context), context)
 
     return await _guarded(caller, name, work)
 
 
-async def call(caller: Caller, name: str, arguments: Any, approved: Shown | None = None) -> ToolResult:
-    """Run a tool. With `approved`, only if its preview is still that one."""
+async def call(caller: Caller, name: str, arguments: Any, approved: ShownPreview | None = None) -> Outcome:
+    """Runs a tool. With `approved`, it runs only if its preview is still the same."""
 
-    def work(progress: Progress) -> ToolResult:
+    def work(progress: Progress) -> Outcome:
         tool = _tool(name)
-        with visit(registry.current(), caller, _checked(tool, arguments), progress) as site:
-            return _call(tool, site, approved)
+        with as_user(registry.current(), caller, _checked(tool, arguments), progress) as context:
+            return _call(tool, context, approved)
 
     return await _guarded(caller, name, work)
 
 
-async def undo(caller: Caller, undo: Mapping[str, Any]) -> ToolResult:
-    """Take a change back, by the steps that its result stored."""
+async def undo(caller: Caller, undo: Mapping[str, Any]) -> Outcome:
+    """Takes a change back, by the steps that its outcome stored."""
 
-    def work(progress: Progress) -> ToolResult:
-        with visit(registry.current(), caller, {}, progress) as site:
-            return _undo(site, undo["steps"])
+    def work(progress: Progress) -> Outcome:
+        with as_user(registry.current(), caller, {}, progress) as context:
+            context.registry.api_source.undo(context, undo["steps"])
+            outcome = progress.result = _outcome_of(Answer(200, {"undone": True}))
+            return outcome
 
     return await _guarded(caller, "undo", work)
 
 
-async def _guarded(caller: Caller, name: str, work: Callable[[Progress], T]) -> T | ToolResult:
+async def _guarded(caller: Caller, name: str, work: Callable[[Progress], T]) -> T | Outcome:
     seconds = conf.current().tool_timeout
     progress = Progress(seconds)
     try:
         return await in_thread(name, lambda: work(progress), progress)
     except ToolError as error:
         failure = _failed(str(error) or "The call was refused.")
-        failure = replace(failure, botched=isinstance(error, BadArguments))
+        failure = replace(failure, bad_arguments=isinstance(error, BadArguments))
     except Overdue:
         logger.warning("Tool %.64r of turn %s timed out for user %s", name, caller.turn_id, caller.user_id)
         failure = _failed(f"The site did not answer within {seconds:g} seconds.")
         if progress.writing:
             unsure = f"{failure.error} It is unknown whether the change was made: check before trying again."
-            failure = replace(_failed(unsure), unknown=True)
+            failure = replace(_failed(unsure), state=CallState.UNKNOWN)
     except Exception as error:
-        # The error's own text is left out, since it may quote the arguments.
-        frames = "".join(traceback.format_tb(error.__traceback__))
-        logger.error(
-            "Tool %.64r of turn %s raised %s\n%s", name, caller.turn_id, type(error).__name__, frames
-        )
+        logger.error("Tool %.64r of turn %s raised %s", name, caller.turn_id, without_text(error))
         failure = _failed("The tool failed inside the site. An administrator can find the cause in the log.")
-    known: ToolResult | None = progress.result
+    known: Outcome | None = progress.result
     return known or failure
 
 
@@ -110,86 +118,88 @@ def _tool(name: str) -> Tool:
 
 def _checked(tool: Tool, arguments: Any) -> dict[str, Any]:
     try:
-        return tool.target.check(arguments)
+        return tool.check(arguments)
     except ToolError as error:
-        help_ = f" {guides.READER} tells what it takes." if tool.has_guide else ""
+        help_ = f" {GUIDE_READER} tells what it takes." if tool.has_guide else ""
         raise BadArguments(f"{error} Mend that, and call it again.{help_}") from None
 
 
-def _call(tool: Tool, site: Visit, approved: Shown | None) -> ToolResult:
-    etag = _confirm(tool, site, approved) if approved else ""
-    before = previews.before_change(tool, site)
-    answer = _run(tool, site, etag)
+def _call(tool: Tool, context: CallContext, approved: ShownPreview | None) -> Outcome:
+    """Notes the outcome in `progress` as it grows, since a hook that runs after the write may still fail."""
+    hooks, progress = tool.options, context.progress
+    etag = _confirm(tool, context, approved) if approved else ""
+    before = hooks.before(context) if hooks.before else None if hooks.change else tool.before(context)
+    if not tool.reads:
+        progress.begin_write()
+    answer = tool.run(context, etag)
+    context.forget_reads()
     if etag and answer.status == 412:
         raise ToolError(_STALE)
-    result = site.progress.result = _result(answer)
+    outcome = progress.result = _outcome_of(answer)
     if not answer.ok:
-        return result
+        return outcome
     fields = answer.data if isinstance(answer.data, dict) else {}
-    # The answer comes last, so that the link follows a thing that was renamed.
-    link = wording.link(tool.options.link, {**site.arguments, **fields})
-    result = site.progress.result = replace(result, link=link)
-    if change := previews.change_of(tool, site, before, answer):
-        card, steps = previews.stored(change)
-        result = site.progress.result = replace(result, change=card, undo=steps)
-    return result
+    # The answer's fields win over the arguments, so that the link follows a thing that was renamed.
+    outcome = progress.result = replace(outcome, link=tool.link({**context.arguments, **fields}))
+    if change := (hooks.change or tool.change)(context, before, answer):
+        outcome = progress.result = _with_change(outcome, change)
+    return outcome
 
 
-def _confirm(tool: Tool, site: Visit, approved: Shown) -> str:
-    """Check that the user approved what would happen now, and return the ETag to hold the site to."""
-    now = previews.preview_of(tool, site)
-    if previews.shown(now, site).state != approved.state:
+def _preview_of(tool: Tool, context: CallContext) -> Preview:
+    return (tool.options.preview or tool.preview)(context)
+
+
+def _confirm(tool: Tool, context: CallContext, approved: ShownPreview) -> str:
+    """Checks that the user approved what would happen now, and returns the ETag to hold the site to."""
+    now = _preview_of(tool, context)
+    if _shown(now, context).state != approved.state:
         raise ToolError(_STALE)
     return now.etag
 
 
-def _run(tool: Tool, site: Visit, etag: str) -> Answer:
-    if not tool.reads:
-        site.progress.begin_write()
-    try:
-        if isinstance(tool.target, Endpoint):
-            return site.send(tool.target, site.arguments, etag)
-        return tool.target.run(site.user, site.arguments)
-    finally:
-        site.forget_reads()
+def _shown(preview: Preview, context: CallContext) -> ShownPreview:
+    title, text = str(preview.title), str(preview.text)
+    whole = json.dumps(
+        [title, text, preview.diff, str(preview.state), preview.etag, context.arguments], sort_keys=True
+    )
+    visible = {
+        "title": _cut(title, _MAX_TITLE),
+        "text": _cut(text, _MAX_TEXT),
+        "diff": _cut(preview.diff, _MAX_DIFF),
+    }
+    return ShownPreview(visible, hashlib.sha256(whole.encode()).hexdigest())
 
 
-def _undo(site: Visit, steps: list[Mapping[str, Any]]) -> ToolResult:
-    written = False
-    for step in steps:
-        endpoint = site.registry.api.find(step["operation"])
-        arguments = endpoint.check(step["arguments"])
-        if endpoint.method != "GET":
-            site.progress.begin_write()
-        answer = site.send(endpoint, arguments, step["if_match"])
-        if fault := _undo_fault(answer, step["expect"]):
-            raise ToolError(f"It was only partly undone. {fault}" if written else fault)
-        written = written or endpoint.method != "GET"
-    result = site.progress.result = _result(Answer(200, {"undone": True}))
-    return result
+def _with_change(outcome: Outcome, change: Change) -> Outcome:
+    card = {"title": _cut(str(change.title), _MAX_TITLE), "diff": _cut(change.diff, _MAX_DIFF)}
+    steps = [
+        {**vars(step), "arguments": dict(step.arguments), "expect": dict(step.expect)} for step in change.undo
+    ]
+    undo = clean_json(json.loads(json.dumps({"steps": steps}))) if steps else None
+    return replace(outcome, change=card, undo=undo)
 
 
-def _undo_fault(answer: Answer, expected: Mapping[str, Any]) -> str:
-    if answer.status == 412:
-        return _CHANGED_SINCE
-    if not answer.ok:
-        return answer.error
-    fields = answer.data if isinstance(answer.data, dict) else {}
-    return _CHANGED_SINCE if any(fields.get(name) != value for name, value in expected.items()) else ""
+def _cut(text: str, limit: int) -> str:
+    text, note = clean(text), "\n… (too long to show in full)"
+    kept = text[:limit]
+    while (size := len(json.dumps(kept))) > limit:
+        kept = kept[: len(kept) * limit // size]
+    return text if kept == text else kept + note
 
 
-def _result(answer: Answer) -> ToolResult:
+def _outcome_of(answer: Answer) -> Outcome:
     if not answer.ok:
         return _failed(answer.error, answer)
     data = {"ok": True, "status": answer.status} if answer.data is None else answer.data
-    # Some APIs page by this header alone, and the model would take the first page for the whole.
+    # Some APIs name the next page only in this header. Without it, the model would take one page for all.
     if following := re.search(r'<([^<>]*)>;\s*rel="?next\b', answer.headers.get("link", "")):
         data = {"data": data, "next": following[1]}
-    return ToolResult(True, shorten(data, registry.current().toolbox.max_result_characters))
+    return Outcome(CallState.OK, shorten(data, registry.current().toolbox.max_result_characters))
 
 
-def _failed(error: str, answer: Answer | None = None) -> ToolResult:
+def _failed(error: str, answer: Answer | None = None) -> Outcome:
     content: dict[str, Any] = {"error": clean(error)[: _MAX_ERROR // 2]}
     if answer and answer.data is not None:
         content["answer"] = answer.data
-    return ToolResult(False, shorten(content, _MAX_ERROR), content["error"])
+    return Outcome(CallState.FAILED, shorten(content, _MAX_ERROR), content["error"])

@@ -16,11 +16,11 @@ from ai.tools.hooks import ToolError
 
 T = TypeVar("T")
 
-# Each call holds a thread and a database connection, also past its deadline: a thread cannot be killed.
-# The limit is by tool, so that one that hangs takes no room from the others.
+# A thread cannot be killed, so a call holds its thread and its database connection even past its deadline.
+# Each tool has this limit for itself, so that a tool that hangs does not block the others.
 MAX_AT_ONCE = 32
 
-_places: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, str], asyncio.Semaphore] = WeakValueDictionary()
+_slots: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, str], asyncio.Semaphore] = WeakValueDictionary()
 _running: set[asyncio.Task[Any]] = set()
 
 
@@ -36,7 +36,7 @@ class Progress:
         self.abandoned = False
         self.writing = False
         self.result: Any = None
-        """What to report if the rest, such as a hook or the cleaning up, fails or takes too long."""
+        """The outcome so far. It is reported if a later hook or the cleaning up fails or takes too long."""
         self._lock = threading.Lock()
 
     def go_on(self) -> None:
@@ -71,10 +71,10 @@ class _NewThread(Executor):
 
 async def in_thread(name: str, work: Callable[[], T], progress: Progress) -> T:
     """Raises `Overdue` at the deadline. The thread then goes on alone and cleans up after itself."""
-    places = _places.setdefault((asyncio.get_running_loop(), name), asyncio.Semaphore(MAX_AT_ONCE))
+    slots = _slots.setdefault((asyncio.get_running_loop(), name), asyncio.Semaphore(MAX_AT_ONCE))
     try:
         async with asyncio.timeout(progress.deadline - time.monotonic()):
-            await places.acquire()
+            await slots.acquire()
     except TimeoutError:
         raise Overdue from None
 
@@ -82,7 +82,7 @@ async def in_thread(name: str, work: Callable[[], T], progress: Progress) -> T:
         try:
             return work()
         except (SystemExit, StopIteration) as error:
-            # In a task the one would end the server's loop, and a future cannot hold the other.
+            # SystemExit in a task would end the server's loop, and a future cannot hold StopIteration.
             raise RuntimeError().with_traceback(error.__traceback__) from None
         finally:
             connections.close_all()
@@ -94,7 +94,7 @@ async def in_thread(name: str, work: Callable[[], T], progress: Progress) -> T:
     # In a fresh context, so that the request's language, time zone and the like stay out of the turn.
     task = asyncio.create_task(run(), context=contextvars.Context())
     _running.add(task)
-    task.add_done_callback(lambda _: places.release())
+    task.add_done_callback(lambda _: slots.release())
     task.add_done_callback(_forget)
     try:
         await asyncio.wait([task], timeout=progress.deadline - time.monotonic())

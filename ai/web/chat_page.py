@@ -15,9 +15,9 @@ from django.views.decorators.http import require_safe
 
 from ai import conf
 from ai.core.text import clean
+from ai.engine.limits import MAX_CONTEXT_CHARACTERS
 from ai.models import Thread
 from ai.tools import registry
-from ai.turns.admission import MAX_CONTEXT_CHARACTERS
 from ai.web.api.config import model_rows, setup_state
 from ai.web.api.listing import thread_out, thread_page
 from ai.web.api.transcript import turn_page

@@ -7,7 +7,8 @@ import signal
 from collections.abc import Callable
 from types import FrameType
 
-from ai import conf, turns
+from ai import conf
+from ai.asgi import start_worker, stop_worker
 from fluksio.server import health
 
 logger = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ logger = logging.getLogger(__name__)
 async def until_stopped(on_ready: Callable[[], None]) -> None:
     """SIGTERM gives running turns their grace. Ctrl-C closes them at once, also in the middle of that."""
     stop, hurry = _receive_signals()
-    turns.begin()
+    start_worker()
     gc.freeze()  # What was loaded to get here stays, so collections need not walk it and stall the streams.
     on_ready()
     await stop.wait()
@@ -25,14 +26,14 @@ async def until_stopped(on_ready: Callable[[], None]) -> None:
         await _close_gently(hurry)
     if hurry.is_set():
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # If closing hangs, one more Ctrl-C ends the process.
-        await turns.shutdown(0)
+        await stop_worker(0)
     logger.info("Stopped.")
 
 
 async def _close_gently(hurry: asyncio.Event) -> None:
     grace = conf.current().shutdown_grace
     logger.info("Stopping. Running turns have %g s to finish.", grace)
-    tasks = [asyncio.create_task(turns.shutdown(grace)), asyncio.create_task(hurry.wait())]
+    tasks = [asyncio.create_task(stop_worker(grace)), asyncio.create_task(hurry.wait())]
     done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in pending:
         task.cancel()

@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from ai.identity import credential
+from ai.engine.identity import credential
 from ai.models import Provider, Token
 from ai.testing import calls, refuses, says
 from tests.support import Server, needs

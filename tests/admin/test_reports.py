@@ -8,7 +8,7 @@ from django.utils import timezone
 from ai.admin import chart
 from ai.admin.reports import CAUSES
 from ai.models import Allowance, AuditRecord, DailyFailure, DailyUsage, Instruction
-from ai.provider.errors import Kind
+from ai.providers.interface import Kind
 
 USAGE, FAILURES, AUDIT = (f"/admin/ai/{name}/" for name in ("dailyusage", "dailyfailure", "auditrecord"))
 

@@ -7,7 +7,7 @@ from django.test import Client
 from django.utils import timezone
 
 from ai.core.errors import NotSignedIn
-from ai.identity import credential
+from ai.engine.identity import credential
 from ai.models import Token
 
 PAGE, ADMIN = "/tokens/", "/admin/ai/token/"

@@ -4,10 +4,11 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ai.client import Endpoint, ProviderError, stream_completion
+from ai.client import Endpoint, ProviderError, _message, stream_completion
+from ai.core.parts import ReasoningPart, TextPart
 from ai.core.sse import LineBuffer
-from ai.provider.assembler import Round
-from ai.provider.text_calls import offered_tools
+from ai.providers.chat.reader import ChatReader
+from ai.providers.chat.request import echo_json
 from ai.testing import DONE, Reply, chunk
 
 CASES = {
@@ -62,19 +63,20 @@ def texts(*pieces):
 def assemble(*writes, end=DONE, tools=TOOLS):
     """Reads a body with no socket, so that the cuts between its writes are exact."""
     outcome, buffer = Outcome(), LineBuffer()
-    answer = Round(on_reasoning=outcome.thoughts.append, offered=offered_tools(tools))
+    reader = ChatReader(tools, follows_results=True)
     try:
         for line in [line for write in (*writes, end) for line in buffer.feed(write)] + buffer.finish():
-            answer.feed(line)
-        answer.flush()
-        answer.check_complete()
-        outcome.message = answer.message()
-        outcome.message |= {"finish": answer.finish, "usage": answer.usage, "echo": answer.echo.fields()}
+            reader.feed(line)
+        reader.flush()
+        reader.check_complete()
+        reply = reader.reply()
+        outcome.message = _message(reply)
+        outcome.message |= {"finish": reader.finish, "usage": reader.usage, "echo": echo_json(reply.parts)}
     except ProviderError as error:
-        answer.flush()
         outcome.error = error
-    answer.release()
-    outcome.pieces = answer.take_pieces()
+    pieces = reader.take_last_pieces()
+    outcome.pieces = [piece.text for piece in pieces if isinstance(piece, TextPart)]
+    outcome.thoughts = [piece.text for piece in pieces if isinstance(piece, ReasoningPart)]
     return outcome
 
 

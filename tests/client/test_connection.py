@@ -13,9 +13,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from ai import client
-from ai.provider import stream as stream_module
-from ai.provider import transport
-from ai.provider.request import build_body
+from ai.providers import exchange, transport
+from ai.providers.chat.request import build_body
 from ai.testing import DONE, HANG_UP, Reply, ScriptedProvider, chunk, says
 from tests.client.helpers import KEY, TOOLS, ask, stream, texts
 from tests.support import free_port
@@ -141,7 +140,7 @@ async def test_text_that_arrived_before_a_break_reaches_a_slow_reader(provider):
 
 @pytest.mark.parametrize("ending", [[HANG_UP], [DONE, 50], [50]])
 async def test_a_finished_answer_does_not_depend_on_how_the_connection_ends(provider, monkeypatch, ending):
-    monkeypatch.setattr(stream_module, "TRAILER_SECONDS", 0.1)
+    monkeypatch.setattr(exchange, "TRAILER_SECONDS", 0.1)
     monkeypatch.setattr(transport, "LINGER_SECONDS", 0.05)
     script = provider.script(Reply([chunk({"content": "Hi"}, "stop"), *ending]))
     async with asyncio.timeout(20):

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ai.core.text import clean
-from ai.provider.failures import failure
+from ai.providers.failures import failure
 from ai.testing import history_fault
 from tests.client.helpers import CASES, assemble, data, entry, texts, writes_of
 

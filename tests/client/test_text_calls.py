@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ai.provider import call_markup, text_calls
-from ai.provider.text_calls import HeldText, offered_tools
+from ai.providers import call_markup, text_calls
+from ai.providers.chat.reader import offered_tools
+from ai.providers.text_calls import HeldText
 from ai.testing import DONE, chunk, says
 from tests.client.helpers import TOOLS, ask, assemble, data, entry, texts
 from tests.client.test_properties import seeded

@@ -6,14 +6,15 @@ import re
 import traceback
 
 import pytest
+from ai.record.batches import Position, read_after
+from ai.turns import leases, runtime
 from django.db import OperationalError, connection, transaction
 from django.db.backends.utils import CursorWrapper
 from django.test import Client
 
-from ai import client, db, signals, turns
+from ai import client, signals, turns
+from ai.engine import db
 from ai.models import EventBatch, Message, Provider, Thread
-from ai.record.batches import Position, read_after
-from ai.turns import leases, runtime
 
 pytestmark = pytest.mark.django_db(transaction=True)
 CALL = {"id": "c1", "type": "function", "function": {"name": "list_flows", "arguments": "{}"}}

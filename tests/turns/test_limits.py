@@ -6,7 +6,7 @@ from ai.testing import calls, calls_together, says
 from tests.support import of, text, types, unique
 from tests.turns.helpers import change, query, stop
 
-PRUNE = "import asyncio\nfrom ai.turns.pruning import prune\nasyncio.run(prune())"
+PRUNE = "import asyncio\nfrom ai.engine.pruning import prune\nasyncio.run(prune())"
 
 
 def refusal(person):

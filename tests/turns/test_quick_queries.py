@@ -5,7 +5,7 @@ from django.db.models.functions import Now
 from django.forms import model_to_dict
 from django.utils import timezone
 
-from ai.models import DailyFailure, Message, Thread, Turn, quick
+from ai.models import DailyFailure, Message, Thread, Turn, prepared
 
 pytestmark = pytest.mark.django_db
 
@@ -15,33 +15,35 @@ def turn(django_user_model):
     user = django_user_model.objects.create_user("someone")
     thread = Thread.objects.create(owner=user)
     turn = Turn(thread=thread, user=user, number=1, key="'; --", output={"a": ["100%s", None]}, renewed=Now())
-    quick.insert([turn])
+    prepared.insert([turn])
     return turn
 
 
 def test_a_row_reads_back_as_the_orm_reads_it(turn):
-    ours, theirs = quick.first(Turn, key="'; --", ended=None, lock=True), Turn.objects.get()
+    ours, theirs = prepared.first(Turn, key="'; --", ended=None, lock=True), Turn.objects.get()
     assert model_to_dict(ours) == model_to_dict(theirs)
     assert (ours.output, ours.created, ours.shown) == (turn.output, turn.created, True)
     assert abs((ours.renewed - timezone.now()).total_seconds()) < 3600
     assert Turn.objects.filter(output_schema__isnull=True).exists()
-    assert quick.first(Turn, pk=turn.pk, user=turn.user_id + 1) is None
+    assert prepared.first(Turn, pk=turn.pk, user=turn.user_id + 1) is None
 
 
 def test_an_update_writes_only_the_named_fields(turn):
     turn.text, turn.error = "Written", "Not written"
-    quick.update(turn, ["text"])
+    prepared.update(turn, ["text"])
     assert Turn.objects.values_list("text", "error").get() == ("Written", "")
 
 
 def test_any_number_of_rows_can_be_inserted(turn):
-    quick.insert([])
-    quick.insert([Message(turn=turn, role="user", content=str(n)) for n in range(500)])
-    assert quick.count(Message, turn=turn.pk) == Message.objects.values("content").distinct().count() == 500
+    prepared.insert([])
+    prepared.insert([Message(turn=turn, role="user", content=str(n)) for n in range(500)])
+    assert (
+        prepared.count(Message, turn=turn.pk) == Message.objects.values("content").distinct().count() == 500
+    )
 
 
 def test_amounts_add_up_in_one_row():
     for turns in (2, 3):
         row = DailyFailure(day=timezone.now().date(), cause="auth", model="m", turns=turns)
-        quick.add_to(row, ["day", "cause", "model"], ["turns"])
+        prepared.add_to(row, ["day", "cause", "model"], ["turns"])
     assert DailyFailure.objects.get().turns == 5

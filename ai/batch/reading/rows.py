@@ -21,7 +21,7 @@ from ai.batch.reading.common import (
 from ai.batch.reading.prompts import NoPrompt, Prompter
 from ai.core.errors import Invalid, TooLarge
 from ai.core.text import clean
-from ai.turns.admission import MAX_MESSAGE_BYTES, MAX_MESSAGE_CHARACTERS
+from ai.engine.admission import MAX_MESSAGE_BYTES, MAX_MESSAGE_CHARACTERS
 
 
 class Row(NamedTuple):

@@ -17,9 +17,9 @@ from django.db import DatabaseError
 from ai.batch.job import check_model, find_user
 from ai.batch.progress import printable
 from ai.core.errors import AssistantError, Invalid
+from ai.engine.identity import User
 from ai.evaluation import report, tasks, trial
 from ai.evaluation.scratch import copy_for_one_task, copy_of_the_site
-from ai.identity import User
 from ai.models import choices
 
 _BELOW, _REFUSED = 1, 2

@@ -5,8 +5,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.views.decorators.debug import sensitive_variables
 
-from ai import sealing
-from ai.models import Provider
+from ai.models import Provider, sealing
 
 
 class Command(BaseCommand):

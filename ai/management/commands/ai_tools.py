@@ -5,10 +5,12 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from ai.core.text import to_json
+from ai.providers.chat.request import tool_json
 from ai.tools import registry
-from ai.tools.documents import read_api
-from ai.tools.registry import Registry, Tool
-from ai.tools.results import dumps
+from ai.tools.registry import Registry
+from ai.tools.sources.api.documents import read_api
+from ai.tools.tool import Tool
 
 _CHARACTERS_PER_TOKEN = 4
 
@@ -30,7 +32,7 @@ class Command(BaseCommand):
             return
         tools = [box.tools[name] for name in options["names"] or box.tools if name in box.tools]
         if options["json"]:
-            self.stdout.write(json.dumps([tool.spec for tool in tools], indent=2))
+            self.stdout.write(json.dumps([tool_json(tool.spec) for tool in tools], indent=2))
         else:
             self.print_tools(tools, "" if options["names"] else box.instructions)
         unknown = [f"There is no tool called {name!r}." for name in options["names"] if name not in box.tools]
@@ -39,12 +41,12 @@ class Command(BaseCommand):
 
     def print_operations(self, box: Registry) -> None:
         api, faults = read_api(box.toolbox.openapi)
-        width = max((len(endpoint.id) for endpoint in api.endpoints), default=0)
-        for endpoint in api.endpoints:
-            self.stdout.write(f"{endpoint.id:{width}}  {endpoint.address}")
+        width = max((len(operation.id) for operation in api.operations), default=0)
+        for operation in api.operations:
+            self.stdout.write(f"{operation.id:{width}}  {operation.address}")
         if faults:
             raise CommandError(f"An OpenAPI document cannot be made: {faults[0]!r}") from faults[0]
-        if not api.endpoints:
+        if not api.operations:
             raise CommandError("Found no django-ninja API, and no REST framework view with drf-spectacular.")
 
     def print_tools(self, tools: list[Tool], instructions: str) -> None:
@@ -53,14 +55,14 @@ class Command(BaseCommand):
             return
         for tool in tools:
             self.stdout.write(self.style.MIGRATE_HEADING(tool.name))
-            self.stdout.write(f"{json.dumps(tool.spec['function'], indent=2)}\n\n")
-        rows = [(tool.name, _kind(tool), len(dumps(tool.spec))) for tool in tools]
+            self.stdout.write(f"{json.dumps(tool_json(tool.spec)['function'], indent=2)}\n\n")
+        rows = [(tool.name, _kind(tool), len(to_json(tool_json(tool.spec)))) for tool in tools]
         if instructions:
             self.stdout.write(self.style.MIGRATE_HEADING("Instructions"))
             self.stdout.write(f"{instructions}\n\n")
             rows.append(("Instructions", "", len(instructions)))
         rows.append(("In all", "", sum(size for _, _, size in rows)))
-        guides = [(tool.name, "guide", len(dumps(tool.guide))) for tool in tools if tool.has_guide]
+        guides = [(tool.name, "guide", len(to_json(tool.guide))) for tool in tools if tool.has_guide]
         width = max(len(name) for name, _, _ in rows)
         self.print_costs("In every request", rows, width)
         if guides:

@@ -6,10 +6,11 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from ninja import Router
 
-from ai import db, turns
-from ai.identity import User
+from ai.core.text import to_json_bytes
+from ai.engine import db, service
+from ai.engine.admission import Question, Unattended
+from ai.engine.identity import User
 from ai.models import Thread
-from ai.record.batches import compact
 from ai.web.api import shapes, streaming, transcript
 
 router = Router(tags=["Assistant: default chat"])
@@ -19,9 +20,7 @@ router = Router(tags=["Assistant: default chat"])
 async def send_chat(request: HttpRequest, said: shapes.ChatMessage) -> StreamingHttpResponse:
     """Server-sent events of one turn. A call that needs approval is denied."""
     thread, _ = await db.write(Thread.objects.get_or_create, owner=request.user, kind=Thread.Kind.DEFAULT)
-    turn = await turns.start(
-        request.user, thread.pk, turns.Question(said.message), turns.Unattended(exempt=False)
-    )
+    turn, *_ = await service.start(request.user, thread.pk, Question(said.message), Unattended(exempt=False))
     return await streaming.events_of(request, turn, reshape=_without_result_id)
 
 
@@ -35,7 +34,7 @@ def get_chat(request: HttpRequest) -> Any:
 @router.delete("/chat", response={204: None})
 async def clear_chat(request: HttpRequest) -> HttpResponse:
     if thread := await db.read(_default_thread, request.user):
-        await turns.delete_thread(request.user, thread.pk)
+        await service.delete_thread(request.user, thread.pk)
     return HttpResponse(status=204)
 
 
@@ -46,4 +45,4 @@ def _default_thread(user: User) -> Thread | None:
 def _without_result_id(event: bytes) -> bytes:
     if not event.startswith(b'{"type":"tool_result"'):
         return event
-    return compact({name: value for name, value in json.loads(event).items() if name != "id"})
+    return to_json_bytes({name: value for name, value in json.loads(event).items() if name != "id"})

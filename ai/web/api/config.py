@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from ai import embedded, rest
 from ai.core.errors import Invalid, NotAllowed, NotFound
-from ai.identity import User
+from ai.engine.identity import User
 from ai.models import Provider, choices
 from ai.models.provider import validate_address, validate_key
 from ai.web.api.shapes import Body
@@ -20,7 +20,7 @@ router = Router(tags=["Assistant: set-up"])
 
 
 class _Superusers(rest.TokenOrSession):
-    """As authentication, so that others are refused before their request is even read."""
+    """This is authentication, and not a check in the view, so that others are refused before parsing."""
 
     def __call__(self, request: HttpRequest) -> User:
         user = super().__call__(request)

@@ -9,7 +9,7 @@ from django.db import connection
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from ai.core.errors import Invalid
-from ai.identity import User
+from ai.engine.identity import User
 from ai.models import Message, Thread
 from ai.web.api import paging
 
@@ -52,9 +52,7 @@ def _containing(threads: QuerySet[Thread], text: str) -> QuerySet[Thread]:
         not each.isascii() and each.upper() != each.lower() for each in text
     ):
         lookup, text = "iregex", re.escape(text)  # SQLite's LIKE ignores the case of ASCII letters only.
-    said = Message.objects.filter(turn__thread=OuterRef("pk"), **{f"content__{lookup}": text}).exclude(
-        role="tool"
-    )
-    # Not EXISTS, which PostgreSQL answers by reading every user's messages first.
+    said = Message.objects.filter(turn__thread=OuterRef("pk"), **{f"search_text__{lookup}": text})
+    # With EXISTS, PostgreSQL would read every user's messages first.
     threads = threads.alias(match=Subquery(said.values("pk")[:1]))
     return threads.filter(Q(**{f"title__{lookup}": text}) | Q(match__isnull=False))

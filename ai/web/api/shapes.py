@@ -6,8 +6,8 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from ai.core.events import TurnStatus, Usage
+from ai.engine.limits import MAX_CONTEXT_CHARACTERS
 from ai.models.chat import MAX_TITLE_LENGTH
-from ai.turns.admission import MAX_CONTEXT_CHARACTERS
 
 T = TypeVar("T")
 

@@ -7,14 +7,12 @@ from asgiref.sync import sync_to_async
 from django.db import connections
 from django.http import HttpRequest, StreamingHttpResponse
 
-from ai import rest, stats
-from ai.core.errors import NotFound
+from ai import rest
+from ai.core.events import Batch, Position
+from ai.engine import announcing, worker
+from ai.engine.watching import Outbox
 from ai.models import Turn
-from ai.record.batches import Batch, Position
-from ai.turns import runtime
-from ai.watching import backlog
-from ai.watching.hub import Watch
-from ai.watching.outbox import Outbox
+from ai.web import unsent_bytes
 
 HEARTBEAT_SECONDS = 10
 _HEADERS = {
@@ -27,7 +25,7 @@ _HEADERS = {
 async def events_of(
     request: HttpRequest, turn: Turn, after: int = 0, reshape: Callable[[bytes], bytes] = lambda event: event
 ) -> StreamingHttpResponse:
-    outbox = Outbox(rest.credential_of(request), backlog.of(getattr(request, "scope", {})))
+    outbox = Outbox(rest.credential_of(request), unsent_bytes.of(getattr(request, "scope", {})))
     await sync_to_async(_release_connections)()
     stream = _stream(Position(turn.thread_id, turn.number, after), outbox, reshape)
     return StreamingHttpResponse(stream, content_type="text/event-stream; charset=utf-8", headers=_HEADERS)
@@ -41,11 +39,9 @@ def _release_connections() -> None:
 
 
 async def _stream(at: Position, outbox: Outbox, reshape: Callable[[bytes], bytes]) -> AsyncIterator[bytes]:
-    hub = runtime.current().hub
-    watch = Watch(at, outbox, lambda: outbox.close(NotFound("This thread was deleted.")), one_turn=True)
-    hub.add(watch)
-    hub.outboxes.add(outbox)
-    stats.gauges["streams"] += 1
+    hub = worker.current().hub
+    hub.watch(outbox, at, one_turn=True)
+    announcing.open_streams.inc()
     try:
         yield b": open\n\n"  # Sends the headers on their way.
         ended = False
@@ -56,13 +52,13 @@ async def _stream(at: Position, outbox: Outbox, reshape: Callable[[bytes], bytes
             except TimeoutError:
                 yield b"" if outbox.full else b": heartbeat\n\n"
                 continue
-            ended = any(batch.final for batch in batches)
+            # The hub removes the watch when the thread is deleted.
+            ended = any(batch.final for batch in batches) or not outbox.watches
             yield b"".join(
                 b"id: %d\ndata: %s\n\n" % (number, reshape(event))
                 for batch in batches
                 for number, event in enumerate(batch.events, batch.seq)
             )
     finally:
-        stats.gauges["streams"] -= 1
-        hub.outboxes.discard(outbox)
-        hub.remove(watch)
+        announcing.open_streams.dec()
+        hub.remove(outbox)

@@ -5,10 +5,9 @@ from typing import Any, Literal
 from django.http import HttpRequest, HttpResponse
 from ninja import Router, Status
 
-from ai import db, turns
-from ai.identity import User
+from ai.engine import branches, db, service
+from ai.engine.identity import User
 from ai.models import Thread
-from ai.turns import branches
 from ai.web.api import export, listing, shapes, transcript
 
 router = Router(tags=["Assistant: threads"])
@@ -41,7 +40,7 @@ async def change_thread(request: HttpRequest, thread_id: str, change: shapes.Thr
 
 @router.delete("/threads/{slug:thread_id}", response={204: None})
 async def delete_thread(request: HttpRequest, thread_id: str) -> HttpResponse:
-    await turns.delete_thread(request.user, thread_id)
+    await service.delete_thread(request.user, thread_id)
     return HttpResponse(status=204)
 
 

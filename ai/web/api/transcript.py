@@ -1,19 +1,18 @@
 """A thread as its readers get it: whole turns for the page, plain messages for programs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 import orjson
 from django.db.models import Q, QuerySet
 
-from ai import db
 from ai.core.events import TurnStatus
-from ai.identity import User
+from ai.core.parts import calls_in, reasoning_of, results_in, text_of
+from ai.engine import branches, db
+from ai.engine.identity import User
 from ai.models import Call, CallState, Message, Thread, Turn
-from ai.record.batches import pieces_since_last_step
+from ai.models.event_batch import pieces_since_last_step
 from ai.tools import registry
-from ai.turns import branches
 from ai.web.api import paging
 
 TURNS_A_PAGE = 20
@@ -57,7 +56,7 @@ def card(call: Call) -> dict[str, Any]:
         "decision": call.decision or None,
         "writes": call.writes,
         "preview": call.preview,
-        "result": call.reply.content if call.reply else None,
+        "result": call.result,
         "error": call.error or None,
         "change": call.change,
         "link": call.link,
@@ -100,10 +99,11 @@ def _said_in(turns: list[Turn]) -> tuple[dict[str, str], dict[str, list[dict[str
         cards[call.message_id].append(card(call))
     questions, steps = {}, defaultdict(list)
     for message in Message.objects.filter(turn__in=turns).exclude(role=Message.Role.TOOL).order_by("pk"):
+        parts = message.read_parts()
         if message.role == Message.Role.USER:
-            questions[message.turn_id] = message.content
+            questions[message.turn_id] = text_of(parts)
         else:
-            said = {"content": message.content, "reasoning": message.reasoning, "partial": message.partial}
+            said = {"content": text_of(parts), "reasoning": reasoning_of(parts), "partial": message.partial}
             steps[message.turn_id].append(said | {"calls": cards[message.pk]})
     return questions, steps
 
@@ -134,7 +134,7 @@ def _kept_changes(thread: Thread, versions: dict[str, list[str]]) -> dict[str, l
 
 def shown_messages(thread: Thread) -> QuerySet[Message]:
     messages = Message.objects.filter(turn__thread=thread, turn__shown=True)
-    return messages.select_related("answered").prefetch_related("calls")
+    return messages.select_related("answered")
 
 
 def message_page(thread: Thread, cursor: str | None) -> dict[str, Any]:
@@ -144,32 +144,29 @@ def message_page(thread: Thread, cursor: str | None) -> dict[str, Any]:
 
 
 def _message_out(message: Message) -> dict[str, Any]:
+    parts = message.read_parts()
     return chat_row(message) | {
         "id": str(message.pk),
         "turn": message.turn_id,
-        "content": message.content or None,
-        "reasoning": message.reasoning or None,
+        "content": "".join(result.content for result in results_in(parts)) or text_of(parts) or None,
+        "reasoning": reasoning_of(parts) or None,
         "partial": message.partial,
         "created": message.created,
     }
 
 
 def chat_row(message: Message) -> dict[str, Any]:
+    """Calls have the ids that the events use, and none of a provider's signatures."""
+    parts = message.read_parts()
     answered = message.answered if message.role == Message.Role.TOOL else None
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in calls_in(parts)
+    ]
     return {
         "role": message.role,
-        "content": None if answered else message.content or None,
-        "tool_calls": _calls_out(message, message.calls.all()) if message.tool_calls else None,
+        "content": text_of(parts) or None,
+        "tool_calls": calls or None,
         "ok": answered and answered.state == CallState.OK,
         "error": answered and (answered.error or None),
     }
-
-
-def _calls_out(message: Message, calls: Iterable[Call]) -> list[dict[str, Any]]:
-    """In OpenAI's form, but under the ids that the events use, and without a provider's signatures."""
-    return [
-        {"id": call.pk, "type": "function", "function": wire["function"]}
-        for call, wire in zip(
-            sorted(calls, key=lambda call: call.position), message.tool_calls or (), strict=True
-        )
-    ]

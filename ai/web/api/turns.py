@@ -5,12 +5,11 @@ from typing import Any
 from django.http import HttpRequest, StreamingHttpResponse
 from ninja import HeaderEx, P, QueryEx, Router, Status
 
-from ai import db, turns
-from ai.core.events import TurnStatus
-from ai.identity import User
+from ai.core.events import MAX_SEQ, TurnStatus
+from ai.engine import db, service
+from ai.engine.admission import Question, Unattended
+from ai.engine.identity import User
 from ai.models import Call, Thread, Turn
-from ai.record.batches import MAX_SEQ
-from ai.turns import service
 from ai.web.api import shapes, streaming, transcript
 
 router = Router(tags=["Assistant: turns"])
@@ -19,11 +18,10 @@ router = Router(tags=["Assistant: turns"])
 @router.post("/threads/{slug:thread_id}/turns", response={201: shapes.TurnOut})
 async def start_turn(request: HttpRequest, thread_id: str, turn: shapes.NewTurn) -> Any:
     """Answers at once. The turn goes on whether or not anyone watches it."""
-    question = turns.Question(
-        turn.message, turn.key, turn.model, turn.replaces, turn.context, turn.output_schema
-    )
-    unattended = turns.Unattended(exempt=False) if turn.approvals == "deny" else None
-    return Status(201, transcript.turn_out(await turns.start(request.user, thread_id, question, unattended)))
+    question = Question(turn.message, turn.key, turn.model, turn.replaces, turn.context, turn.output_schema)
+    unattended = Unattended(exempt=False) if turn.approvals == "deny" else None
+    started = await service.start(request.user, thread_id, question, unattended)
+    return Status(201, transcript.turn_out(started.turn))
 
 
 @router.get("/threads/{slug:thread_id}/turns", response=shapes.TurnPage)
@@ -53,21 +51,20 @@ async def watch_turn(
 
 @router.post("/turns/{slug:turn_id}/stop", response=shapes.TurnOut)
 async def stop_turn(request: HttpRequest, turn_id: str) -> Any:
-    return transcript.turn_out(await turns.stop(request.user, turn_id))
+    return transcript.turn_out(await service.stop(request.user, turn_id))
 
 
 @router.post("/turns/{slug:turn_id}/retry", response={201: shapes.TurnOut})
 async def retry_turn(request: HttpRequest, turn_id: str, retry: shapes.Retry | None = None) -> Any:
     """A new turn that goes on from a failed or stopped one, and repeats none of its writes."""
     given = retry or shapes.Retry()
-    return Status(
-        201, transcript.turn_out(await turns.retry(request.user, turn_id, key=given.key, model=given.model))
-    )
+    started = await service.retry(request.user, turn_id, key=given.key, model=given.model)
+    return Status(201, transcript.turn_out(started.turn))
 
 
 @router.post("/turns/{slug:turn_id}/approvals", response=shapes.TurnOut)
 async def decide_call(request: HttpRequest, turn_id: str, verdict: shapes.Verdict) -> Any:
-    return transcript.turn_out(await turns.decide(request.user, turn_id, verdict.call, verdict.approve))
+    return transcript.turn_out(await service.decide(request.user, turn_id, verdict.call, verdict.approve))
 
 
 @router.get("/turns/{slug:turn_id}/calls/{slug:call_id}", response=shapes.Card)
@@ -78,7 +75,7 @@ def get_call(request: HttpRequest, turn_id: str, call_id: str) -> Any:
 @router.post("/turns/{slug:turn_id}/calls/{slug:call_id}/undo", response=shapes.Card)
 async def undo_call(request: HttpRequest, turn_id: str, call_id: str) -> Any:
     """Takes the call's change back. 409 when the thing was changed since."""
-    await turns.undo(request.user, turn_id, call_id)
+    await service.undo(request.user, turn_id, call_id)
     return await db.read(_card, request.user, turn_id, call_id)
 
 

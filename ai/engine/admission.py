@@ -1,0 +1,175 @@
+"""Lets a turn in, or says why not. `start` and `retry` are each one transaction."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from ai.core import events
+from ai.core.errors import Busy, Conflict, Invalid, NoProvider
+from ai.core.events import Batch, TurnStatus
+from ai.core.parts import TextPart
+from ai.core.text import clean
+from ai.engine import branches, limits, output_schema
+from ai.engine.identity import User
+from ai.engine.record import event_rows
+from ai.engine.run import Admitted, Pace
+from ai.models import Choice, Message, Provider, Thread, Turn, choices, prepared
+
+_TITLE_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Question:
+    message: str
+    key: str | None = None
+    model: str | None = None
+    replaces: str | None = None
+    context: str | None = None
+    output_schema: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Unattended:
+    """Nobody is there to ask, so a call that needs approval is denied unless `approve` names its tool."""
+
+    approve: frozenset[str] = frozenset()
+    ask: bool = False  # Calls that `approve` does not name wait for a decision after all.
+    pace: Pace | None = None
+    exempt: bool = True  # The limits on turns at once and in a minute do not apply.
+
+
+class Started(NamedTuple):
+    turn: Turn
+    batch: Batch | None = None  # None for a repeated key, which starts nothing.
+    admitted: Admitted | None = None
+
+
+class StillStopping(Busy):
+    def __init__(self, detail: str, turn_id: str) -> None:
+        super().__init__(detail)
+        self.turn_id = turn_id
+
+
+def check(question: Question) -> None:
+    limits.check_sizes(question.message, question.key, question.context)
+    if question.output_schema is not None:
+        output_schema.check_schema(question.output_schema)
+
+
+def start(
+    worker_id: str, user: User, thread_id: str, question: Question, unattended: Unattended | None
+) -> Started:
+    thread = Thread.objects.find(user, thread_id, lock=True)
+    if repeated := _with_key(thread, question.key):
+        return Started(repeated)
+    parent = branches.parent_of(thread, question.replaces) if question.replaces else thread.head
+    offered = _offered()
+    turn = Turn(
+        model=_pick(offered, question.model), key=question.key or None, output_schema=question.output_schema
+    )
+    turn.model_picked = bool(question.model)
+    message = clean(question.message)
+    thread.title = thread.title or _title_from(message)
+    if question.context is not None:
+        thread.context = clean(question.context)
+    batch = _open(worker_id, thread, turn, parent, unattended, message)
+    prepared.insert([Message.of(turn.pk, Message.Role.USER, [TextPart(message)])])
+    return Started(turn, batch, Admitted(offered, thread.context))
+
+
+def retry(
+    worker_id: str,
+    user: User,
+    turn_id: str,
+    key: str | None,
+    model: str | None,
+    unattended: Unattended | None,
+) -> Started:
+    earlier = Turn.objects.find(user, turn_id)
+    thread = Thread.objects.find(user, earlier.thread_id, lock=True)
+    if repeated := _with_key(thread, key):
+        return Started(repeated)
+    if earlier.status not in (TurnStatus.failed, TurnStatus.stopped):
+        raise Conflict(f"Only a failed or stopped turn can be retried, and this one is {earlier.status}.")
+    # Retrying an earlier turn would hide the turns that followed it, and might repeat their writes.
+    if earlier.pk != thread.head:
+        raise Conflict("The thread has gone on since this turn. Retry its last turn, or ask again.")
+    offered = _offered()
+    model = model or next((choice.id for choice in offered if choice.id == earlier.model), None)
+    turn = Turn(
+        model=_pick(offered, model), key=key or None, output_schema=earlier.output_schema, is_retry=True
+    )
+    turn.model_picked = earlier.model_picked or turn.model != earlier.model
+    batch = _open(worker_id, thread, turn, earlier.pk, unattended, None)
+    return Started(turn, batch, Admitted(offered, thread.context))
+
+
+def _open(
+    worker_id: str,
+    thread: Thread,
+    turn: Turn,
+    parent: str,
+    unattended: Unattended | None,
+    message: str | None,
+) -> Batch:
+    if busy := thread.open_turn():
+        detail = "This thread is still answering. Wait for it, or stop it first."
+        raise StillStopping(detail, busy.pk) if busy.stop_requested else Busy(detail)
+    limits.check_allowance(thread.owner_id)
+    turn.exempt = bool(unattended and unattended.exempt)
+    if not turn.exempt:
+        limits.count_start(thread.owner_id)
+    if parent != thread.head:
+        branches.show_path_to(thread, parent)
+
+    turn.thread_id, turn.user_id, turn.parent_id = thread.pk, thread.owner_id, parent or None
+    turn.number, turn.seq = thread.turn_count + 1, 1
+    if unattended:
+        turn.preapproved, turn.attended = sorted(unattended.approve), unattended.ask
+    turn.runner, turn.renewed = worker_id, Now()
+    prepared.insert([turn])
+    thread.turn_count, thread.head, thread.updated = turn.number, turn.pk, timezone.now()
+    prepared.update(thread, ["title", "context", "turn_count", "head", "updated"])
+    first = events.Start(
+        thread=thread.pk,
+        turn=turn.pk,
+        message=message,
+        key=turn.key,
+        parent=turn.parent_id,
+        retry_of=turn.retry_of,
+    )
+    batch = Batch(thread.pk, turn.pk, turn.number, 1, [events.encode(first)])
+    prepared.insert(event_rows(batch, pieces=False))
+    return batch
+
+
+def _with_key(thread: Thread, key: str | None) -> Turn | None:
+    return prepared.first(Turn, thread=thread.pk, key=key) if key and thread.turn_count else None
+
+
+def _offered() -> list[Choice]:
+    if offered := choices():
+        return offered
+    if Provider.objects.usable():
+        raise NoProvider(
+            "The provider's key can no longer be read. A superuser must enter it again in the admin."
+        )
+    raise NoProvider("No model is set up yet. A superuser can add a provider in the admin.")
+
+
+def _pick(offered: list[Choice], model: str | None) -> str:
+    ids = [choice.id for choice in offered]
+    if model and model not in ids:
+        raise Invalid(f"There is no model {model[:100]!r} here. Pick one of: {', '.join(ids)}.")
+    return model or ids[0]
+
+
+def _title_from(message: str) -> str:
+    words = " ".join(message.lstrip()[: _TITLE_CHARACTERS * 4].split())
+    if len(words) <= _TITLE_CHARACTERS:
+        return words
+    start = words[:_TITLE_CHARACTERS]
+    whole_words = start.rpartition(" ")[0]
+    return f"{whole_words if len(whole_words) > _TITLE_CHARACTERS // 2 else start}…"

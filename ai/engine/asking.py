@@ -1,0 +1,242 @@
+"""Gets one answer from providers that may fail: fallbacks, retries, and making the prompt suit the model."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+from ai import conf
+from ai.core.events import Usage
+from ai.core.parts import ReasoningPart, TextPart, text_of
+from ai.core.text import clip, estimate_tokens
+from ai.engine import db, record
+from ai.engine.prompt import building, fitting, guidance
+from ai.engine.prompt.building import Material
+from ai.engine.record import Round
+from ai.engine.run import Failure, Run
+from ai.models import Choice, Provider, Turn
+from ai.providers import exchange
+from ai.providers.interface import Prompt, ProviderError
+from ai.tools import registry
+from ai.tools.tool import GUIDE_READER, Tool
+
+logger = logging.getLogger("ai.turns")
+
+RETRIES = 3
+LONGEST_WAIT = 120  # Seconds. A provider that asks for more is passed over at once.
+_FIRST_BACKOFF = 0.5
+_MOST_ADJUSTMENTS = 12
+_SHRINK = 0.7
+_WORTH_A_FALLBACK = ("rate_limit", "unavailable", "timeout")
+_SMALLEST_SUMMARY_BUDGET = 1000
+# A CPU is silent for minutes over a long prompt, and the embedded model answers one request at a time.
+_EMBEDDED_PATIENCE = 5
+
+
+class Target:
+    """A model to ask, with what is known about it and the tools that it may use."""
+
+    def __init__(self, choice: Choice) -> None:
+        provider, learned = choice.provider, choice.provider.learned_about(choice.model)
+        self.choice = choice
+        self.endpoint = replace(
+            provider.endpoint(choice.model), refused_fields=frozenset(learned.get("refused_fields", ()))
+        )
+        sizes = filter(None, [provider.context_tokens, learned.get("context_tokens")])
+        self.context_tokens: int | None = min(sizes, default=None)
+        site = registry.current()
+        self.tools = _tools_for(provider, site)
+        self.about_tools = site.instructions if self.tools else None
+        self.constrained = bool(self.tools) and provider.tool_calling == Provider.ToolCalling.CONSTRAINED
+        self.specs = (
+            guidance.specs(self.tools) if self.constrained else [tool.spec for tool in self.tools.values()]
+        )
+
+    def stream(self, prompt: Prompt) -> exchange.Stream:
+        patience = _EMBEDDED_PATIENCE if self.choice.provider.embedded else 1
+        return exchange.stream(self.endpoint, prompt, idle_timeout=conf.current().idle_timeout * patience)
+
+
+def _tools_for(provider: Provider, site: registry.Registry) -> dict[str, Tool]:
+    if provider.tool_access == Provider.ToolAccess.ALL:
+        return site.tools
+    may_read = provider.tool_access == Provider.ToolAccess.READS
+    tools = {name: tool for name, tool in site.tools.items() if may_read and tool.reads}
+    if site.has_guides and not any(tool.has_guide for tool in tools.values()):
+        tools.pop(GUIDE_READER, None)  # It would only tell of tools that this model may not use.
+    return tools
+
+
+def targets_for(turn: Turn, offered: list[Choice]) -> list[Target]:
+    """The turn's model, and then its fallbacks."""
+    chain = [choice for choice in offered if choice.id == turn.model]
+    if not chain and not turn.model_picked:  # The default was changed while the turn was open.
+        chain = offered[:1]
+    if not chain:
+        raise Failure(
+            "no_provider", f"The model {turn.model!r} is no longer offered. Pick another and retry."
+        )
+    unused = {choice.provider.pk: choice for choice in reversed(offered)}  # Each provider's first model.
+    del unused[chain[0].provider.pk]
+    while fallback := unused.pop(chain[-1].provider.fallback_id or 0, None):
+        chain.append(fallback)
+    return [Target(choice) for choice in chain]
+
+
+async def ask(run: Run, targets: Sequence[Target], material: Material) -> tuple[Round, Target]:
+    while True:
+        target = targets[min(run.fallbacks_used, len(targets) - 1)]
+        try:
+            return await _ask_model(run, target, material), target
+        except ProviderError as error:
+            if _has_output(run) or error.kind not in _WORTH_A_FALLBACK or target is targets[-1]:
+                raise
+            run.fallbacks_used += 1
+            logger.warning("turn=%s goes to the fallback: %s", run.turn.pk, error.kind)
+
+
+async def _ask_model(run: Run, target: Target, material: Material) -> Round:
+    """Adjusts the prompt after each refusal that says how, and remembers what the model needed."""
+    known = (target.endpoint.refused_fields, target.context_tokens)
+    prompt = await _fitted_prompt(run, target, material)
+    for adjustments_left in reversed(range(_MOST_ADJUSTMENTS)):
+        try:
+            answer = await _with_retries(run, target, prompt)
+            break
+        except ProviderError as error:
+            if _has_output(run) or not adjustments_left or not _adjust(target, prompt, error):
+                raise
+            refused, prompt = prompt, await _fitted_prompt(run, target, material)
+            if error.kind == "context" and prompt.tokens >= refused.tokens:
+                prompt = await _fitted_prompt(run, target, material, squeeze=True)
+                if prompt.tokens >= refused.tokens:
+                    raise
+    # These are stored only after a success. A message that could never fit must not shrink its thread,
+    # or the context size that everyone shares.
+    if material.newly_summarised:
+        await run.commit(record.keep_summary, material.newly_summarised, material.summary)
+    if known != (target.endpoint.refused_fields, target.context_tokens):
+        await _remember(target)
+    return answer
+
+
+def _prompt(run: Run, target: Target, material: Material) -> Prompt:
+    current = material.exchanges[-1]
+    system = building.system_message(material, about_tools=target.about_tools, briefing=run.briefing or ())
+    messages = building.valid_messages(material.exchanges, with_tools=bool(target.tools), misfit=run.misfit)
+    constraint = guidance.constraint(run, target.tools, current) if target.constrained else None
+    may_call = bool(constraint.allowed if constraint else target.tools and not run.must_answer)
+    if run.unreadable:
+        messages += building.ask_for_call_again(current.question, run.unreadable, may_call=may_call)
+    elif run.must_answer:
+        messages[-1] = building.asking_for_answer(messages[-1])
+    return Prompt(system, messages, target.specs, may_call, constraint)
+
+
+async def _fitted_prompt(run: Run, target: Target, material: Material, *, squeeze: bool = False) -> Prompt:
+    """A learned context size is a guess, so it keeps the previous exchange unless `squeeze` is set."""
+    prompt = _prompt(run, target, material)
+    if not target.context_tokens or prompt.tokens <= fitting.budget(target.context_tokens, target.endpoint):
+        return prompt
+    budget = fitting.budget(target.context_tokens, target.endpoint)
+    room = budget - (prompt.tokens - sum(map(fitting.size, material.exchanges)))
+    await asyncio.to_thread(fitting.shorten_old_results, material, room)
+    is_guess = target.context_tokens != target.choice.provider.context_tokens
+    if count := fitting.exchanges_to_summarise(material, room, keep_previous=is_guess and not squeeze):
+        room += estimate_tokens(material.summary)
+        await _summarise(run, target, material, count, max(budget, _SMALLEST_SUMMARY_BUDGET))
+        room -= estimate_tokens(material.summary)
+    fitting.shorten_current_results(material, room)
+    return _prompt(run, target, material)
+
+
+async def _summarise(run: Run, target: Target, material: Material, count: int, budget: int) -> None:
+    """Replaces the oldest exchanges with a summary, or with an excerpt if the model writes none."""
+    answer, length = Round(target.choice.id), fitting.summary_tokens(budget)
+    with suppress(ProviderError):
+        await _send(run, target, fitting.summary_prompt(material, count, budget), answer)
+    written = text_of(answer.reply.parts).strip() if answer.reply else ""
+    material.summary = clip(written, length) or fitting.excerpt(material, count, length)
+    material.newly_summarised = material.exchanges[count - 1].last_turn
+    await run.commit(record.charge, answer)
+    del material.exchanges[:count]
+
+
+async def _with_retries(run: Run, target: Target, prompt: Prompt) -> Round:
+    for retry in range(RETRIES):
+        try:
+            return await _attempt(run, target, prompt)
+        except ProviderError as error:
+            backoff = _FIRST_BACKOFF * 2**retry * random.uniform(0.8, 1.2)
+            pause = max(error.retry_after or 0, backoff)
+            if run.pace and error.kind == "rate_limit":
+                run.pace.slow_down(pause)
+            if _has_output(run) or not error.retryable or pause > LONGEST_WAIT:
+                raise
+        async with run.interruptible():
+            await asyncio.sleep(pause)
+    return await _attempt(run, target, prompt)
+
+
+async def _attempt(run: Run, target: Target, prompt: Prompt) -> Round:
+    answer = run.answer = Round(target.choice.id)
+    await _send(run, target, prompt, answer)
+    return answer
+
+
+async def _send(run: Run, target: Target, prompt: Prompt, answer: Round) -> None:
+    """Makes one request. Watchers get its pieces if this is the turn's answer, and not a summary."""
+    is_watched = answer is run.answer
+    async with run.interruptible(), aclosing(target.stream(prompt)) as stream:
+        if run.pace:
+            await run.pace.wait()
+        answer.prompt_estimate = prompt.tokens
+        try:
+            async for item in stream:
+                if isinstance(item, TextPart):
+                    answer.text_pieces.append(item.text)
+                    if is_watched:
+                        run.piece("delta", item.text)
+                elif isinstance(item, ReasoningPart):
+                    answer.reasoning_pieces.append(item.text)
+                    if is_watched:
+                        run.piece("reasoning", item.text)
+                else:
+                    answer.reply, answer.usage = item, item.usage
+        except ProviderError as error:
+            answer.usage = Usage(**error.usage) if error.usage else None
+            if not answer.has_output:
+                answer.prompt_estimate = 0  # A refused request costs no allowance.
+            raise
+
+
+def _adjust(target: Target, refused: Prompt, error: ProviderError) -> bool:
+    endpoint = target.endpoint
+    if error.kind == "refused_field" and error.field and error.field not in endpoint.refused_fields:
+        target.endpoint = replace(endpoint, refused_fields=endpoint.refused_fields | {error.field})
+        return True
+    if error.kind == "context":
+        limit = error.context_tokens
+        # If the prompt seemed to fit the stated size, our estimate is too low for this model.
+        if not limit or fitting.budget(limit, endpoint) >= refused.tokens:
+            fixed = refused.fixed_tokens
+            limit = fitting.context_for(fixed + int((refused.tokens - fixed) * _SHRINK), endpoint)
+        target.context_tokens = min(limit, target.context_tokens or limit)
+        return True
+    return False
+
+
+async def _remember(target: Target) -> None:
+    with suppress(*db.OUTAGE):  # What is not stored now is learned again later.
+        await db.write(
+            target.choice.provider.learn,
+            target.choice.model,
+            refused_fields=sorted(target.endpoint.refused_fields),
+            context_tokens=target.context_tokens,
+        )
+
+
+def _has_output(run: Run) -> bool:
+    return run.answer is not None and run.answer.has_output

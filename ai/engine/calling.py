@@ -1,0 +1,134 @@
+"""Runs a round's tool calls in order: ask where needed, record the intent, act, and record the outcome."""
+
+import difflib
+import json
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+
+from ai.core.events import TurnStatus
+from ai.core.parts import CallPart
+from ai.engine import db, record, repeats
+from ai.engine.run import Run, TurnLost
+from ai.models import Call, CallState, Decision
+from ai.tools import registry, running
+from ai.tools.context import Caller
+from ai.tools.running import Outcome, ShownPreview
+from ai.tools.tool import Tool
+
+_LONGEST_NAME = 100
+# Only a misspelling is corrected. A lower value would suggest remove_note to a model that wrote rename_note.
+_NEAR = 0.9
+_NOBODY_TO_ASK = record.failure(
+    "This call needs the user's approval, which cannot be given here, so it was denied and did not run.",
+    CallState.DENIED,
+)
+
+
+def rows_for(parts: Sequence[CallPart], offered: Mapping[str, Tool]) -> list[Call]:
+    return [
+        Call(
+            id=part.id,
+            name=part.name[:_LONGEST_NAME],
+            arguments=json.loads(part.arguments),
+            known=part.name in offered,
+            writes=part.name in offered and not offered[part.name].reads,
+        )
+        for part in parts
+    ]
+
+
+async def run_calls(run: Run, offered: Sequence[str] = ()) -> bool:
+    """True when every call has its result, and False when the turn now waits for a decision."""
+    tools = (await db.read(registry.current)).tools
+    run.bad_rounds += 1  # Set back to zero as soon as one of the calls proves sound.
+    while todo := await db.until_done(lambda: db.read(record.unsettled, run.turn)):
+        run.check()
+        if todo[0].undecided:
+            await run.commit(record.wait_for_decision)
+        elif not todo[0].known:
+            await run.commit(record.settle, todo[0], _unknown(todo[0].name, offered))
+        else:
+            await _advance(run, todo, tools)
+        if run.turn.status == TurnStatus.waiting:
+            return False
+    return True
+
+
+async def _advance(run: Run, todo: list[Call], tools: Mapping[str, Tool]) -> None:
+    call, turn = todo[0], run.turn
+    if outcome := record.refusal(call):
+        run.bad_rounds = 0
+        await run.commit(record.settle, call, outcome)
+    elif outcome := await _done_before(run, call):
+        run.repeated.add(call.name)
+        if outcome.state != CallState.FAILED:  # Insisting on a call that fails counts as a bad round.
+            run.bad_rounds = 0
+        await run.commit(record.decide_and_settle, call, Decision.REPEAT, outcome)
+    elif call.decision or not _asks(call, tools):
+        await _execute(run, call)
+    elif call.name in turn.preapproved:
+        await run.commit(lambda step: record.decide(call, Decision.PREAPPROVED))
+    elif turn.attended:
+        await _ask_user(run, todo, tools)
+    else:
+        run.bad_rounds = 0
+        await run.commit(record.decide_and_settle, call, Decision.DENIED, _NOBODY_TO_ASK)
+
+
+async def _done_before(run: Run, call: Call) -> Outcome | None:
+    turn = run.turn
+    if call.decision or not (turn.rounds > 1 or turn.is_retry):
+        return None
+    return await db.until_done(lambda: db.read(repeats.answer_to, turn, call))
+
+
+def _unknown(name: str, offered: Sequence[str]) -> Outcome:
+    near = difflib.get_close_matches(name, offered, n=1, cutoff=_NEAR)
+    advice = f"Did you mean {near[0]!r}?" if near else "Use only the tools that you were given."
+    return record.failure(f"There is no tool called {name!r}. {advice}")
+
+
+def _asks(call: Call, tools: Mapping[str, Tool]) -> bool:
+    return call.known and call.name in tools and tools[call.name].asks
+
+
+async def _ask_user(run: Run, todo: list[Call], tools: Mapping[str, Tool]) -> None:
+    """Asks about several calls at once. It stops at a write that runs unasked, which may change previews."""
+
+    def needs_decision(call: Call) -> bool:
+        return _asks(call, tools) and call.name not in run.turn.preapproved
+
+    previews: list[tuple[Call, ShownPreview]] = []
+    for call in takewhile(lambda call: needs_decision(call) or not call.writes, todo):
+        if call.state != CallState.PENDING or not needs_decision(call) or await _done_before(run, call):
+            continue
+        shown = await running.preview(_caller(run, call), call.name, call.arguments)
+        if isinstance(shown, ShownPreview):
+            previews.append((call, shown))
+        elif call is todo[0]:  # It could not run, so there is nothing to approve.
+            await _settle(run, call, shown)
+            return
+    await run.commit(record.ask_user, previews)
+
+
+async def _execute(run: Run, call: Call) -> None:
+    await run.commit(record.begin, call)
+    if call.state != CallState.RUNNING:  # A Stop came first.
+        return
+    approved = ShownPreview(call.preview, call.preview_state) if call.preview is not None else None
+    outcome = await running.call(_caller(run, call), call.name, call.arguments, approved)
+    try:
+        await _settle(run, call, outcome)
+    except TurnLost:  # The thread may be gone, but what happened still belongs in the audit trail.
+        await db.until_done(lambda: db.write(record.audit, call.pk, outcome=outcome.state))
+        raise
+
+
+async def _settle(run: Run, call: Call, outcome: Outcome) -> None:
+    if not outcome.bad_arguments:
+        run.bad_rounds = 0
+    await run.commit(record.settle, call, outcome)
+
+
+def _caller(run: Run, call: Call) -> Caller:
+    return Caller(run.turn.user_id, call.turn_id, call.pk)

@@ -1,0 +1,102 @@
+"""The limits on what a user may ask: a question's size, turns at once and in a minute, and tokens a day."""
+
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from django.contrib.auth import get_user_model
+from django.db.models import F, Sum
+from django.utils import timezone
+
+from ai import conf
+from ai.core.errors import AllowanceSpent, Invalid, OverLimit, TooLarge
+from ai.core.events import TurnStatus
+from ai.core.text import clean, to_json_bytes
+from ai.models import Allowance, DailyUsage, Turn, TurnRate, prepared
+from ai.models.chat import MAX_KEY_LENGTH
+
+MAX_MESSAGE_CHARACTERS = 200_000
+MAX_MESSAGE_BYTES = 800 * 1024
+MAX_CONTEXT_CHARACTERS = 2000
+_MINUTE = timedelta(minutes=1)
+
+
+def check_sizes(message: str, key: str | None, context: str | None) -> None:
+    if len(message) > MAX_MESSAGE_CHARACTERS:
+        raise TooLarge(f"A message may have at most {MAX_MESSAGE_CHARACTERS:,} characters. Shorten it.")
+    if not clean(message).strip():
+        raise Invalid("The message is empty. Write something first.")
+    if len(to_json_bytes(clean(message))) > MAX_MESSAGE_BYTES:
+        raise TooLarge(f"A message may take at most {MAX_MESSAGE_BYTES // 1024} KiB as JSON. Shorten it.")
+    if len(key or "") > MAX_KEY_LENGTH:
+        raise Invalid(f"A key may have at most {MAX_KEY_LENGTH} characters.")
+    if len(context or "") > MAX_CONTEXT_CHARACTERS:
+        raise Invalid(f"The context may have at most {MAX_CONTEXT_CHARACTERS:,} characters.")
+
+
+def count_start(user_id: Any) -> None:
+    """Call this in the transaction that starts the turn. It locks a row, so two starts cannot both pass."""
+    _count_in_minute(user_id)
+    most = conf.current().max_turns_per_user
+    if prepared.count(Turn, user=user_id, status=TurnStatus.running.value, exempt=False) >= most:
+        raise OverLimit(
+            f"You have {most} answers running, which is the most. Wait for one, or stop one.", retry_after=2
+        )
+
+
+def _count_in_minute(user_id: Any) -> None:
+    now, most = timezone.now(), conf.current().turns_per_minute
+    while (rate := prepared.first(TurnRate, user=user_id, lock=True)) is None:
+        TurnRate.objects.bulk_create([TurnRate(user_id=user_id, since=now)], ignore_conflicts=True)
+    if rate.since <= now - _MINUTE:
+        rate.since, rate.started = now, 0
+    if rate.started >= most:
+        seconds = int((rate.since + _MINUTE - now).total_seconds()) + 1
+        raise OverLimit(
+            f"You may start {most} turns a minute. Try again in {seconds} s.", retry_after=seconds
+        )
+    rate.started += 1
+    prepared.update(rate, ["since", "started"])
+
+
+def check_allowance(user_id: Any) -> None:
+    allowed = _allowance(user_id)
+    if allowed is None:
+        return
+    rows = DailyUsage.objects.filter(user_id=user_id, day=today())
+    spent = rows.aggregate(sum=Sum(F("prompt_tokens") + F("completion_tokens"), default=0))["sum"]
+    if spent >= allowed:
+        raise AllowanceSpent(
+            f"You have used today's allowance of {allowed:,} tokens. "
+            "Try again tomorrow, or ask an administrator for more.",
+            retry_after=_seconds_to_midnight(),
+        )
+
+
+def _allowance(user_id: Any) -> int | None:
+    if not prepared.count(Allowance):
+        return None
+    candidates = [Allowance.objects.filter(user_id=user_id)]
+    users = get_user_model()
+    if hasattr(users, "groups"):
+        groups = users._default_manager.filter(pk=user_id).values("groups")
+        candidates.append(Allowance.objects.filter(group__in=groups))
+    candidates.append(Allowance.objects.filter(user=None, group=None))
+    largest = (
+        rows.order_by("-daily_tokens").values_list("daily_tokens", flat=True).first() for rows in candidates
+    )
+    return next((tokens for tokens in largest if tokens is not None), None)
+
+
+def _now() -> datetime:
+    # The site's time zone, not a request's: a user must not be able to move midnight.
+    return datetime.now(timezone.get_default_timezone())
+
+
+def today() -> date:
+    return _now().date()
+
+
+def _seconds_to_midnight() -> int:
+    now = _now()
+    midnight = datetime.combine(now.date() + timedelta(days=1), time(), now.tzinfo)
+    return int(midnight.timestamp() - now.timestamp()) + 1

@@ -1,0 +1,307 @@
+"""What each step of a turn writes. A step is one transaction: its rows and its events are saved together."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+from django.utils import timezone
+
+from ai.core import events
+from ai.core.events import MAX_EVENT_BYTES, Batch, TurnStatus, Usage
+from ai.core.parts import Part, ResultPart, prose_parts, reasoning_of, text_of, without_calls
+from ai.core.text import estimate_tokens, to_json_bytes
+from ai.engine.limits import today
+from ai.models import (
+    AuditRecord,
+    Call,
+    CallState,
+    DailyFailure,
+    DailyUsage,
+    Decision,
+    EventBatch,
+    Message,
+    Turn,
+    prepared,
+)
+from ai.models.call import UNSETTLED
+from ai.models.event_batch import pieces_since_last_step
+from ai.providers.interface import Reply
+from ai.tools import registry
+from ai.tools.running import Outcome, ShownPreview
+
+# A dead worker may have sent pieces that it never recorded, so the next events skip this many numbers.
+# A round has at most two pieces for each of its 900 KiB, so no watcher can have got that far.
+CRASH_SKIP = 10_000_000
+_LONGEST_ERROR = 4000
+_ENVELOPE_BYTES = 2048  # Room for an approval event's other fields.
+_ROW_BYTES = 64 * 1024
+_REFUSALS = {
+    Decision.DENIED.value: "The user denied this call, so it did not run. Do not try it again unasked.",
+    Decision.EXPIRED.value: "Nobody approved this call in time, so it counts as denied and did not run.",
+}
+
+
+class TurnStep:
+    def __init__(self, turn: Turn, *, after: int | None = None) -> None:
+        """The caller has locked `turn`. The step's first event follows event number `after`."""
+        self.turn = turn
+        seq = turn.seq if after is None else after
+        self.batch = Batch(turn.thread_id, turn.pk, turn.number, seq + 1, [])
+        self.spent: Counter[str] = Counter()  # By field of DailyUsage.
+        self.spent_on = turn.model
+        self.settled: list[Call] = []
+        self._changed: list[str] = []
+
+    def emit(self, event: events.Event) -> None:
+        self.batch.events.append(events.encode(event))
+
+    def change(self, **fields: Any) -> None:
+        self._changed += [name for name in fields if name not in self._changed]
+        for name, value in fields.items():
+            setattr(self.turn, name, value)
+
+    def save(self, pieces: Batch | None = None) -> None:
+        """`pieces` are the deltas before this step that may not be recorded yet."""
+        rows = event_rows(pieces, pieces=True) if pieces else []
+        if self.batch.events:
+            self.batch = self.batch._replace(final=not self.turn.is_open)
+            self.change(seq=self.batch.last)
+            rows += event_rows(self.batch, pieces=False)
+        prepared.insert(rows)
+        if self._changed:
+            prepared.update(self.turn, self._changed)
+        if self.spent:
+            usage = DailyUsage(user_id=self.turn.user_id, day=today(), model=self.spent_on, **self.spent)
+            prepared.add_to(usage, ["user_id", "day", "model"], self.spent)
+
+
+def event_rows(batch: Batch, *, pieces: bool) -> list[EventBatch]:
+    return [
+        EventBatch(
+            turn_id=part.turn,
+            seq=part.seq,
+            last=part.last,
+            events=b"\n".join(part.events).decode(),
+            pieces=pieces,
+        )
+        for part in batch.split(_ROW_BYTES)
+        if part.events
+    ]
+
+
+@dataclass
+class Round:
+    """One answer of the model. It is filled in as it streams, so that it can be kept if it is cut short."""
+
+    model: str = ""
+    text_pieces: list[str] = field(default_factory=list)
+    reasoning_pieces: list[str] = field(default_factory=list)
+    reply: Reply | None = None  # Set once the answer is whole.
+    prompt_estimate: int = 0  # Zero until a provider has accepted the request.
+    usage: Usage | None = None
+
+    @property
+    def has_output(self) -> bool:
+        return bool(self.text_pieces or self.reasoning_pieces)
+
+    @property
+    def parts(self) -> Sequence[Part]:
+        if self.reply:
+            return self.reply.parts
+        return prose_parts("".join(self.reasoning_pieces), "".join(self.text_pieces))
+
+
+def keep_round(step: TurnStep, answer: Round, calls: Sequence[Call] = ()) -> None:
+    """The round's calls are kept only if `calls` has their rows. Otherwise they are dropped unrun."""
+    charge(step, answer)
+    if answer.usage:
+        step.change(
+            prompt_tokens=(step.turn.prompt_tokens or 0) + answer.usage.prompt_tokens,
+            completion_tokens=(step.turn.completion_tokens or 0) + answer.usage.completion_tokens,
+        )
+    step.change(rounds=step.turn.rounds + 1)
+    parts = answer.parts if calls else without_calls(answer.parts)
+    if text := text_of(parts):
+        step.change(text=text)
+        step.emit(events.Message(content=text))
+    message = Message.of(step.turn.pk, Message.Role.ASSISTANT, parts, partial=answer.reply is None)
+    if calls:
+        message.save()  # The calls need its id.
+        _add_calls(step, message, calls)
+    elif text or reasoning_of(parts):
+        prepared.insert([message])
+
+
+def charge(step: TurnStep, answer: Round) -> None:
+    """Counts a round toward its user's allowance, by estimate where the provider reported nothing."""
+    step.spent_on = answer.model or step.spent_on
+    if answer.usage and answer.usage.prompt_tokens + answer.usage.completion_tokens:  # Some always report 0.
+        step.spent.update(vars(answer.usage))
+    elif answer.prompt_estimate:
+        written = estimate_tokens(answer.parts)
+        step.spent.update(
+            prompt_tokens=answer.prompt_estimate,
+            completion_tokens=written,
+            estimated_tokens=answer.prompt_estimate + written,
+        )
+
+
+def keep_summary(step: TurnStep, last_turn_id: str, summary: str) -> None:
+    Turn.objects.filter(pk=last_turn_id).update(summary=summary)
+
+
+def complete(step: TurnStep, answer: Round, output: Any = None) -> None:
+    keep_round(step, answer)
+    if output is not None:
+        step.change(output=output)
+    _end(step, TurnStatus.completed, finish=answer.reply.finish if answer.reply else "stop")
+
+
+def stop(step: TurnStep, answer: Round | None = None) -> None:
+    _wind_up(step, answer, "Not run: the user stopped the turn.")
+    _end(step, TurnStatus.stopped)
+
+
+def fail(step: TurnStep, answer: Round | None, cause: str, detail: str) -> None:
+    _wind_up(step, answer, "Not run: the turn failed first.")
+    step.change(error=detail[:_LONGEST_ERROR], cause=cause)
+    step.emit(events.Error(detail=step.turn.error))
+    counted = DailyFailure(
+        day=today(), cause=cause, model=(answer and answer.model) or step.turn.model, turns=1
+    )
+    prepared.add_to(counted, ["day", "cause", "model"], ["turns"])
+    _end(step, TurnStatus.failed)
+
+
+def close_orphan(turn: Turn, detail: str) -> TurnStep:
+    """Fails a locked turn whose worker is gone, and keeps the text that the worker had recorded."""
+    pieces, answer = pieces_since_last_step(turn), Round()
+    for event in map(orjson.loads, pieces.events):
+        (answer.text_pieces if event["type"] == "delta" else answer.reasoning_pieces).append(event["text"])
+    step = TurnStep(turn, after=pieces.last + CRASH_SKIP)
+    fail(step, answer if pieces.events else None, "crash", detail)
+    step.save()
+    return step
+
+
+def _wind_up(step: TurnStep, answer: Round | None, reason: str) -> None:
+    for call in unsettled(step.turn):
+        settle(step, call, _UNKNOWN if call.state == CallState.RUNNING else refusal(call) or failure(reason))
+    if answer:
+        keep_round(step, answer)
+
+
+def _end(step: TurnStep, status: TurnStatus, finish: str = "") -> None:
+    step.change(status=status.value, finish=finish, ended=timezone.now(), runner="")
+    step.spent["turns"] += 1
+    step.emit(events.Done(status=status, finish=finish or None, usage=step.turn.usage))
+
+
+def _add_calls(step: TurnStep, message: Message, calls: Sequence[Call]) -> None:
+    turn = step.turn
+    for position, call in enumerate(calls):
+        call.turn, call.message, call.position = turn, message, position
+    Call.objects.bulk_create(calls)
+    where = {"user_id": turn.user_id, "thread_id": turn.thread_id, "turn_id": turn.pk}
+    AuditRecord.objects.bulk_create(
+        AuditRecord(id=call.pk, name=call.name, arguments=call.arguments, **where) for call in calls
+    )
+    for call in calls:
+        label = registry.current().label(call.name, call.arguments)
+        step.emit(events.ToolCall(id=call.pk, name=call.name, arguments=call.arguments, label=label))
+
+
+def unsettled(turn: Turn) -> list[Call]:
+    return list(Call.objects.filter(turn=turn, state__in=UNSETTLED).order_by("position"))
+
+
+def ask_user(step: TurnStep, previews: Sequence[tuple[Call, ShownPreview]]) -> None:
+    for call, shown in previews:
+        preview = _fitted(
+            shown.preview, MAX_EVENT_BYTES - _ENVELOPE_BYTES - len(to_json_bytes(call.arguments))
+        )
+        _update(
+            call, state=CallState.WAITING, preview=preview, preview_state=shown.state, asked=timezone.now()
+        )
+        audit(call.pk, outcome=CallState.WAITING)
+        step.emit(events.Approval(id=call.pk, name=call.name, arguments=call.arguments, preview=preview))
+    wait_for_decision(step)
+
+
+def _fitted(preview: dict[str, Any], room: int) -> dict[str, Any]:
+    length = len(to_json_bytes(preview))
+    while len(to_json_bytes(preview)) > room and length > 1:
+        length //= 2
+        preview = {
+            name: text if len(text) <= length else f"{text[:length]}…" for name, text in preview.items()
+        }
+    return preview
+
+
+def wait_for_decision(step: TurnStep) -> None:
+    """Gives up the turn's lease, unless a decision or a Stop has come in meanwhile."""
+    if not step.turn.stop_requested and unsettled(step.turn)[0].undecided:
+        step.change(status=TurnStatus.waiting.value, runner="")
+
+
+def decide(call: Call, decision: Decision) -> None:
+    _update(call, decision=decision)
+    audit(call.pk, decision=decision, decided=timezone.now())
+
+
+def begin(step: TurnStep, call: Call) -> None:
+    """Marks the call as running before it runs. From here on, a crash leaves its outcome unknown."""
+    if not step.turn.stop_requested:
+        _update(call, state=CallState.RUNNING)
+        audit(call.pk, outcome=CallState.RUNNING)
+
+
+def settle(step: TurnStep, call: Call, outcome: Outcome) -> None:
+    ok = outcome.ok
+    reply = Message.of(step.turn.pk, Message.Role.TOOL, [ResultPart(call.pk, outcome.content, failed=not ok)])
+    reply.save()
+    error = "" if ok else outcome.error[:_LONGEST_ERROR]
+    _update(
+        call,
+        reply=reply,
+        state=outcome.state,
+        error=error,
+        change=outcome.change,
+        undo=outcome.undo,
+        link=outcome.link,
+    )
+    audit(call.pk, outcome=outcome.state)
+    step.settled.append(call)
+    step.emit(events.ToolResult(id=call.pk, name=call.name, ok=ok, error=error or None))
+
+
+def decide_and_settle(step: TurnStep, call: Call, decision: Decision, outcome: Outcome) -> None:
+    decide(call, decision)
+    settle(step, call, outcome)
+
+
+def refusal(call: Call) -> Outcome | None:
+    return failure(_REFUSALS[call.decision], CallState.DENIED) if call.decision in _REFUSALS else None
+
+
+def failure(error: str, state: CallState = CallState.FAILED) -> Outcome:
+    return Outcome(state, json.dumps({"error": error}, ensure_ascii=False), error)
+
+
+_UNKNOWN = failure(
+    "The outcome is unknown: the server stopped while this call ran. Check before trying it again.",
+    CallState.UNKNOWN,
+)
+
+
+def audit(call_id: str, **fields: Any) -> None:
+    AuditRecord.objects.filter(pk=call_id).update(**fields)
+
+
+def _update(call: Call, **fields: Any) -> None:
+    for name, value in fields.items():
+        setattr(call, name, value)
+    Call.objects.filter(pk=call.pk).update(**fields)

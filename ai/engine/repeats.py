@@ -1,0 +1,92 @@
+"""Calls that were made before, and are answered from the record instead of being run again."""
+
+import json
+from typing import Any
+
+from ai.engine.record import failure
+from ai.models import Call, CallState, Decision, Turn
+from ai.tools.running import Outcome
+
+_OVERTAKEN = failure(
+    "This same call ran before the retry, and a retry repeats no write. Other changes were made since, "
+    "so its effect may be gone. If it is wanted again, the user must ask in a new message."
+)
+_REPEAT = (
+    "This is a repeat: you made this same call above, and changed nothing since. It was not run again. "
+    "Go on from that result: answer, or make another call."
+)
+
+
+def answer_to(turn: Turn, call: Call) -> Outcome | None:
+    """The outcome to give in place of running the call, or None when it is to run."""
+    in_retry = _done_before_retry(turn, call) if call.writes and turn.is_retry else None
+    return in_retry or _done_in_this_turn(turn, call)
+
+
+def _done_in_this_turn(turn: Turn, call: Call) -> Outcome | None:
+    same = []
+    for earlier in Call.objects.filter(turn=turn, reply__isnull=False).order_by("-reply"):
+        is_same = _same(earlier, call)
+        if earlier.undone or (not is_same and _comes_between(earlier, call)):
+            break
+        if is_same and earlier.message_id != call.message_id:  # Two in one round are intended.
+            same.append(earlier)
+    # One failure may have been a passing one, so the call gets a second try.
+    if not same or [each.state for each in same] == [CallState.FAILED]:
+        return None
+    if same[0].state == CallState.OK:
+        return Outcome(CallState.OK, json.dumps({"note": _REPEAT}), link=same[0].link)
+    return failure(f"{same[0].error.removesuffix(_REPEAT).strip()} {_REPEAT}", CallState(same[0].state))
+
+
+def _comes_between(other: Call, call: Call) -> bool:
+    """Whether `other` makes `call` worth running again.
+
+    Any write does that for a read, since even a refused one may have said to read again. For a write, it
+    takes another write that really ran.
+    """
+    ran = other.state in (CallState.OK, CallState.UNKNOWN) and other.decision != Decision.REPEAT
+    return other.writes and (ran or not call.writes)
+
+
+def _done_before_retry(turn: Turn, call: Call) -> Outcome | None:
+    """What to answer in place of a write that an earlier attempt asked for, and that has run since."""
+    before = _earlier_attempts(turn)
+    if not any(_same(each, call) for each in Call.objects.filter(turn__in=before, name=call.name)):
+        return None
+    lasting = Call.objects.lasting().filter(turn__in=[turn.pk, *before])
+    writes = list(lasting.select_related("reply").order_by("reply"))
+    for earlier in writes:
+        if _same(earlier, call) and earlier.message_id != call.message_id and earlier.result:
+            if earlier.state == CallState.OK and _overtaken(earlier, writes[-1], turn):
+                return _OVERTAKEN
+            return Outcome(CallState(earlier.state), earlier.result, earlier.error, link=earlier.link)
+    return None
+
+
+def _earlier_attempts(turn: Turn) -> list[str]:
+    attempts = []
+    while turn.retry_of:
+        turn = Turn.objects.only("parent", "is_retry").get(pk=turn.retry_of)
+        attempts.append(turn.pk)
+    return attempts
+
+
+def _same(one: Call, other: Call) -> bool:
+    return one.name == other.name and _comparable(one.arguments) == _comparable(other.arguments)
+
+
+def _comparable(value: Any) -> Any:
+    """Python takes true for 1, so a call that mends just that would pass for a repeat."""
+    if isinstance(value, dict):
+        return {key: _comparable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_comparable(item) for item in value]
+    return isinstance(value, bool), value
+
+
+def _overtaken(write: Call, latest: Call, retry: Turn) -> bool:
+    """Whether a later attempt wrote something, or, for a write of the retry itself, a later round."""
+    if write.turn_id == retry.pk:
+        return latest.message_id != write.message_id
+    return latest.turn_id != write.turn_id

@@ -1,0 +1,156 @@
+"""A turn while this worker runs it. Its pieces go out at once, and its steps once they are committed."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Concatenate, Literal, NamedTuple, ParamSpec, Protocol
+
+import orjson
+
+from ai import conf
+from ai.core.events import Batch
+from ai.core.text import new_id
+from ai.engine import announcing, db
+from ai.engine.record import Round, TurnStep
+from ai.engine.watching import Hub
+from ai.models import Choice, Turn, prepared
+
+P = ParamSpec("P")
+
+MOST_BAD_ROUNDS = 2  # How often the model is asked again after a round in which it called tools wrongly.
+_PIECES = {"delta": b'{"type":"delta","text":%b}', "reasoning": b'{"type":"reasoning","text":%b}'}
+
+
+class Admitted(NamedTuple):
+    """What admission has just read and checked, so that the first round need not read it again."""
+
+    offered: list[Choice]
+    page: str
+
+
+class Pace(Protocol):
+    """Lets many turns share what one of them learns of a rate limit."""
+
+    async def wait(self) -> None: ...
+
+    def slow_down(self, seconds: float) -> None: ...
+
+
+class Interrupted(Exception):
+    """The user stopped the turn, or the process is ending."""
+
+
+class Failure(Exception):
+    """The turn cannot go on. The text is for its user, and `cause` for the admin's statistics."""
+
+    def __init__(self, cause: str, detail: str) -> None:
+        super().__init__(detail)
+        self.cause = cause
+
+
+class TurnLost(Exception):
+    """This worker no longer runs the turn, since it was closed or deleted meanwhile."""
+
+
+class Run:
+    """Lasts from the turn's start or a decision, to its end or its next wait for a decision."""
+
+    task: "asyncio.Task[None]"
+
+    def __init__(self, turn: Turn, hub: Hub, *, is_new: bool, pace: Pace | None = None) -> None:
+        self.turn = turn  # As of the last step.
+        self.pace = pace
+        self.answer: Round | None = None  # The round that is streaming, until it is recorded.
+        self.interruption: Literal["stop", "shutdown"] | None = None
+        self.fallbacks_used = 0
+        self.briefing: list[str] | None = None
+        self.misfit = ""  # Why the last answer did not fit the output schema.
+        self.unreadable = ""  # Why the last answer's call could not be read.
+        self.bad_rounds = 0  # Rounds in a row that had no call that could be made.
+        self.repeated: set[str] = set()  # The tools whose calls the model has repeated.
+        self.due = ""  # The tool that a constrained model is to call, now that it has read for it.
+        self._hub, self._worker_id, self._seq = hub, turn.runner, turn.seq
+        self._unrecorded: list[bytes] = []
+        self._began = time.monotonic() if is_new else None  # Cleared once the first piece is out.
+        self._scope: asyncio.Timeout | None = None
+
+    @property
+    def must_answer(self) -> bool:
+        """The next round is the last."""
+        return self.bad_rounds > MOST_BAD_ROUNDS or self.turn.rounds + 1 >= conf.current().max_rounds
+
+    def piece(self, type: str, text: str) -> None:
+        """Runs for every piece, so it uses no query, no thread, and nothing that grows with the answer."""
+        # The formatting copies the text into bytes of its own size. What orjson returns holds kilobytes.
+        turn, event = self.turn, _PIECES[type] % orjson.dumps(text)
+        self._seq += 1
+        self._unrecorded.append(event)
+        self._hub.publish(Batch(turn.thread_id, turn.id, turn.number, self._seq, [event]))
+        if self._began:
+            announcing.first_piece_seconds.observe(time.monotonic() - self._began)
+            self._began = None
+
+    def unrecorded(self) -> Batch:
+        turn, events = self.turn, self._unrecorded
+        return Batch(turn.thread_id, turn.id, turn.number, self._seq - len(events) + 1, events[:])
+
+    def recorded(self, last: int) -> None:
+        del self._unrecorded[: max(0, len(self._unrecorded) - (self._seq - last))]
+
+    async def commit(
+        self, work: Callable[Concatenate[TurnStep, P], None], *args: P.args, **kwargs: P.kwargs
+    ) -> None:
+        """Runs `work` as one step, exactly once. If the database is away, it waits for it."""
+        pieces, mark = self.unrecorded(), new_id()
+        attempts: list[TurnStep] = []
+
+        def attempt() -> TurnStep:
+            turn = prepared.first(Turn, pk=self.turn.pk, lock=True)
+            if turn and turn.step == mark:  # The last attempt went through, but we were not told.
+                return attempts[-1]
+            if not turn or turn.runner != self._worker_id or turn.step != self.turn.step:
+                raise TurnLost
+            step = TurnStep(turn, after=pieces.last)
+            work(step, *args, **kwargs)
+            step.change(step=mark)
+            step.save(pieces)
+            attempts.append(step)
+            return step
+
+        step = await db.until_done(lambda: db.write(attempt))
+        self.turn, self._seq = step.turn, step.batch.last
+        self._unrecorded.clear()
+        publish(step, self._hub)
+
+    def interrupt(self, reason: Literal["stop", "shutdown"]) -> None:
+        if self.interruption is None:
+            self.interruption = reason
+            if self._scope:
+                self._scope.reschedule(0)
+
+    def check(self) -> None:
+        if self.turn.stop_requested:
+            self.interrupt("stop")
+        if self.interruption:
+            raise Interrupted
+
+    @asynccontextmanager
+    async def interruptible(self) -> AsyncIterator[None]:
+        """Wraps a wait that an interruption may cut short. A commit or a tool always runs to its end."""
+        self.check()
+        try:
+            async with asyncio.timeout(None) as self._scope:
+                yield
+        except TimeoutError:
+            self.check()
+            raise
+        finally:
+            self._scope = None
+
+
+def publish(step: TurnStep, hub: Hub) -> None:
+    """Tells everyone of a step that was committed."""
+    if step.batch.events:
+        hub.publish(step.batch)
+    announcing.announce(step)

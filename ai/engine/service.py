@@ -1,0 +1,201 @@
+"""What a door can do with turns: start, retry, decide, stop, undo, wait and watch."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from django.utils import timezone
+
+from ai.core.errors import Conflict, NotFound, Unavailable
+from ai.core.events import Position, TurnStatus
+from ai.core.parts import text_of
+from ai.engine import admission, db, decisions, record, worker
+from ai.engine.admission import Question, Started, Unattended
+from ai.engine.identity import User
+from ai.engine.record import TurnStep
+from ai.engine.run import publish
+from ai.models import Call, CallState, Thread, Turn, prepared
+from ai.tools import running
+from ai.tools.context import Caller
+
+_STOP_PATIENCE = 1.5  # Seconds. Most turns have stopped by then, so that the thread is free again.
+_POLL = 0.2
+
+
+async def start(
+    user: User, thread_id: str, question: Question, unattended: Unattended | None = None
+) -> Started:
+    """Returns as soon as the turn is admitted. The turn goes on whether or not anyone watches it."""
+    if question.output_schema is None:
+        admission.check(question)
+    else:
+        await asyncio.to_thread(admission.check, question)
+    return await _admit(admission.start, user, thread_id, question, unattended=unattended)
+
+
+async def retry(
+    user: User,
+    turn_id: str,
+    unattended: Unattended | None = None,
+    *,
+    key: str | None = None,
+    model: str | None = None,
+) -> Started:
+    return await _admit(admission.retry, user, turn_id, key, model, unattended=unattended)
+
+
+async def _admit(work: Callable[..., Started], *args: Any, unattended: Unattended | None) -> Started:
+    here = _accepting()
+
+    async def admit() -> Started:
+        started = await db.write(work, here.id, *args, unattended)
+        if started.batch:
+            here.hub.publish(started.batch)
+            here.launch(started.turn, started.admitted, unattended.pace if unattended else None)
+        return started
+
+    try:
+        return await here.detached(admit())
+    except admission.StillStopping as busy:  # A message sent right after Stop should get in.
+        await _ended_soon(busy.turn_id)
+        return await here.detached(admit())
+
+
+async def decide(user: User, turn_id: str, call_id: str, approve: bool) -> Turn:
+    here = _accepting()
+
+    async def decide_and_go_on() -> Turn:
+        turn, claimed = await db.write(decisions.decide, here.id, user, turn_id, call_id, approve)
+        if claimed:
+            here.launch(turn)
+        return turn
+
+    return await here.detached(decide_and_go_on())
+
+
+async def stop(user: User, turn_id: str) -> Turn:
+    """Also waits a moment for the turn to end."""
+    turn = await request_stop(user, turn_id)
+    return (turn.is_open and await _ended_soon(turn_id)) or turn
+
+
+async def request_stop(user: User, turn_id: str) -> Turn:
+    here = worker.current()
+    # A turn that runs here is interrupted before the write, since the provider charges while we wait.
+    if (run := here.runs.get(turn_id)) and run.turn.user_id == user.pk:
+        run.interrupt("stop")
+
+    async def note_stop() -> Turn:
+        step = await db.write(_note_stop, user, turn_id)
+        publish(step, here.hub)
+        return step.turn
+
+    return await here.detached(note_stop())
+
+
+def _note_stop(user: User, turn_id: str) -> TurnStep:
+    """A waiting turn has no worker, so it ends here. A running turn is ended by its worker."""
+    step = TurnStep(Turn.objects.find(user, turn_id, lock=True))
+    if step.turn.status == TurnStatus.waiting:
+        record.stop(step)
+    elif step.turn.is_open:
+        step.change(stop_requested=True)
+    step.save()
+    return step
+
+
+async def _ended_soon(turn_id: str) -> Turn | None:
+    with suppress(TimeoutError):
+        return await asyncio.wait_for(wait(turn_id), _STOP_PATIENCE)
+    return None
+
+
+def streaming_text(turn_id: str) -> str:
+    """The answer so far, if the turn runs in this process. It is ahead of the record."""
+    run = worker.current().runs.get(turn_id)
+    return text_of(run.answer.parts) if run and run.answer else ""
+
+
+async def wait(turn_id: str, on_waiting: Callable[[Turn], None] | None = None) -> Turn:
+    """The turn once it has ended, wherever it runs. `on_waiting` is called at each wait for approval."""
+    here, told = worker.current(), 0
+    while True:
+        if run := here.runs.get(turn_id):
+            await asyncio.wait([run.task])
+            if not run.turn.is_open:
+                return run.turn
+        turn = await db.until_done(lambda: db.read(Turn.objects.filter(pk=turn_id).first))
+        if turn is None:
+            raise NotFound("The turn's thread was deleted.")
+        if not turn.is_open:
+            return turn
+        if on_waiting and turn.status == TurnStatus.waiting and turn.seq > told:
+            told = turn.seq
+            on_waiting(turn)
+        await asyncio.sleep(_POLL)
+
+
+async def delete_thread(user: User, thread_id: str) -> None:
+    """Stops the open turn first, so that its watchers see it end and the provider is let go."""
+    open_turns = Turn.objects.filter(thread_id=thread_id, user_id=user.pk, ended=None)
+    if turn := await db.read(open_turns.first):
+        await stop(user, turn.pk)
+    await db.write(_delete, user, thread_id)
+    worker.current().hub.thread_is_gone(thread_id)
+
+
+def _delete(user: User, thread_id: str) -> None:
+    thread = Thread.objects.find(user, thread_id, lock=True)
+    # Lock a turn that has not ended yet, so that its worker cannot add rows to what is being deleted.
+    for turn in prepared.select(Turn, thread=thread.pk, ended=None, lock=True):
+        record.stop(TurnStep(turn))  # Settles its calls in the audit trail.
+    thread.delete()
+
+
+async def undo(user: User, turn_id: str, call_id: str) -> None:
+    """Takes a call's change back, through the site and as the user."""
+
+    async def take_back() -> None:
+        steps = await db.write(_take_undo_steps, user, turn_id, call_id)
+        outcome = await running.undo(Caller(user.pk, turn_id, call_id), steps)
+        await db.until_done(lambda: db.write(_note_undo, call_id, steps, outcome))
+        if not outcome.ok:
+            raise Conflict(outcome.error or "This could not be undone.")
+
+    await worker.current().detached(take_back())
+
+
+def _take_undo_steps(user: User, turn_id: str, call_id: str) -> dict[str, Any]:
+    """Takes the steps out of the row, so that two clicks, or a crash, cannot run them twice."""
+    call = Call.objects.find(user, turn_id, call_id)
+    if not Call.objects.filter(pk=call_id, undo__isnull=False).update(undo=None):
+        raise Conflict("This was undone already." if call.undone else "This call has nothing to undo.")
+    return dict(call.undo or {})
+
+
+def _note_undo(call_id: str, steps: dict[str, Any], outcome: running.Outcome) -> None:
+    if outcome.ok:
+        Call.objects.filter(pk=call_id).update(undone=timezone.now())
+        record.audit(call_id, undone=timezone.now())
+    elif outcome.state != CallState.UNKNOWN:
+        Call.objects.filter(pk=call_id).update(undo=steps)
+
+
+def position(user: User, thread_id: str, turn_id: str | None, after: int) -> Position:
+    """Where a watcher begins. With no turn named, that is the start of the open turn or of the next one."""
+    if turn_id is not None:
+        turn = Turn.objects.find(user, turn_id)
+        if turn.thread_id != thread_id:
+            raise NotFound("That turn is not in this thread.")
+        return Position(thread_id, turn.number, after)
+    thread = Thread.objects.find(user, thread_id)
+    newest_is_open = prepared.count(Turn, thread=thread_id, number=thread.turn_count, ended=None)
+    return Position(thread_id, thread.turn_count + (0 if newest_is_open else 1), 0)
+
+
+def _accepting() -> worker.Worker:
+    here = worker.current()
+    if here.closing:
+        raise Unavailable("The server is restarting. Try again in a moment.")
+    return here

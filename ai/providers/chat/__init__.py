@@ -1,0 +1,1 @@
+"""The adapter for Chat Completions: `request` writes its JSON, and `reader` reads it."""

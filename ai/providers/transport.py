@@ -1,0 +1,233 @@
+"""Carries bytes from providers cheaply: httpx on aiohttp, whose C parser needs a quarter of the CPU time."""
+
+import asyncio
+import functools
+import ssl
+import time
+import urllib.request
+from collections.abc import AsyncGenerator, AsyncIterator
+from types import SimpleNamespace
+
+import aiohttp
+import httpx
+import yarl
+
+from ai.core.hosts import is_loopback
+
+CONNECT_SECONDS = 10.0
+LINGER_SECONDS = 1.0
+# aiohttp has decompressed the body already, and we keep no cookies.
+_DROPPED_HEADERS = (b"content-encoding", b"set-cookie")
+
+
+_BUSY_RATE = 1200  # Pieces a second, over all of this process's streams.
+_REST_PER_RATE = 20e-6
+_LONGEST_REST = 0.1  # Seconds.
+_BEAT = 0.02  # Rests end at multiples of this, so that the process wakes once for many streams.
+_RATE_WINDOW = 0.2
+
+_Keeper = AsyncGenerator[httpx.AsyncClient, None]
+_clients: dict[asyncio.AbstractEventLoop, tuple[httpx.AsyncClient, _Keeper]] = {}
+
+
+async def http_client() -> httpx.AsyncClient:
+    """This event loop's client. It is made on first use, and closed with the loop."""
+    loop = asyncio.get_running_loop()
+    if loop not in _clients:
+        for other in list(_clients):
+            if other.is_closed():
+                _clients.pop(other, None)
+        keeper = _keep(loop)
+        _clients[loop] = await anext(keeper), keeper
+    return _clients[loop][0]
+
+
+async def aclose() -> None:
+    """Closes this event loop's connections to providers. A later request opens new ones."""
+    if kept := _clients.get(asyncio.get_running_loop()):
+        await kept[1].aclose()
+
+
+async def _keep(loop: asyncio.AbstractEventLoop) -> _Keeper:
+    """This is a generator because `asyncio.run` closes those at its end, and offers no other hook there."""
+    client = httpx.AsyncClient(transport=Transport(), trust_env=False)
+    try:
+        yield client
+    finally:
+        _clients.pop(loop, None)
+        await client.aclose()
+
+
+class ReadPacer:
+    """Says how long a stream rests between reads, so that a busy process handles several pieces at a time.
+
+    Waking for a read and sending a frame cost far more than the pieces in them. A quiet process never rests.
+    """
+
+    def __init__(self) -> None:
+        self.pieces = 0
+        self._since, self._rate = time.monotonic(), 0.0
+
+    def seconds_to_rest(self) -> float:
+        now = time.monotonic()
+        if now - self._since > _RATE_WINDOW:
+            self._rate, self.pieces, self._since = self.pieces / (now - self._since), 0, now
+        if self._rate <= _BUSY_RATE:
+            return 0
+        end = now + min(self._rate * _REST_PER_RATE, _LONGEST_REST)
+        return round(end / _BEAT) * _BEAT - now
+
+
+read_pacer = ReadPacer()
+
+
+class Body(httpx.AsyncByteStream):
+    """A response's body. It is also `extensions["body"]`, to be read without httpx's layers of iterators."""
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+        self._broken = False
+
+    async def read(self) -> bytes:
+        """Waits for bytes, and gives all that have arrived. At the end of the body it gives none."""
+        content = self._response.content
+        try:
+            return await content.readany()
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            # aiohttp reports a break ahead of the bytes that came before it, and has no public way to them.
+            unread = b"" if self._broken else b"".join(getattr(content, "_buffer", ()))
+            self._broken = True
+            if unread:
+                return unread
+            raise httpx.ReadError(_describe(error)) from None
+
+    async def rest(self, seconds: float) -> None:
+        """Leaves what arrives to the kernel for a while, so that one read gets all of it."""
+        connection = self._response.connection
+        transport = connection and connection.transport
+        if transport and transport.is_reading():
+            transport.pause_reading()
+            await asyncio.sleep(seconds)  # Whoever cancels this closes the connection.
+            if not transport.is_closing():
+                transport.resume_reading()
+
+    def close(self) -> None:
+        """Drops the connection, unless the body is over. A waiting `read` fails."""
+        self._response.close()
+
+    def close_soon(self) -> None:
+        """Gives the body a moment to end, so that its connection can be used again."""
+        if not self._response.closed:
+            asyncio.get_running_loop().call_later(LINGER_SECONDS, self.close)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while chunk := await self.read():
+            yield chunk
+
+    async def aclose(self) -> None:
+        self.close()
+
+
+class Transport(httpx.AsyncBaseTransport):
+    """Belongs to the event loop in which it is made. It has no limit on connections."""
+
+    def __init__(self) -> None:
+        tracing = aiohttp.TraceConfig()
+        tracing.on_connection_reuseconn.append(_note_reuse)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+            trace_configs=[tracing],
+        )
+        self._proxy_for = functools.lru_cache(maxsize=64)(proxy_for)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        try:
+            response = await self._send(request)
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            lasting = isinstance(error, aiohttp.ClientSSLError | ssl.SSLError | ValueError)
+            raise (httpx.UnsupportedProtocol if lasting else httpx.ConnectError)(_describe(error)) from None
+        headers = [header for header in response.raw_headers if header[0].lower() not in _DROPPED_HEADERS]
+        body = Body(response)
+        return httpx.Response(response.status, headers=headers, stream=body, extensions={"body": body})
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    async def _send(self, request: httpx.Request) -> aiohttp.ClientResponse:
+        url = request.url
+        proxy = self._proxy_for(url.scheme, url.host, url.port)
+        context = await _ssl_context() if url.scheme == "https" else True
+        while True:
+            attempt = {"reused": False}
+            try:
+                return await self._session.request(
+                    request.method,
+                    yarl.URL(str(url), encoded=True),
+                    headers=request.headers.multi_items(),
+                    data=request.content,
+                    allow_redirects=False,
+                    proxy=proxy,
+                    ssl=context,
+                    trace_request_ctx=attempt,
+                )
+            except aiohttp.ClientConnectionError:
+                # The server may have closed a kept connection just as it was taken from the pool.
+                if not attempt["reused"]:
+                    raise
+
+
+def proxy_for(scheme: str, host: str, port: int | None) -> str | None:
+    """The proxy that the environment names for this address. Loopback never has one."""
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if not proxy or is_loopback(host) or urllib.request.proxy_bypass(f"{host}:{port}" if port else host):
+        return None
+    if "://" not in proxy:
+        return f"http://{proxy}"
+    if not proxy.lower().startswith(("http://", "https://")):
+        raise httpx.UnsupportedProtocol("the environment names a proxy that is not an HTTP proxy")
+    return proxy
+
+
+_shared_context: ssl.SSLContext | None = None
+
+
+async def _ssl_context() -> ssl.SSLContext:
+    """Made once, off the loop: it reads every trusted certificate. Follows SSL_CERT_FILE and SSL_CERT_DIR."""
+    global _shared_context
+    if _shared_context is None:
+        context = await asyncio.to_thread(httpx.create_ssl_context)
+        _shared_context = _shared_context or context  # The pool tells connections apart by their context.
+    return _shared_context
+
+
+async def _note_reuse(session: aiohttp.ClientSession, context: SimpleNamespace, params: object) -> None:
+    context.trace_request_ctx["reused"] = True
+
+
+def _describe(error: Exception) -> str:
+    """Our own words for the error, since aiohttp's may quote an address with a proxy's password in it."""
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            return "its certificate is not trusted (SSL_CERT_FILE can name a private authority)"
+        case aiohttp.ClientSSLError() | ssl.SSLError():
+            return "the TLS handshake failed (a local server may need http://)"
+        case aiohttp.ClientHttpProxyError():
+            return f"the proxy answered HTTP {error.status}"
+        case aiohttp.ClientProxyConnectionError():
+            return "the proxy did not answer"
+        case aiohttp.ClientConnectorDNSError():
+            return "no such host was found"
+        case TimeoutError():
+            return "connecting took too long"
+        case aiohttp.ClientConnectorError():
+            return "the connection was refused or has no route"
+        case aiohttp.ClientResponseError():
+            return "its answer was not HTTP"
+        case ValueError():
+            return "its address, or the proxy's, is not valid"
+        case FileNotFoundError():
+            return "the file that SSL_CERT_FILE names is missing"
+    return "the connection broke"

@@ -1,1 +1,0 @@
-"""The database as the record of each turn: its numbered events, its steps, and what it spent."""

@@ -1,1 +1,0 @@
-"""The parts of the agent's loop, which `ai.agent` puts in order."""

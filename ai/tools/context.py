@@ -1,0 +1,108 @@
+"""The site as one user sees it during one tool call. Hooks are handed this as their `Call`."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+from django.contrib import auth
+from django.middleware.csrf import CSRF_SECRET_LENGTH, CSRF_SESSION_KEY
+from django.utils.crypto import get_random_string
+from django.utils.functional import cached_property
+
+from ai import conf
+from ai.tools.dispatch import SiteRequest
+from ai.tools.hooks import Answer, ToolError
+from ai.tools.threads import Progress
+
+if TYPE_CHECKING:
+    from ai.tools.registry import Registry
+
+_CANNOT_SIGN_IN = "This account can no longer sign in, so it cannot use tools."
+
+
+@dataclass(frozen=True)
+class Caller:
+    user_id: Any
+    turn_id: Any
+    call_id: Any
+
+
+@dataclass
+class CallContext:
+    registry: "Registry"
+    caller: Caller
+    user: Any
+    arguments: Mapping[str, Any]
+    progress: Progress
+    _cleanup: ExitStack
+    _read: dict[tuple[str, str], Answer] = field(default_factory=dict)
+
+    def api(self, operation: str, /, **arguments: Any) -> Answer:
+        return self.registry.api_source.send(self, operation, arguments)
+
+    def send(self, request: SiteRequest) -> Answer:
+        """Sends the request as the user. A GET is answered from memory until something is written."""
+        key = (request.path, request.query)
+        repeatable = request.method == "GET" and not (request.content or "if-match" in request.headers)
+        if repeatable and key in self._read:
+            return self._read[key]
+        self.progress.go_on()
+        mark = {"turn": str(self.caller.turn_id), "call": str(self.caller.call_id)}
+        answer = self.registry.dispatcher.send(request, self._headers, mark, self.progress.deadline)
+        if repeatable:
+            self._read[key] = answer
+        else:
+            self.forget_reads()
+        return answer
+
+    def forget_reads(self) -> None:
+        self._read.clear()
+
+    @cached_property  # Django's, since Python 3.11's own makes all instances wait for one lock.
+    def _headers(self) -> Mapping[str, str]:
+        made = (self.registry.toolbox.credentials or _session_credentials)(self.user)
+        return self._cleanup.enter_context(made) if isinstance(made, AbstractContextManager) else made
+
+
+@contextmanager
+def as_user(
+    registry: "Registry", caller: Caller, arguments: Mapping[str, Any], progress: Progress
+) -> Iterator[CallContext]:
+    """Loads the user afresh, since their rights may have changed since the turn began."""
+    user = auth.get_user_model()._default_manager.filter(pk=caller.user_id).first()
+    if user is None or not user.is_active:
+        raise ToolError(_CANNOT_SIGN_IN)
+    with ExitStack() as cleanup:
+        yield CallContext(registry, caller, user, arguments, progress, cleanup)
+
+
+@contextmanager
+def _session_credentials(user: Any) -> Iterator[dict[str, str]]:
+    """The default credentials: a session of the user's that lasts for this call."""
+    # `auth.login` would move `last_login`, and would show up in a log of sign-ins.
+    secret = get_random_string(CSRF_SECRET_LENGTH)
+    session = import_module(settings.SESSION_ENGINE).SessionStore()
+    session[auth.SESSION_KEY] = user._meta.pk.value_to_string(user)
+    session[auth.BACKEND_SESSION_KEY] = _backend_of(user)
+    session[auth.HASH_SESSION_KEY] = user.get_session_auth_hash()
+    session[CSRF_SESSION_KEY] = secret
+    # If the process is killed before it can delete the session, the session soon expires.
+    session.set_expiry(int(conf.current().tool_timeout) + 60)
+    session.save()
+    cookies = f"{settings.SESSION_COOKIE_NAME}={session.session_key}; {settings.CSRF_COOKIE_NAME}={secret}"
+    try:
+        yield {"cookie": cookies, settings.CSRF_HEADER_NAME.removeprefix("HTTP_").replace("_", "-"): secret}
+    finally:
+        session.delete()
+
+
+def _backend_of(user: Any) -> str:
+    """The first backend that knows the user. Some, such as those that throttle sign-in, know nobody."""
+    for path in settings.AUTHENTICATION_BACKENDS:
+        get_user = getattr(auth.load_backend(path), "get_user", None)
+        if get_user and get_user(user.pk) is not None:
+            return str(path)
+    raise ToolError(_CANNOT_SIGN_IN)

@@ -1,0 +1,193 @@
+"""One operation of the site's API: what it takes, and the request that given arguments make."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+from django.core.exceptions import ImproperlyConfigured
+
+from ai.tools.arguments import checked
+from ai.tools.dispatch import SiteRequest, is_json
+from ai.tools.hooks import ToolError
+from ai.tools.routes import PLACE, Route, default_language, match, serving
+from ai.tools.schemas import Schema, inline
+from ai.tools.sources.api.encoding import as_text, encode_body, query_pairs
+from ai.tools.sources.api.fields import Body, Field, lay_out, read_body
+from ai.tools.toolbox import Document
+
+_METHODS = ("get", "post", "put", "patch", "delete")
+_MAX_PATH_ARGUMENT = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class ApiOperation:
+    """Its attributes are worked out on first use, since most operations of a large API are never tools."""
+
+    method: str
+    path: str
+    document: Document
+    site_routes: list[Route]
+
+    @property
+    def described(self) -> Mapping[str, Any]:
+        found: Mapping[str, Any] = self.document["paths"][self.path][self.method.lower()]
+        return found
+
+    @property
+    def address(self) -> str:
+        return f"{self.method} {self.path}"
+
+    @property
+    def id(self) -> str:
+        return str(self.described.get("operationId") or self.address)
+
+    @property
+    def description(self) -> str:
+        summary, text = (str(self.described.get(key) or "").strip() for key in ("summary", "description"))
+        # django-ninja makes a summary of the function's name, which says nothing new.
+        if text and summary.lower().replace(" ", "_") in self.id.lower():
+            summary = ""
+        # drf-spectacular describes all operations of a view alike, so the address tells them apart.
+        return "\n".join(filter(None, (summary, text, f"({self.address})")))
+
+    @cached_property
+    def routes(self) -> list[Route]:
+        routes = serving(self.site_routes, self.path)
+        if not routes:
+            raise ImproperlyConfigured(f"no URL pattern of this site serves {self.path}")
+        if any(route.is_own for route in routes):
+            raise ImproperlyConfigured(
+                "it is the assistant's own route, by which a model could approve itself"
+            )
+        return routes
+
+    @cached_property
+    def body(self) -> Body | None:
+        return read_body(self.document, self.described)
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        shared = self.document["paths"][self.path].get("parameters", ())
+        return lay_out(self.document, self.path, [*shared, *self.described.get("parameters", ())], self.body)
+
+    @cached_property
+    def schema(self) -> Schema:
+        schema = {
+            "type": "object",
+            "properties": {name: field.schema for name, field in self.fields.items()},
+            "required": [name for name, field in self.fields.items() if field.required],
+        }
+        if self.body and "additionalProperties" in self.body.schema and not self._takes_whole_body:
+            schema["additionalProperties"] = self.body.schema["additionalProperties"]
+        return schema
+
+    @property
+    def _takes_whole_body(self) -> bool:
+        return any(field.place == "whole body" for field in self.fields.values())
+
+    @cached_property
+    def _answered_only(self) -> set[str]:
+        """Fields that the site gives out and does not take back."""
+        names = set(self.body.schema.get("properties", ())) if self.body else set()
+        for status, response in self.described.get("responses", {}).items():
+            for kind, content in response.get("content", {}).items():
+                if str(status).startswith("2") and is_json(kind):
+                    names.update(inline(self.document, content.get("schema")).get("properties", ()))
+        return names - set(self.fields)
+
+    def check(self, arguments: Any) -> dict[str, Any]:
+        if self.method == "PUT" and isinstance(arguments, Mapping):
+            # A PUT is what was read, edited and sent back, so it may still hold read-only fields.
+            arguments = {name: item for name, item in arguments.items() if name not in self._answered_only}
+        valid = checked(self.schema, arguments)
+        self._own_path(valid)
+        return valid
+
+    def request(self, arguments: Mapping[str, Any], if_match: str = "") -> SiteRequest:
+        """The request for checked arguments."""
+        query = [
+            pair
+            for name, field in self.fields.items()
+            if field.place == "query" and name in arguments
+            for pair in query_pairs(field, arguments[name])
+        ]
+        headers, content = {"if-match": if_match} if if_match else {}, b""
+        if self.body and (value := self._body_value(arguments)) is not None:
+            headers["content-type"], content = encode_body(self.body.media_type, value)
+        return SiteRequest(self.method, self._own_path(arguments), urlencode(query), headers, content)
+
+    def path_values(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        in_path = (name for name, field in self.fields.items() if field.place == "path")
+        return {name: arguments[name] for name in in_path if name in arguments}
+
+    def _body_value(self, arguments: Mapping[str, Any]) -> Any:
+        body = {}
+        for name, value in arguments.items():
+            field = self.fields.get(name)
+            if field and field.place == "whole body":
+                return value
+            if not field or field.place == "body":
+                body[field.name if field else name] = value
+        return None if self._takes_whole_body else body
+
+    def _own_path(self, arguments: Mapping[str, Any]) -> str:
+        """Fill the path in, and let Django's resolver confirm that it still leads to this operation."""
+        values = {self.fields[name].name: as_text(item) for name, item in self.path_values(arguments).items()}
+        for name, text in values.items():
+            parts = set(text.replace("\\", "/").split("/"))
+            if parts & {"", ".", ".."} or len(text) > _MAX_PATH_ARGUMENT or min(text) < " ":
+                raise ToolError(
+                    f"Invalid arguments: {name} must be one name or id, not empty and not a path."
+                )
+        path = PLACE.sub(lambda place: values[place[1]], self.path)
+        with default_language():
+            found = match(path)
+        # A slash is allowed only where the route takes it as part of that one value.
+        slashed = [text for text in values.values() if "/" in text]
+        is_here = found and any(route.took(found) for route in self.routes)
+        if not (found and is_here and all(text in found.kwargs.values() for text in slashed)):
+            names = " and ".join(values) or "path"
+            raise ToolError(f"Invalid arguments: nothing at {self.path} can have that {names}.")
+        return path
+
+
+class Api:
+    """Every operation in the site's OpenAPI documents."""
+
+    def __init__(self, documents: Iterable[Document], routes: list[Route]) -> None:
+        self.operations = [
+            ApiOperation(method.upper(), path, document, routes)
+            for document in documents
+            for path, operations in document.get("paths", {}).items()
+            for method in _METHODS
+            if method in operations
+        ]
+        self._by_key: dict[str, list[ApiOperation]] = {}
+        for operation in self.operations:
+            for key in {operation.id, operation.address}:
+                self._by_key.setdefault(key, []).append(operation)
+
+    def find(self, key: str) -> ApiOperation:
+        """The operation with this id or address."""
+        found = self._by_key.get(key, [])
+        if len(found) == 1:
+            return found[0]
+        if found:
+            addresses = " or ".join(repr(operation.address) for operation in found)
+            raise ImproperlyConfigured(f"several operations are called {key!r}; write {addresses}")
+        close = difflib.get_close_matches(key, self._by_key) or [k for k in self._by_key if k.endswith(key)]
+        guess = f" (did you mean {' or '.join(map(repr, close[:3]))}?)" if close else ""
+        raise ImproperlyConfigured(f"the site's API has no operation {key!r}{guess}")
+
+    def reader_of(self, operation: ApiOperation) -> ApiOperation | None:
+        """The GET that shows the thing which a write acts on, if there is one."""
+        path = operation.path
+        if operation.method != "POST" and (same := self._by_key.get(f"GET {path}")):
+            return same[0]
+        # `POST /tickets/{id}/close/` acts on `/tickets/{id}/`. A list is no such thing: it always changes.
+        thing = path[: path.rfind("}") + 1]
+        found = self._by_key.get(f"GET {thing}") or self._by_key.get(f"GET {thing}/")
+        return found[0] if thing and found else None

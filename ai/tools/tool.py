@@ -1,0 +1,147 @@
+"""What a tool is, whatever its source. The engine knows tools only through this."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from urllib.parse import quote
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
+from ai.core.text import clean
+from ai.providers.interface import ToolSpec
+from ai.tools.hooks import Answer, Change, Preview
+from ai.tools.schemas import Schema, reduce
+from ai.tools.toolbox import Options
+
+if TYPE_CHECKING:
+    from ai.tools.context import CallContext
+
+GUIDE_READER = "read_guide"
+_MAX_NAME = 64
+_PLACE = re.compile(r"\{([\w.-]+)\}")
+_MAX_VALUE = 80
+# drf-spectacular ends ids with these. Its "create" stands for any POST, such as `tickets_close_create`.
+_VERBS = {
+    "list": "list",
+    "retrieve": "read",
+    "partial update": "change",
+    "update": "change",
+    "destroy": "delete",
+}
+
+
+class Source(Protocol):
+    def tools_for(self, listed: Any) -> Iterable["Tool"]:
+        """The tools that one entry of the Toolbox stands for. An error's text says why there are none."""
+
+
+class NeededRead(NamedTuple):
+    name: str
+    arguments: dict[str, Any]
+
+
+class Tool(ABC):
+    """A source implements `check` and `run`. It overrides the rest where it can do better."""
+
+    def __init__(self, options: Options, *, name: str, description: str, schema: Schema, reads: bool) -> None:
+        """The name, the description and `reads` are the source's defaults, which `options` may replace."""
+        self.options, self.schema = options, schema
+        self.name = re.sub(r"[^A-Za-z0-9_-]+", "_", options.name or name).strip("_")
+        if not 0 < len(self.name) <= _MAX_NAME:
+            raise ImproperlyConfigured(
+                f"it needs a name of its own, of at most {_MAX_NAME} letters; set `name`"
+            )
+        self.reads = reads if options.reads is None else options.reads
+        self.asks = not (self.reads or options.safe)
+        self.has_guide = options.guide is not None
+        parameters = {"type": "object", "properties": {}, **reduce(schema)}
+        self.spec = ToolSpec(
+            self.name,
+            str(options.description or description),
+            _outline(parameters) if self.has_guide else parameters,
+            options.examples,
+        )
+
+    @abstractmethod
+    def check(self, arguments: Any) -> dict[str, Any]:
+        """The arguments, with harmless slips mended. Raises `ToolError` if they do not fit."""
+
+    @abstractmethod
+    def run(self, call: "CallContext", etag: str) -> Answer:
+        """`etag` is that of the approved preview, if it had one."""
+
+    def preview(self, call: "CallContext") -> Preview:
+        """What the user is asked to approve, unless the site has a `preview` hook."""
+        lines = (f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in call.arguments.items())
+        return Preview(self.label(call.arguments), "\n".join(lines))
+
+    def before(self, call: "CallContext") -> Any:
+        """Reads what `change` will compare with. It is not called if the site has a `change` hook."""
+        return None
+
+    def change(self, call: "CallContext", before: Any, answer: Answer) -> Change | None:
+        """What a successful call changed and how to undo it, unless the site has a `change` hook."""
+        return None
+
+    def subject(self, arguments: Mapping[str, Any]) -> list[Any]:
+        """The values among these unchecked arguments that say what the call acts on."""
+        return []
+
+    def needed_read(self, arguments: Mapping[str, Any], tools: Mapping[str, "Tool"]) -> NeededRead | None:
+        """The call among `tools` without whose result a model can only have guessed these arguments."""
+        return NeededRead(GUIDE_READER, {"tool": self.name}) if self.has_guide else None
+
+    @property
+    def guide(self) -> dict[str, Any]:
+        """What the model reads before it uses a tool that is listed only in outline."""
+        return {"parameters": reduce(self.schema), "guide": self.options.guide}
+
+    def label(self, arguments: Mapping[str, Any]) -> str:
+        """The call in plain words. The values come from a model, so they are kept short."""
+        if self.options.label:
+            return _PLACE.sub(lambda place: _short(arguments.get(place[1])), str(self.options.label))
+        words, values = name_in_words(self.name), self.subject(arguments)
+        return f"{words}: {', '.join(map(_short, values))}" if values else words
+
+    def link(self, values: Mapping[str, Any]) -> str:
+        """The path of the page on this site that shows the result, or "" if a value for it is missing."""
+        needed = [values.get(name) for name in _PLACE.findall(self.options.link)]
+        if any(type(value) not in (str, int) or value in ("", ".", "..") for value in needed):
+            return ""
+        path = _PLACE.sub(lambda place: quote(str(values[place[1]]), safe=""), self.options.link)
+        if not path.startswith("/") or path.startswith("//") or len(path) > 500:
+            return ""
+        return (settings.FORCE_SCRIPT_NAME or "").rstrip("/") + path
+
+
+def name_in_words(name: str) -> str:
+    """A tool's name as words: `api_v1_tickets_destroy` becomes "Delete tickets"."""
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name[:_MAX_VALUE]).strip().lower()
+    words = re.sub(r"^(api |v\d+ )+", "", words)
+    if generated := re.fullmatch(f"(.+?) ({'|'.join(_VERBS)})", words):
+        words = f"{_VERBS[generated[2]]} {generated[1]}"
+    return words.capitalize()
+
+
+def _short(value: Any) -> str:
+    if not isinstance(value, str | int | float):
+        return "…"
+    text = clean(" ".join(str(value)[: _MAX_VALUE + 1].split()))
+    return text if len(text) <= _MAX_VALUE else f"{text[:_MAX_VALUE]}…"
+
+
+def _outline(schema: Schema) -> Schema:
+    """The arguments' names and types. Without them, a server that enforces schemas would allow none."""
+    return {
+        "type": "object",
+        "description": f"Call {GUIDE_READER} first.",
+        "properties": {name: _bare(each) for name, each in schema["properties"].items()},
+    }
+
+
+def _bare(schema: Schema) -> Schema:
+    bare = {"type": schema["type"]} if "type" in schema else {}
+    return bare | {"items": _bare(schema["items"])} if "items" in schema else bare

@@ -1,1 +1,0 @@
-"""The websocket's protocol: who may open it, what it takes, and what it sends."""
