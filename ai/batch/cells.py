@@ -1,10 +1,10 @@
-"""What a spreadsheet makes of a value, in CSV and .xlsx alike."""
+"""The rules for a cell's text that CSV and .xlsx output share."""
 
 import json
 import re
 from typing import Any
 
-CELL_LIMIT = 32_767  # Excel's, in UTF-16 units.
+CELL_LIMIT = 32_767  # Excel counts in UTF-16 units.
 FORMULA = re.compile(r"[\t\r]|[\s\x00-\x1f]*[-=+@－＝＋＠]")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ai.batch.reading.rows import Row, Rows
 from ai.batch.store import Result
 
-OWN = ("prompt", "answer", "status", "error")
+OWN_COLUMNS = ("prompt", "answer", "status", "error")
 WHOLE_OUTPUT = "output"
 MAX_FIELDS = 2_000
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,9})(\.[0-9]{0,4}[1-9])?")
@@ -22,7 +22,7 @@ class Columns:
         self.names = [*self.inputs.values(), *self.own, *self.fields.values()]
 
     def values(self, row: Row, result: Result | None = None, *, numbers: bool = False) -> dict[str, Any]:
-        """`numbers` makes numbers again of those that a workbook's cells showed with no format."""
+        """With `numbers`, input that reads as a plain number becomes one, as it was in its workbook."""
         given = {self.inputs[name]: value for name, value in row.values.items() if name in self.inputs}
         if numbers:
             given = {name: _number(value) for name, value in given.items()}

@@ -14,7 +14,7 @@ from typing import IO, Any
 from django.utils import timezone
 
 from ai.batch import store, target
-from ai.batch.columns import OWN, Columns, field_names
+from ai.batch.columns import OWN_COLUMNS, Columns, field_names
 from ai.batch.formats import json_line
 from ai.batch.job import Job
 from ai.batch.progress import Progress
@@ -24,7 +24,7 @@ from ai.batch.store import Tally
 from ai.errors import Invalid
 from ai.models import Batch
 
-SECOND_THOUGHTS = 5  # Seconds.
+SECONDS_TO_CANCEL = 5
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Output:
 
     @property
     def own_columns(self) -> tuple[str, ...]:
-        return (*OWN, "thread") if self.with_threads else OWN
+        return (*OWN_COLUMNS, "thread") if self.with_threads else OWN_COLUMNS
 
 
 def dry_run(job: Job, rows: Rows, output: Output, progress: Progress) -> None:
@@ -55,8 +55,8 @@ def begin(job: Job, rows: Rows, progress: Progress) -> Batch:
             "yellow",
         )
         if progress.is_terminal:  # Once a new batch exists, it is the one that --resume finds.
-            progress.say(f"Starting in {SECOND_THOUGHTS} seconds. Ctrl-C cancels.", "yellow")
-            time.sleep(SECOND_THOUGHTS)
+            progress.say(f"Starting in {SECONDS_TO_CANCEL} seconds. Ctrl-C cancels.", "yellow")
+            time.sleep(SECONDS_TO_CANCEL)
     return store.create(job, rows)
 
 

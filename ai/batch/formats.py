@@ -28,10 +28,10 @@ def _write_jsonl(file: IO[bytes], columns: Sequence[str], records: Records, note
 def _write_csv(file: IO[bytes], columns: Sequence[str], records: Records, note: Note) -> None:
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")  # Excel takes UTF-8 only with the mark.
     writer = csv.writer(text)
-    writer.writerow(map(_inert, columns))
+    writer.writerow(map(_escape_formula, columns))
     long_cells = 0
     for record in records:
-        cells = [_inert(as_text(record.get(name))) for name in columns]
+        cells = [_escape_formula(as_text(record.get(name))) for name in columns]
         long_cells += sum(map(is_too_long, cells))
         writer.writerow(cells)
     text.detach()
@@ -39,7 +39,7 @@ def _write_csv(file: IO[bytes], columns: Sequence[str], records: Records, note: 
         note(f"Excel cannot show the longest cells, which are whole in the file: there are {long_cells:,}.")
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     return f"'{text}" if FORMULA.match(text) and not SIGNED_NUMBER.fullmatch(text) else text
 
 

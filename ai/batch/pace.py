@@ -1,4 +1,4 @@
-"""One rate limit holds back the whole batch."""
+"""Slows all of a batch's requests down when the provider refuses one for its rate limit."""
 
 import asyncio
 import time
@@ -31,7 +31,7 @@ class Pace:
         return gap if gap >= 0.002 else 0
 
     def slow_down(self, seconds: float) -> None:
-        # Requests that were out together are refused together: that is one signal, not many.
+        # Requests that were out together are refused together, so they widen the gap only once.
         is_new = not self.held_for
         self._gap = min(max(self.gap * 2, FIRST_GAP), LONGEST_GAP) if is_new else self._gap
         self._held_until = max(self._held_until, self._clock() + seconds)

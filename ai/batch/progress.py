@@ -19,13 +19,13 @@ from ai.batch.reading.rows import Row
 from ai.batch.store import Result, Tally
 
 MOST_FAILURES_SHOWN = 10
-LINE_EVERY = 30  # Seconds.
-RATE_WINDOW = 30  # Ticks, which come a second apart.
+SECONDS_BETWEEN_LINES = 30
+RATE_WINDOW_TICKS = 30  # Ticks come a second apart.
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """A provider's words or a file's must not steer the terminal."""
+    """Replaces control characters, which a terminal would obey in a provider's or a file's text."""
     return CONTROL.sub(" ", text)
 
 
@@ -42,7 +42,7 @@ class Progress:
         self._console = Console(file=stream, force_terminal=self.is_terminal, soft_wrap=True)
         self._total, self._tally = 0, Tally()
         self._began = self._last_line = time.monotonic()
-        self._history: deque[tuple[float, int]] = deque(maxlen=RATE_WINDOW)
+        self._history: deque[tuple[float, int]] = deque(maxlen=RATE_WINDOW_TICKS)
         self._held_for = 0.0
         self._failures = 0
 
@@ -64,9 +64,9 @@ class Progress:
         now = time.monotonic()
         self._history.append((now, self._done))
         if held_for > max(self._held_for, 5):
-            self.say(f"The provider asks for a pause. All rows wait {_span(held_for)}.", "yellow")
+            self.say(f"The provider asks for a pause. All rows wait {_duration(held_for)}.", "yellow")
         self._held_for = held_for
-        if not self.is_terminal and now - self._last_line >= LINE_EVERY:
+        if not self.is_terminal and now - self._last_line >= SECONDS_BETWEEN_LINES:
             self._last_line = now
             self.say(self._figures().plain)
 
@@ -84,10 +84,11 @@ class Progress:
     def summarise(self, tally: Tally) -> None:
         left = self._total - tally.completed - tally.failed
         parts = [f"{tally.completed:,} of {self._total:,} rows completed"]
-        parts += [f"{tally.failed:,} failed"] * bool(tally.failed) + [f"{left:,} unfinished"] * bool(left)
+        parts += [f"{n:,} {state}" for n, state in [(tally.failed, "failed"), (left, "unfinished")] if n]
         style = "bold green" if tally.completed == self._total else "bold yellow"
         self.say(
-            f"{', '.join(parts)}. {tally.tokens:,} tokens, {_span(time.monotonic() - self._began)}.", style
+            f"{', '.join(parts)}. {tally.tokens:,} tokens, {_duration(time.monotonic() - self._began)}.",
+            style,
         )
 
     @property
@@ -98,7 +99,7 @@ class Progress:
         since, done_then = self._history[0]
         rate = (self._done - done_then) / max(time.monotonic() - since, 0.001)
         speed = f"{rate:.1f} rows/s" if rate >= 0.5 else f"{rate * 60:.0f} rows/min"
-        left = _span((self._total - self._done) / rate) if rate else "-:--:--"
+        left = _duration((self._total - self._done) / rate) if rate else "-:--:--"
         return Text.assemble(
             (f"{self._done:,}/{self._total:,}", "bold"),
             ("  rate limited", "yellow") if self._held_for else f"  {speed}",
@@ -116,5 +117,5 @@ class Progress:
         return line
 
 
-def _span(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))

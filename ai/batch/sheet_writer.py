@@ -41,7 +41,7 @@ class SheetWriter:
         cell = WriteOnlyCell(self.sheet, text)
         cell.data_type = "s"  # openpyxl would take "=1+1" for a formula, and "#N/A" for an error.
         if FORMULA.match(text):
-            cell.quotePrefix = True  # So that editing the cell does not bring it to life.
+            cell.quotePrefix = True  # Otherwise editing the cell would turn it into a formula.
         if "\n" in text:
             cell.alignment = Alignment(wrap_text=True)
         return cell

@@ -30,10 +30,8 @@ SAME = {
 }
 
 
-@pytest.mark.parametrize("block", [3, json_rows.BLOCK])
 @pytest.mark.parametrize("name", SAME)
-def test_each_usual_shape_gives_the_same_prompts_however_it_is_cut(read, monkeypatch, name, block):
-    monkeypatch.setattr(json_rows, "BLOCK", block)
+def test_each_usual_shape_gives_the_same_prompts(read, name):
     assert read.prompts(name, SAME[name]) == ["a\u2028é", "b"]
 
 
@@ -47,6 +45,16 @@ def test_other_fields_keep_their_types_and_later_ones_become_columns(read):
 def test_a_template_takes_any_value_as_json(read):
     content = '{"a": {"é": [1]}, "b": null, "c": false}'
     assert read.prompts("in.json", content, template="{a}|{b}|{c}") == ['{"é": [1]}||false']
+
+
+def test_the_limit_on_length_holds_for_each_row_and_not_for_all_together(read, monkeypatch):
+    monkeypatch.setattr(json_rows, "MAX_ROW_CHARACTERS", 50)
+    prompts = ["x" * length for length in range(1, 49)]
+    assert read.prompts("in.json", json.dumps(prompts)) == prompts
+    for long_row in ("x" * 49, "x" * 500, {"prompt": [1] * 500}):
+        assert "Line 3 begins a value of more" in read.refusal(
+            "in.json", json.dumps(["a", long_row], indent=0)
+        )
 
 
 GOOD = '{"prompt": "a"}\n'

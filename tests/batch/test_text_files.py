@@ -15,6 +15,7 @@ TABS = f"id\tprompt\r\n1\t{FIRST}\r\n2\t{SECOND}\r\n"
 SAME = {
     "plain.csv": TABLE,
     "windows.CSV": TABLE.replace("\n", "\r\n") + "\x1a",
+    "padded.csv": f"id,prompt,note\n1, {FIRST} ,a\n2,{SECOND}  ,b",
     "old-mac.csv": TABLE.replace("\n", "\r"),
     "decomposed.csv": TABLE.replace("é", "e\u0301"),
     "semicolons.csv": f"ID; PROMPT \n1;{PROMPTS[0]}\n;\n   \n2;{SECOND}\n;\n",
@@ -147,7 +148,7 @@ def test_a_single_column_may_hold_the_word_prompt_between_commas(read):
         ("in.csv", "id,prompt\n1,Fine\n2,Hello, world", ["Row 3", "3 cells"]),
         ("in.csv", "id,prompt,note\n1,Hello, world,", ["Row 2", "4 cells"]),
         ("in.csv", 'id,prompt\n1,"a\nb"\n2,"Open\n3,Next', ["Row 3 (line 4)", "never closed"]),
-        ("in.csv", 'id,prompt\n1,"Open\n2,"Next"', ["Row 2", "not closed"]),
+        ("in.csv", 'id,prompt\n1,"Open\n2,"Next"', ["Row 2", "never closed"]),
         ("in.csv", 'id,prompt\n1,"He said "hi" to me"', ["Row 2", "twice"]),
         ("in.csv", 'id,"prompt\n1,x', ["Row 1", "never closed"]),
         ("in.csv", 'prompt\n"Open\nNext', ["Row 2", "never closed"]),
@@ -168,10 +169,10 @@ def test_a_single_column_may_hold_the_word_prompt_between_commas(read):
         ("in.csv", "", ["no prompts"]),
         ("in.txt", " \n\n", ["no prompts"]),
         ("in.txt", "a\n" + "x" * 200_001, ["Line 2", "200,000"]),
-        ("in.txt", "\x1b" * 150_000 + "x", ["Line 1", "800 KiB"]),
         ("in.csv", "prompt" + ",x" * 2000, ["Row 1", "2,000 columns"]),
         ("in.csv", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", [".xls"]),
-        ("in.txt", b"%PDF-1.7\n", ["PDF"]),
+        ("in.txt", b"%PDF-1.7\n", ["pdf"]),
+        ("in.txt", "{\\rtf1 Hello}", ["rich text"]),
         ("in.txt", bytes(range(256)) * 4, ["not text"]),
         ("in.xlsx", "<html><table><tr><td>prompt", ["web page"]),
         ("in.xlsx", "Access denied. Sign in first.", ["not a workbook"]),
@@ -267,10 +268,12 @@ def test_input_past_a_limit_is_refused(read, monkeypatch):
     assert "limit of 3 rows" in read.refusal("in.txt", "a\nb\nc\nd")
     assert "1,000,000 rows" in read.refusal("in.txt", "a\n" * 1_100_000)
     assert "5,000,000 lines" in read.refusal("in.txt", "\n" * 5_000_001)
+    assert "800 KiB" in read.refusal("in.txt", "\x1b" * 150_000 + "x", encoding="utf-8")
+    assert "16,000,000 characters" in read.refusal("in.csv", 'prompt\n"' + ("x" * 999 + "\n") * 16_001)
     with (read.folder / "huge.csv").open("wb") as huge:
         huge.truncate(source.MAX_FILE_BYTES + 1)
-    with pytest.raises(AssistantError, match="100 MiB"), source.opened(huge.name):
-        pass
+    with pytest.raises(AssistantError, match="100 MiB"):
+        source.load(huge.name)
 
 
 PROPERTY = settings(

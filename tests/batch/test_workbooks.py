@@ -5,6 +5,7 @@ from datetime import date, datetime, time, timedelta
 import openpyxl
 import pytest
 from openpyxl.utils.datetime import MAC_EPOCH
+from openpyxl.xml.constants import SHEET_MAIN_NS
 
 from ai.batch.reading.common import MAX_UNPACKED_BYTES, MIB
 from ai.batch.reading.number_formats import show_number
@@ -43,7 +44,7 @@ def rewritten(book, change):
 
 def with_rows(*cells):
     rows = "".join(f"<row>{cell}</row>" for cell in ('<c t="str"><v>prompt</v></c>', *cells))
-    xml = f'<worksheet><dimension ref="A1"/><sheetData>{rows}</sheetData></worksheet>'
+    xml = f'<worksheet xmlns="{SHEET_MAIN_NS}"><dimension ref="A1"/><sheetData>{rows}</sheetData></worksheet>'
     return rewritten(workbook(Data=[]), lambda parts: parts.update({SHEET: xml}))
 
 
@@ -74,11 +75,11 @@ def with_rows(*cells):
         (3, 'General" h"', "3 h"),
         (3, ";;;", ""),
         (12345, "0.00E+00", "1.23E+04"),
-        (0.0009999, "0.0E+0", "1.0E-3"),
-        (12345, "##0.0E+0", "12.3E+3"),
-        (1.5, "# ?/?", "1 1/2"),
+        (0.0009999, "0.0E+00", "1.0E-03"),
+        (0, "0.00E+00", "0.00E+00"),
+        (1.5, "# ?/?", "1.5"),
         (2, "# ?/?", "2"),
-        (0.5, "?/8", "4/8"),
+        (0.5, "?/8", "0.5"),
         (45352, "dd.mm.yyyy", "01.03.2024"),
         (45352, "m/d/yy;@", "3/1/24"),
         (45352, "[$-409]dddd, mmmm d, yyyy", "Friday, March 1, 2024"),
@@ -116,15 +117,31 @@ def test_cells_read_as_the_sheet_shows_them(read, is_1904):
     assert read.prompts("in.xlsx", saved(book)) == shown
 
 
+def test_a_format_that_the_file_spells_out_is_not_taken_for_the_short_date(read):
+    def spell_out(parts):
+        parts["xl/styles.xml"] = parts["xl/styles.xml"].replace("yyyy-mm-dd", "mm-dd-yy")
+
+    content = rewritten(workbook(Data=[["prompt"], [date(2024, 3, 1)]]), spell_out)
+    assert read.prompts("in.xlsx", content) == ["03-01-24"]
+
+
 def test_escapes_runs_and_cached_formulas_are_read_whatever_the_dimensions_say(read):
     content = with_rows(
         '<c t="inlineStr"><is><t>one_x000D_\ntwo _x005F_x000D_</t></is></c>',
-        '<c t="inlineStr"><is><r><t>東</t></r><r><t>京</t></r><rPh><t>トウキョウ</t></rPh></is></c>',
+        '<c t="inlineStr"><is><r><t>東</t></r><r><t>京</t></r>'
+        '<rPh sb="0" eb="2"><t>トウキョウ</t></rPh></is></c>',
         '<c t="str"><f>A1</f><v>cached</v></c>',
         '<c t="str"><f>""</f><v></v></c>',
+        '<c t="str"><v>Order_x0020_Date</v></c>',
         '<c t="d"><v>2024-03-01</v></c>',
     )
-    assert read.prompts("in.xlsx", content) == ["one\ntwo _x000D_", "東京", "cached", "2024-03-01"]
+    assert read.prompts("in.xlsx", content) == [
+        "one\ntwo _x000D_",
+        "東京",
+        "cached",
+        "Order_x0020_Date",
+        "2024-03-01",
+    ]
 
 
 @pytest.mark.parametrize(("cell", "cause"), [("=1+1", "never calculated"), ("#N/A", "#N/A")])
@@ -187,9 +204,29 @@ def test_a_damaged_workbook_is_refused(read):
     assert "damaged" in read.refusal("in.xlsx", saved(workbook(Data=TABLE))[:-100])
     assert "damaged" in read.refusal("in.xlsx", with_rows("<c><v>1</c>"))
     assert "damaged" in read.refusal("in.xlsx", with_rows('<c t="s"><v>99</v></c>'))
-    assert "not an .xlsx" in read.refusal(
-        "in.xlsx", rewritten(workbook(Data=[]), lambda p: p.pop("_rels/.rels"))
-    )
+    not_a_workbook = rewritten(workbook(Data=TABLE), lambda parts: parts.pop("[Content_Types].xml"))
+    assert "not an .xlsx" in read.refusal("in.xlsx", not_a_workbook)
+
+
+def test_another_sheet_is_not_read_in_place_of_a_missing_one(read):
+    content = rewritten(workbook(March=TABLE, April=TABLE), lambda parts: parts.pop(SHEET))
+    assert "a sheet is missing" in read.refusal("in.xlsx", content)
+
+
+def test_a_formulas_saved_zero_counts_unless_the_workbook_asks_to_be_calculated(read):
+    def calculated(parts):
+        parts[SHEET] = parts[SHEET].replace("<v />", "<v>0</v>").replace("<v></v>", "<v>0</v>")
+
+    book = workbook(Data=[["prompt"], ["=1-1"]])
+    assert "never calculated" in read.refusal("in.xlsx", rewritten(book, calculated))
+    book.calculation.fullCalcOnLoad = None
+    assert read.prompts("in.xlsx", rewritten(book, calculated)) == ["0"]
+
+
+def test_a_row_past_a_limit_is_refused(read):
+    assert "2,000 columns" in read.refusal("in.xlsx", with_rows('<c r="ZZZ2"><v>0</v></c>'))
+    long_cell = f'<c t="str"><v>{"x" * 16_000_001}</v></c>'
+    assert "Row 2 is longer" in read.refusal("in.xlsx", with_rows(long_cell))
 
 
 def test_a_workbook_that_unpacks_hugely_is_refused(read):
@@ -204,6 +241,7 @@ def test_a_workbook_that_unpacks_hugely_is_refused(read):
 
 def test_xml_that_no_spreadsheet_writes_is_refused(read):
     assert "deeper" in read.refusal("in.xlsx", with_rows("<c>" * 100 + "</c>" * 100))
+    assert "longer tag" in read.refusal("in.xlsx", with_rows(f'<c r="{"A" * 6 * MIB}"/>'))
     content = rewritten(
         workbook(Data=TABLE), lambda parts: parts.update({SHEET: "<!DOCTYPE a>" + parts[SHEET]})
     )

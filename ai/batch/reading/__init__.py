@@ -1,1 +1,1 @@
-"""From a file as someone saved it to rows with prompts. `rows.read` is the way in."""
+"""Reads a file into rows with prompts. `rows.read` is the entry point."""

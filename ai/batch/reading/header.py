@@ -14,11 +14,11 @@ USUAL_NAME = re.compile(
     r"|вопрос|текст|问题|問題|質問|질문)s?"
 )
 # Words that name a list of things, which a list of short prompts would hardly begin with.
-LABEL = re.compile(
+LIST_NAME = re.compile(
     r"(name|title|word|term|phrase|keyword|topic|item|product|city|cities|country|countries|company|url"
     r"|id|code|number|date|email|address|note|issue|value|data|line|entry|idea|column)s?"
 )
-OPENER = re.compile(
+SENTENCE_START = re.compile(
     r"(hi|hello|hey|hallo|hola|bonjour|thanks|please|say|tell|write|give|show|list|explain|describe|define"
     r"|translate|summari[sz]e|what|who|why|how|where|when|which|i|my)\b|name an? "
 )
@@ -37,7 +37,7 @@ def is_usual_name(cell: str) -> bool:
 
 
 def opens_sentence(cell: str) -> bool:
-    return bool(OPENER.match(fold(cell)))
+    return bool(SENTENCE_START.match(fold(cell)))
 
 
 def all_names(row: Cells) -> bool:
@@ -80,8 +80,8 @@ def _is_preamble(sample: Sequence[Cells], index: int) -> bool:
             return False
         details = all(len(row.filled) > 1 or ":" in row.filled[0] for row in above[1:])
         return (details and len(above[0].filled) == 1) or (is_set_apart and len(above) <= 5)
-    rivals = [row for row in above if len(row.filled) >= len(header.filled) and all_names(row)]
-    return not rivals or (all_names(header) and (is_set_apart or not all(map(all_names, below))))
+    other_headers = [row for row in above if len(row.filled) >= len(header.filled) and all_names(row)]
+    return not other_headers or (all_names(header) and (is_set_apart or not all(map(all_names, below))))
 
 
 def find_header(sample: Sequence[Cells], wanted: frozenset[str]) -> int | None:
@@ -102,7 +102,7 @@ def find_header(sample: Sequence[Cells], wanted: frozenset[str]) -> int | None:
         is_title = len(sample) > index + 1 and is_usual_name(sample[index + 1].filled[0])
         if is_usual_name(cell) and not is_title and _is_preamble(sample, index):
             return index
-    return _lone_header(sample)
+    return _single_column_header(sample)
 
 
 def _refuse_unsplit(first: Cells, wanted: frozenset[str]) -> None:
@@ -115,7 +115,7 @@ def _refuse_unsplit(first: Cells, wanted: frozenset[str]) -> None:
         )
 
 
-def _lone_header(sample: Sequence[Cells]) -> int | None:
+def _single_column_header(sample: Sequence[Cells]) -> int | None:
     cells = [row.filled[0] for row in sample]
     for index in range(1, min(6, len(sample) - 1)):
         above, row, below = sample[index - 1 : index + 2]
@@ -129,7 +129,9 @@ def _lone_header(sample: Sequence[Cells]) -> int | None:
     if not rest or not is_name(first) or ", " in first or opens_sentence(first):
         return None
     words = re.split(r"[\s_-]+", fold(first))
-    if any(is_usual_name(word) or LABEL.fullmatch(word) for word in words) or _stands_out(first, rest):
+    if any(is_usual_name(word) or LIST_NAME.fullmatch(word) for word in words) or _differs_from_values(
+        first, rest
+    ):
         return 0
     raise Invalid(
         f"{sample[0].place} ({quoted(cells[0])}) could be the column's name or the first prompt. "
@@ -137,7 +139,7 @@ def _lone_header(sample: Sequence[Cells]) -> int | None:
     )
 
 
-def _stands_out(first: str, rest: Sequence[str]) -> bool:
+def _differs_from_values(first: str, rest: Sequence[str]) -> bool:
     """One word above phrases or words in another letter case, or a few words above far longer texts."""
     alike = sum(
         is_name(cell) and len(cell.split()) == 1 and cell.islower() == first.islower() for cell in rest

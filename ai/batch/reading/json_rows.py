@@ -1,23 +1,23 @@
-"""Reads JSON Lines and JSON documents a row at a time, so that a long array needs no more memory."""
+"""Reads rows from JSON Lines and from JSON documents."""
 
+import contextlib
 import itertools
 import json
 import math
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 from ai.batch.reading.common import MAX_ROW_CHARACTERS, Record, fold, quoted
 from ai.batch.reading.header import is_usual_name
 from ai.errors import Invalid, TooLarge
 from ai.text import clean_json
 
-BLOCK = 64 * 1024
-BLANK = re.compile(r"[\s\ufeff\x1a\x1e]*")
-FENCE = re.compile(r"```\w*")
+NOT_BLANK = re.compile(r"[^\s\ufeff\x1a]|\Z")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """`json` would keep the last of two fields with one name, in silence."""
     values: dict[str, Any] = {}
     for name, value in pairs:
         if values.setdefault(name, value) != value:
@@ -26,6 +26,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _number(text: str) -> float | str:
+    """A number too large for a float stays text, since the output cannot hold an infinity."""
     return number if math.isfinite(number := float(text)) else text
 
 
@@ -45,75 +46,66 @@ def _cause(error: json.JSONDecodeError) -> str:
 DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_number, parse_constant=_constant)
 
 
-class Scanner:
-    def __init__(self, text: IO[str]) -> None:
-        text.seek(0)
-        self.text, self.buffer, self.at, self.line = text, "", 0, 1
+class Cursor:
+    """Decodes one value at a time, so that each row knows its line and a long array is never held whole."""
 
-    def peek(self) -> str:
-        """The next character that is not blank, or "" at the end."""
-        while True:
-            self._skip(BLANK)
-            if self.at < len(self.buffer) or not self._read_more():
-                return self.buffer[self.at : self.at + 1]
+    def __init__(self, text: str) -> None:
+        self.text, self.position, self.line = text, 0, 1
+        self._window, self._window_start = "", 0
+        self._move_to(0)
+
+    @property
+    def is_at_end(self) -> bool:
+        return self.position == len(self.text)
 
     def take(self, character: str) -> bool:
-        found = self.peek() == character
-        self.at += found
+        if found := self.text.startswith(character, self.position):
+            self._move_to(self.position + 1)
         return found
 
-    def skip_fence(self) -> None:
-        if self.peek() == "`":
-            while len(self.buffer) - self.at < 16 and self._read_more():
-                pass
-            self._skip(FENCE)
+    def value(self) -> Any:
+        try:
+            value, length = self._decode()
+            value = clean_json(value)
+        except RecursionError:
+            raise Invalid(f"Line {self.line} cannot be read: it is nested too deeply.") from None
+        except ValueError as error:
+            raise Invalid(f"Line {self.line} cannot be read: {str(error).rstrip('.')}.") from None
+        self._move_to(self.position + length)
+        return value
 
-    def value(self) -> tuple[int, Any]:
-        """The next value, and the line on which it begins."""
-        self.peek()
-        line = self.line
-        while True:
-            try:
-                value, end = DECODER.raw_decode(self.buffer, self.at)
-                value = clean_json(value)
-            except json.JSONDecodeError as error:
-                self._go_on_or_refuse(error)
-            except RecursionError:
-                raise Invalid(f"Line {line} cannot be read: it is nested too deeply.") from None
-            except ValueError as error:
-                raise Invalid(f"Line {line} cannot be read: {str(error).rstrip('.')}.") from None
-            else:
-                self._move(end)
-                return line, value
+    def _decode(self) -> tuple[Any, int]:
+        # `json` sees only a window of the text, so that it never builds a value far past the limit.
+        if not self._window or self.position - self._window_start > MAX_ROW_CHARACTERS // 2:
+            self._window_start = self.position
+            self._window = self.text[self.position : self.position + 2 * MAX_ROW_CHARACTERS]
+        start = self.position - self._window_start
+        try:
+            value, end = DECODER.raw_decode(self._window, start)
+        except json.JSONDecodeError as error:
+            self._check_length((len(error.doc) if "Unterminated" in error.msg else error.pos) - start)
+            line = self.line + error.doc.count("\n", start, error.pos)
+            where = "" if line == self.line else f", on line {line}"
+            raise Invalid(f"Line {self.line} is not valid JSON: {_cause(error)}{where}.") from None
+        self._check_length(end - start)
+        return value, end - start
 
-    def _go_on_or_refuse(self, error: json.JSONDecodeError) -> None:
-        is_cut = error.msg.startswith("Unterminated string") or len(self.buffer) - error.pos < 16
-        if is_cut and len(self.buffer) - self.at > MAX_ROW_CHARACTERS:
+    def _check_length(self, length: int) -> None:
+        if length > MAX_ROW_CHARACTERS:
             raise TooLarge(
                 f"Line {self.line} begins a value of more than the limit of {MAX_ROW_CHARACTERS:,} "
                 "characters. Write the rows as JSON Lines, or as one bare array."
             )
-        line = self.line + self.buffer.count("\n", self.at, error.pos)
-        if not (is_cut and self._read_more()):
-            where = "" if line == self.line else f", on line {line}"
-            raise Invalid(f"Line {self.line} is not valid JSON: {_cause(error)}{where}.")
 
-    def _skip(self, pattern: re.Pattern[str]) -> None:
-        if match := pattern.match(self.buffer, self.at):
-            self._move(match.end())
-
-    def _move(self, to: int) -> None:
-        self.line += self.buffer.count("\n", self.at, to)
-        self.at = to
-
-    def _read_more(self) -> bool:
-        more = self.text.read(max(BLOCK, len(self.buffer) - self.at))  # Doubling keeps a long value linear.
-        self.buffer, self.at = self.buffer[self.at :] + more, 0
-        return bool(more)
+    def _move_to(self, position: int) -> None:
+        end = next(NOT_BLANK.finditer(self.text, position)).start()
+        self.line += self.text.count("\n", self.position, end)
+        self.position = end
 
 
-def read_json(text: IO[str], wanted: frozenset[str]) -> Iterator[Record]:
-    for place, value in _items(Scanner(text), wanted):
+def read_json(text: str, wanted: frozenset[str]) -> Iterator[Record]:
+    cursor = Cursor(text)
+    for place, value in _array_items(cursor) if cursor.take("[") else _top_level_items(cursor, wanted):
         if isinstance(value, str):
             value = {"prompt": value}
         if not isinstance(value, dict):
@@ -122,21 +114,18 @@ def read_json(text: IO[str], wanted: frozenset[str]) -> Iterator[Record]:
             yield Record(place, value)
 
 
-def is_json(text: IO[str], wanted: frozenset[str]) -> bool:
+def is_json(text: str, wanted: frozenset[str]) -> bool:
     """Whether a file by another name begins with JSON rows. Lines of other JSON may well be prompts."""
-    scanner = Scanner(text)
-    try:
-        scanner.skip_fence()
-        if scanner.take("["):
-            if scanner.peek() != '"':
-                return scanner.peek() == "{"
-            return all(isinstance(value, str) for _, value in _items(Scanner(text), wanted))
-        if scanner.peek() != "{":
-            return False
-        value = scanner.value()[1]
-        return _holds(value, wanted) or (not scanner.peek() and bool(_unwrapped(value, wanted)))
-    except Invalid:
-        return bool(re.match(r'\{\s*"(?i:prompt)"\s*:', scanner.buffer[scanner.at :]))
+    if re.match(r'\s*(\[\s*\{|\{\s*"(?i:prompt)"\s*:)', text):
+        return True
+    cursor = Cursor(text)
+    with contextlib.suppress(Invalid):
+        if re.match(r'\s*\[\s*"', text) and cursor.take("["):
+            return all(isinstance(value, str) for _, value in _array_items(cursor))
+        if re.match(r"\s*\{", text):
+            value = cursor.value()
+            return _holds(value, wanted) or (cursor.is_at_end and bool(_unwrapped(value, wanted)))
+    return False
 
 
 def _is_blank(value: object) -> bool:
@@ -147,35 +136,26 @@ def _holds(value: dict[str, Any], wanted: frozenset[str]) -> bool:
     return wanted <= set(map(fold, value))
 
 
-def _items(scanner: Scanner, wanted: frozenset[str]) -> Iterator[tuple[str, Any]]:
-    scanner.skip_fence()
-    if scanner.take("["):
-        yield from _array(scanner)
-        scanner.skip_fence()
-        if scanner.peek():
-            raise Invalid(f"Line {scanner.line} goes on after the array's end. Give one array of rows.")
-        return
-    is_first = True
-    while scanner.peek():
-        line, value = scanner.value()
-        scanner.take(",")
-        scanner.skip_fence()
-        is_alone = is_first and isinstance(value, dict) and not scanner.peek()
-        if is_alone and (rows := _unwrapped(value, wanted)):
+def _top_level_items(cursor: Cursor, wanted: frozenset[str]) -> Iterator[tuple[str, Any]]:
+    start = cursor.position
+    while not cursor.is_at_end:
+        is_first, line, value = cursor.position == start, cursor.line, cursor.value()
+        cursor.take(",")
+        if is_first and cursor.is_at_end and isinstance(value, dict) and (rows := _unwrapped(value, wanted)):
             yield from ((f"Item {number}", row) for number, row in enumerate(rows, 1))
         else:
             yield f"Line {line}", value
-        is_first = False
 
 
-def _array(scanner: Scanner) -> Iterator[tuple[str, Any]]:
+def _array_items(cursor: Cursor) -> Iterator[tuple[str, Any]]:
     for number in itertools.count(1):
-        if scanner.take("]"):
-            return
-        line, value = scanner.value()
-        yield f"Item {number} (line {line})", value
-        if not scanner.take(",") and scanner.peek() != "]":
-            raise Invalid(f"Line {scanner.line} is not valid JSON: ',' or ']' must follow item {number}.")
+        if cursor.take("]"):
+            break
+        yield f"Item {number} (line {cursor.line})", cursor.value()
+        if not cursor.take(",") and not cursor.text.startswith("]", cursor.position):
+            raise Invalid(f"Line {cursor.line} is not valid JSON: ',' or ']' must follow item {number}.")
+    if not cursor.is_at_end:
+        raise Invalid(f"Line {cursor.line} goes on after the array's end. Give one array of rows.")
 
 
 def _unwrapped(document: dict[str, Any], wanted: frozenset[str]) -> list[Any]:

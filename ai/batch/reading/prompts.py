@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ai.batch.reading.common import Options, Record, Unreadable, fold, listed, quoted, tidy
 from ai.errors import Invalid
 
-# Braces around quotes or line breaks are no place, so a template can show the model some JSON.
+# Braces around quotes or line breaks are no placeholder, so a template can show the model some JSON.
 TOKEN = re.compile(r'(\{\{|\}\}|\{[^{}"\n]+\})')
 
 
@@ -17,20 +17,20 @@ class NoPrompt(Invalid):
     """The row has other values, but none for the prompt."""
 
 
-class Place(NamedTuple):
+class Placeholder(NamedTuple):
     name: str
 
 
-class Prompter:
+class PromptBuilder:
     def __init__(self, options: Options) -> None:
         self.is_template = options.template is not None
         self.is_default = options.template is None and options.column is None
-        self.parts: list[str | Place] = (
-            [Place(options.column or "prompt")]
+        self.parts: list[str | Placeholder] = (
+            [Placeholder(options.column or "prompt")]
             if options.template is None
             else list(_parse(options.template))
         )
-        self.names = [part.name for part in self.parts if isinstance(part, Place)]
+        self.names = [part.name for part in self.parts if isinstance(part, Placeholder)]
         if not self.names:
             raise Invalid("The template names no column, so all prompts would be the same. Add a {column}.")
         self.wanted = frozenset(map(fold, self.names))
@@ -42,7 +42,7 @@ class Prompter:
         if not missing:
             return
         if self.is_default and len(columns) == 1:
-            self.names, self.parts = [columns[0]], [Place(columns[0])]
+            self.names, self.parts = [columns[0]], [Placeholder(columns[0])]
             return
         advice = "Choose one with --column, or several with --template."
         if self.is_template:
@@ -55,7 +55,7 @@ class Prompter:
         texts = {name: self._text(record, name) for name in self.names}
         if not any(texts.values()):
             raise NoPrompt(f"{record.place} has nothing in {listed(texts)}.")
-        return "".join(texts[part.name] if isinstance(part, Place) else part for part in self.parts)
+        return "".join(texts[part.name] if isinstance(part, Placeholder) else part for part in self.parts)
 
     def _text(self, record: Record, name: str) -> str:
         value = self._value(record, name)
@@ -91,7 +91,7 @@ def _matching(columns: tuple[str, ...], name: str) -> list[str]:
     return [column for column in columns if fold(column) == fold(name)]
 
 
-def _parse(template: str) -> Iterator[str | Place]:
+def _parse(template: str) -> Iterator[str | Placeholder]:
     open_pairs = 0
     for position, token in enumerate(TOKEN.split(template)):
         if position % 2 == 0:
@@ -103,4 +103,4 @@ def _parse(template: str) -> Iterator[str | Place]:
             yield "}" if open_pairs else token  # With no `{{` before it, it ends nested JSON.
             open_pairs = max(0, open_pairs - 1)
         else:
-            yield Place(token[1:-1].strip())
+            yield Placeholder(token[1:-1].strip())

@@ -8,17 +8,8 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from ai.batch.reading import source
-from ai.batch.reading.common import (
-    MAX_COLUMNS,
-    MAX_EXPANDED_BYTES,
-    MAX_ROWS,
-    MIB,
-    Note,
-    Options,
-    Record,
-    tidy,
-)
-from ai.batch.reading.prompts import NoPrompt, Prompter
+from ai.batch.reading.common import MAX_COLUMNS, MAX_ROWS, MAX_SPOOL_BYTES, MIB, Note, Options, Record, tidy
+from ai.batch.reading.prompts import NoPrompt, PromptBuilder
 from ai.errors import Invalid, TooLarge
 from ai.text import clean
 from ai.turns.admission import MAX_MESSAGE_BYTES, MAX_MESSAGE_CHARACTERS
@@ -64,9 +55,9 @@ class Rows:
         self.count += 1
         if self.count > MAX_ROWS:
             raise TooLarge(f"The input has more than the limit of {MAX_ROWS:,} rows. Split it.")
-        if self._spool.tell() > MAX_EXPANDED_BYTES:
+        if self._spool.tell() > MAX_SPOOL_BYTES:
             raise TooLarge(
-                f"The rows come to more than the limit of {MAX_EXPANDED_BYTES // MIB} MiB. Split them."
+                f"The rows come to more than the limit of {MAX_SPOOL_BYTES // MIB} MiB. Split them."
             )
         given = record.values.get("prompt", prompt)
         self.prompt_column_differs |= given != prompt and tidy(str(given)) != prompt
@@ -91,23 +82,26 @@ class Rows:
 @contextlib.contextmanager
 def read(name: str, options: Options, note: Note) -> Iterator[Rows]:
     """The rows of the file `name`, or of standard input for "-". Raises Invalid or TooLarge."""
-    prompter = Prompter(options)
+    builder = PromptBuilder(options)
     with tempfile.TemporaryFile() as spool:
-        with source.opened(name) as file:
-            rows = Rows(spool, from_workbook=source.is_workbook(file))
-            _fill(rows, source.records(file, name, options, prompter.wanted, note), prompter, options, note)
+        data = source.load(name)
+        rows = Rows(spool, from_workbook=source.is_workbook(data))
+        _fill(rows, source.records(data, name, options, builder.wanted, note), builder, options, note)
+        del data  # The batch may run for hours, and needs only the rows on disk.
         if not rows.count:
             raise Invalid("The input has no prompts: it is empty, or holds only a header.")
         yield rows
 
 
-def _fill(rows: Rows, records: Iterator[Record], prompter: Prompter, options: Options, note: Note) -> None:
+def _fill(
+    rows: Rows, records: Iterator[Record], builder: PromptBuilder, options: Options, note: Note
+) -> None:
     skipped = 0
     for position, record in enumerate(records):
         if position == 0:
-            prompter.begin(record)
+            builder.begin(record)
         try:
-            rows.add(record, clean(prompter.prompt(record)))
+            rows.add(record, clean(builder.prompt(record)))
         except NoPrompt as error:
             if not options.skip_empty:
                 raise Invalid(f"{error} Fill it in, or leave such rows out with --skip-empty.") from None

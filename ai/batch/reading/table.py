@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from ai.batch.reading.common import Cells, Note, Record, fold, quoted, tidy
+from ai.batch.reading.data_rows import data_rows
 from ai.batch.reading.header import SAMPLE_ROWS, find_header, is_one_column
-from ai.batch.reading.margins import data_rows
 from ai.errors import Invalid
 
 
@@ -33,14 +33,14 @@ def records(
 
 
 def _take_header(
-    rows: Iterator[Cells], wanted: frozenset[str], told: int | None, note: Note
+    rows: Iterator[Cells], wanted: frozenset[str], header_row: int | None, note: Note
 ) -> tuple[Cells | None, Iterator[Cells]]:
-    if told == 0:
+    if header_row == 0:
         return None, rows
-    if told is not None:
-        header = next((row for row in rows if row.number >= told), None)
-        if header is None or header.number != told:
-            raise Invalid(f"Row {told} is empty, so it cannot be the header. Check --header-row.")
+    if header_row is not None:
+        header = next((row for row in rows if row.number >= header_row), None)
+        if header is None or header.number != header_row:
+            raise Invalid(f"Row {header_row} is empty, so it cannot be the header. Check --header-row.")
         return header, rows
     sample = list(itertools.islice(rows, SAMPLE_ROWS))
     if not sample:
@@ -95,12 +95,12 @@ def _refuse_shifted(row: Cells, header: Cells) -> None:
     if not surplus:
         return
     # Where the last column is empty, only the space after the stray comma gives the shift away.
-    if any(map(tidy, surplus)) or (_has_loose_cell(row.cells) and not _has_loose_cell(header.cells)):
+    if any(map(tidy, surplus)) or (_has_leading_space(row.cells) and not _has_leading_space(header.cells)):
         raise Invalid(
             f"{row.place} has {len(row.cells)} cells, but the header has {len(header.cells)}. "
             "Put quotes around a cell that holds the delimiter, or name the delimiter with --delimiter."
         )
 
 
-def _has_loose_cell(cells: Sequence[str]) -> bool:
+def _has_leading_space(cells: Sequence[str]) -> bool:
     return any(cell.startswith(" ") and cell.strip() for cell in cells[1:])

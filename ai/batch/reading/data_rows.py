@@ -1,6 +1,6 @@
 """Leaves out what a table holds beside its data: a repeated header, units, totals and a footer.
 
-A row that makes a whole prompt is data, unless its numbers prove that it is not.
+A row with every value that the prompt needs is data, unless it adds up the rows above it.
 """
 
 import itertools
@@ -29,13 +29,13 @@ def data_rows(
     for row, following in itertools.pairwise(itertools.chain(rows, [None])):
         assert row is not None
         given = [index for index in needed if index < len(row.cells) and tidy(row.cells[index])]
-        is_whole = given == needed
+        has_prompt = given == needed
         is_last = following is None and previous is not header
         if list(map(tidy, row.filled)) == names:
             note(f"{row.place} repeats the header and is left out.")
-        elif previous is header and following and not is_whole and _is_units(row, following):
+        elif previous is header and following and not has_prompt and _is_units(row, following):
             note(f"{row.place} holds units and is left out.")
-        elif is_last and _says_total(row) and (not is_whole or _amounts(row).items() & sums.items()):
+        elif is_last and _says_total(row) and (not has_prompt or _amounts(row).items() & sums.items()):
             note(f"{row.place} holds totals and is left out.")
         elif is_last and needed and not given and _is_footer(row, previous):
             note(f"{row.place} ({quoted(row.filled[0])}) is read as a footer and is left out.")
