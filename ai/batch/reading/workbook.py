@@ -36,7 +36,8 @@ class Workbook:
             self._archive = reader.archive = CheckedArchive(data)
             reader.read()
             if not reader.wb.sheetnames or len(reader.wb.sheetnames) < len(reader.parser.sheets):
-                raise ValueError("a sheet is missing")  # openpyxl passes over it in silence.
+                # openpyxl passes over such sheets in silence.
+                raise ValueError("a sheet is missing, or the format is Strict Open XML")
         self._strings = reader.shared_strings
         self._epoch = reader.wb.epoch
         scans = self._archive.scans.values()
