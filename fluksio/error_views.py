@@ -46,6 +46,6 @@ def _error(request: HttpRequest, status: int, code: str, title: str, detail: str
     if request.path_info.startswith("/api/"):
         return JsonResponse({"code": code, "detail": detail}, status=status)
     context = {"status": status, "title": title, "detail": detail}
-    # A page for the user needs the database, which may be the very thing that failed.
+    # Rendering with the request loads the user from the database, which may be what failed.
     page = render_to_string("fluksio/error.html", context, request if status in (403, 404) else None)
     return HttpResponse(page, status=status)

@@ -10,7 +10,7 @@ from fluksio.api import api
 
 
 def favicon(request: HttpRequest) -> HttpResponse:
-    """For pages that name no icon, such as the admin's."""
+    """Serves pages that declare no icon, such as the admin's."""
     return redirect(static("ai/icon.svg"))
 
 

@@ -1,4 +1,4 @@
-"""The audit trail of tool calls, under its own permission."""
+"""The audit trail of tool calls, which has its own view permission."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Who may open a page, and what every page must allow for the host's user model."""
+"""The base classes of the admin pages, which decide who may open them, and the helpers that they share."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -25,13 +25,16 @@ class AssistantAdmin(ModelAdmin):
         css = {"all": ["ai/admin/admin.css"]}
 
     def goes_with_its_owner(self, request: HttpRequest, obj: Any) -> bool:
-        """Whether another model's page asks. Deleting a user is refused unless all their rows may go."""
+        """Whether another model's page is checking if its deletion may cascade to `obj`.
+
+        Django refuses to delete a user unless every row that belongs to the user may be deleted too.
+        """
         page = (request.resolver_match.url_name or "") if request.resolver_match else ""
         return obj is not None and not page.startswith(f"{self.opts.app_label}_{self.opts.model_name}_")
 
 
 class SuperuserAdmin(AssistantAdmin):
-    """Pages that no permission opens."""
+    """A page for superusers only, whatever permissions other users have."""
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return is_superuser(request)
@@ -50,7 +53,7 @@ class SuperuserAdmin(AssistantAdmin):
 
 
 class PerUserAdmin(SuperuserAdmin):
-    """For rows with a `user`, who is found by search where the host's own user admin can search."""
+    """A page for rows with a `user` field, which autocompletes if the host's user admin has a search."""
 
     def get_search_fields(self, request: HttpRequest) -> list[str]:
         return [username_lookup(), *self.search_fields]
@@ -62,7 +65,7 @@ class PerUserAdmin(SuperuserAdmin):
 
 
 class ReadOnlyAdmin(AssistantAdmin):
-    """Records that the model's view permission opens, and that nobody edits."""
+    """A page that needs the model's view permission, and on which nobody can edit."""
 
     actions = None
 

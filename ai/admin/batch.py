@@ -1,4 +1,4 @@
-"""Batches and how far they got. Prompts and answers are not here; a batch's own user gets links to them."""
+"""Batches and their progress. The page shows no prompts or answers, but links the owner to the threads."""
 
 from typing import Any
 

@@ -10,7 +10,7 @@ from ai.admin.numbers import grouped
 
 _HEIGHT = 1000
 _DAY_WIDTH = 10
-_LEAST_HEIGHT = 8  # So that a quiet day differs from an empty one.
+_LEAST_HEIGHT = 8  # This keeps a day with little use visibly different from a day with none.
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,6 @@ def draw(values: Mapping[date, Sequence[int]], labels: Sequence[str], first: dat
 
 
 def _round_up(count: int) -> int:
-    """To one significant digit: 4,312 gives 5,000."""
+    """Rounds up to one significant digit, so 4,312 becomes 5,000."""
     step: int = 10 ** (len(str(count)) - 1)
     return max(-(-count // step) * step, 1)

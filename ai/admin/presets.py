@@ -22,7 +22,7 @@ PRESETS = {
     "deepseek": Preset("DeepSeek", "https://api.deepseek.com"),
     "xai": Preset("xAI", "https://api.x.ai/v1"),
     "together": Preset("Together", "https://api.together.ai/v1"),
-    # Ollama drops what passes its context without a word, so its size cannot be learned from errors.
+    # Ollama silently cuts a prompt that is too long, so its context size cannot be learned from errors.
     "ollama": Preset("Ollama", "http://localhost:11434/v1", context_tokens=4096),
     "lmstudio": Preset("LM Studio", "http://localhost:1234/v1"),
     "llamacpp": Preset("llama.cpp", "http://127.0.0.1:8080/v1"),

@@ -1,4 +1,4 @@
-"""The form of a provider. A key goes in and never comes out."""
+"""The provider form. It accepts an API key but never shows one again."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -54,7 +54,7 @@ class ProviderForm(_ModelForm):
         known = (key for key, preset in PRESETS.items() if preset.address == self.instance.api_base)
         self.initial.setdefault("preset", next(known, ""))
         if self.is_bound and (preset := PRESETS.get(self.data.get("preset", ""))):
-            # Without JavaScript, the preset fills its fields here.
+            # provider.js fills these fields from the preset. This does the same without JavaScript.
             self.data = self.data.copy()  # type: ignore[attr-defined]
             for name, value in (("name", preset.name), ("api_base", preset.address)):
                 self.data[name] = self.data.get(name) or value
@@ -92,7 +92,7 @@ class ProviderForm(_ModelForm):
     def full_clean(self) -> None:
         super().full_clean()
         if self.is_bound and self.errors and self.cleaned_data.get("api_key"):
-            # The field comes back empty, and saving it so would look as if the key had been taken.
+            # The form is shown again with an empty key field, so a second save would silently lose the key.
             self.add_error("api_key", _("Enter the key again: it is never sent back to the browser."))
 
     def save(self, commit: bool = True) -> Provider:

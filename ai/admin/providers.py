@@ -1,4 +1,4 @@
-"""Providers: for superusers alone, since whoever sets the address reads every conversation."""
+"""The providers' page. It is for superusers, because whoever sets the address can read every thread."""
 
 from typing import Any
 
@@ -50,7 +50,7 @@ class ProviderAdmin(SuperuserAdmin):
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "fallback":
-            # Not the admin's own widget, whose pop-ups would nest one provider form in another.
+            # Avoid the admin's widget, whose pop-ups would nest one provider form in another.
             return db_field.formfield(queryset=Provider.objects.filter(embedded=False))
         field = super().formfield_for_dbfield(db_field, request, **kwargs)
         if field and db_field.name == "model":
@@ -60,7 +60,7 @@ class ProviderAdmin(SuperuserAdmin):
         return field
 
     def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        # No empty choice: `tool_calling` may be left out of a form, but has only two values.
+        # Django would add an empty choice, because `tool_calling` may be left out of a form.
         return super().formfield_for_choice_field(db_field, request, choices=db_field.choices, **kwargs)
 
     @method_decorator([sensitive_post_parameters("api_key"), sensitive_variables()])
@@ -96,7 +96,7 @@ class ProviderAdmin(SuperuserAdmin):
 
     @admin.display(description=_("default"), boolean=True)
     def answers_by_default(self, provider: Provider) -> bool:
-        """Where none is ticked, or that one is switched off, the oldest enabled provider is the default."""
+        """Differs from `is_default` when no enabled provider has that set. The oldest then answers."""
         return provider in Provider.objects.usable()[:1]
 
     @admin.display(description=_("stored key"))

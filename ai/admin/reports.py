@@ -1,4 +1,4 @@
-"""Usage and failures: sums and a chart over whatever rows the page's filters leave."""
+"""The usage and failure reports, which sum and chart the rows that match the page's filters."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -82,7 +82,7 @@ class _PeriodFilter(admin.SimpleListFilter):
         return [(days, gettext("Last %s days") % days) for days in _PERIODS]
 
     def choices(self, changelist: Any) -> Iterator[Any]:
-        return iter(list(super().choices(changelist))[1:])  # The first is "All".
+        return iter(list(super().choices(changelist))[1:])  # Drop Django's "All" choice.
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return queryset.filter(day__gte=_first_day(self.value()))

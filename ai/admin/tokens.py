@@ -1,4 +1,4 @@
-"""Everyone's API tokens. Making one is as good as signing in as its user, so it is for superusers."""
+"""All users' API tokens. The page is for superusers, because a token lets its holder act as its user."""
 
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -45,7 +45,7 @@ class TokenAdmin(PerUserAdmin):
     ordering = ("-created",)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False  # Its holder would otherwise become another user, or keep it longer, unawares.
+        return False  # An edit could give an issued token to another user, or extend its life.
 
     @method_decorator(sensitive_variables())
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -56,7 +56,7 @@ class TokenAdmin(PerUserAdmin):
         super().save_model(request, obj, form, change)
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
-        # A page and no redirect: a message would carry the secret through a cookie or the session.
+        # Render a page instead of redirecting, because a message would put the secret in a cookie or session.
         context = {"title": _("New API token"), "opts": self.opts, "token": obj}
         site = self.admin_site.each_context(request)
         return TemplateResponse(request, "admin/ai/token/created.html", site | context)

@@ -1,4 +1,4 @@
-"""Compares what happened with what a task wants. Each fault is a phrase for the report."""
+"""Compares what the model did with what a task expects. Each fault is a phrase for the report."""
 
 import math
 import re
@@ -58,7 +58,7 @@ def step_fault(step: ApiStep, answer: Answer) -> str:
 
 
 def holds(found: Any, wanted: Any) -> bool:
-    """An object may have more keys than are wanted, and the key `*` stands for any."""
+    """Compares JSON values. `found` may have extra keys, and the wanted key `*` matches any key."""
     if isinstance(wanted, dict):
         return isinstance(found, dict) and all(_has(found, key, value) for key, value in wanted.items())
     if isinstance(wanted, list):
@@ -73,7 +73,7 @@ def _has(found: dict[str, Any], key: str, wanted: Any) -> bool:
 
 
 def _says(answer: str, word: Word) -> bool:
-    """Text counts at the start of a word, in any case. A number counts by its value."""
+    """Text must match at the start of a word, ignoring case. A number must match by value."""
     if isinstance(word, str):
         return bool(re.search(rf"(?<![^\W_]){re.escape(_plain(word))}", _plain(answer), re.ASCII))
     return any(math.isclose(value, word) for text in _NUMBER.findall(answer) for value in _values(text))
@@ -85,7 +85,7 @@ def _plain(text: str) -> str:
 
 
 def _values(number: str) -> Iterator[float]:
-    """A comma may be a decimal one or part thousands."""
+    """Yields both readings of a number, since a comma may mark decimals or separate thousands."""
     with_decimal_comma = re.sub(r"\.(?=\d{3}[.,])", "", number).replace(",", ".")
     for text in (with_decimal_comma, re.sub(r",(?=\d{3}\b)", "", number)):
         with suppress(ValueError):

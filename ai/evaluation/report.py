@@ -1,4 +1,4 @@
-"""Results as lines of progress, a table and JSON."""
+"""Formats results as lines of progress, as a table and as JSON."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -47,7 +47,7 @@ def as_json(results: Results) -> dict[str, Any]:
 
 
 def table(results: Results) -> str:
-    """A column for each model."""
+    """Lays out the scores with a column for each model."""
     models, kinds = as_json(results)["models"], by("kind", results)
     rows = [["", *models]]
     rows += [[kind, *(_passes(each["kinds"].get(kind)) for each in models.values())] for kind in kinds]

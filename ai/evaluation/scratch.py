@@ -25,7 +25,7 @@ from ai.models import Allowance, Provider, Turn
 _LAYER = {"BACKEND": "channels.layers.InMemoryChannelLayer"}
 _CACHE = {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}
 _STORAGE = {"BACKEND": "django.core.files.storage.InMemoryStorage"}
-_TOOL_PATIENCE = 60  # Seconds.
+_TOOL_PATIENCE = 60
 _ONLY_THE_DATA = ("--no-owner", "--no-privileges", "--no-comments", "--no-publications", "--no-subscriptions")
 _LOCALE_QUERY = """
 SELECT format('ENCODING %L LC_COLLATE %L LC_CTYPE %L', pg_encoding_to_char(encoding), datcollate, datctype)
@@ -37,7 +37,7 @@ _Copier = Callable[[Any], AbstractContextManager[str]]
 
 @contextmanager
 def copy_of_the_site() -> Iterator[None]:
-    """The one look at the real data, so that every task and model starts from the same."""
+    """Copies the real data once, so that every task and model starts from the same state."""
     began = timezone.now()
     with _copied({"sqlite": _sqlite_copy, "postgresql": _postgresql_dump}):
         _settle(began)
@@ -46,7 +46,7 @@ def copy_of_the_site() -> Iterator[None]:
 
 @contextmanager
 def copy_for_one_task() -> Iterator[None]:
-    """Only inside `copy_of_the_site`."""
+    """Makes a further copy for a task to change. Use it only inside `copy_of_the_site`."""
     with _copied({"sqlite": _sqlite_copy, "postgresql": _postgresql_clone}):
         try:
             yield
@@ -55,7 +55,7 @@ def copy_for_one_task() -> Iterator[None]:
 
 
 def _wait_for_tools() -> None:
-    """A call that was given up goes on in its thread, and must not come to write to the real data."""
+    """A call that timed out keeps running in its thread. It must end before the real database is back."""
     for thread in threading.enumerate():
         if thread.name == "ai-tool":
             thread.join(_TOOL_PATIENCE)
@@ -87,9 +87,9 @@ def _nothing_shared() -> override_settings:
 
 
 def _settle(began: datetime) -> None:
-    """Nothing but the model under test decides a score, and nobody's open turn is carried on."""
+    """Removes fallbacks and allowances, which would affect scores, and stops the users' open turns."""
     Provider.objects.seed()
-    # Not by the time now: a large database takes longer to copy than the embedded model's lease lasts.
+    # Compare with `began`, because copying a large database can outlast the embedded model's lease.
     Provider.objects.filter(alive_until__lt=began).delete()
     Provider.objects.update(fallback=None, alive_until=None)
     Allowance.objects.all().delete()
@@ -98,7 +98,7 @@ def _settle(began: datetime) -> None:
 
 @contextmanager
 def _using(connection: Any, name: str) -> Iterator[None]:
-    # Every thread's connection shares this dictionary.
+    # The connections of all Python threads share `settings_dict`, so this switches every one of them.
     real = connection.settings_dict["NAME"]
     _disconnect(connection)
     connection.settings_dict["NAME"] = name
@@ -130,7 +130,7 @@ def _sqlite_copy(connection: Any) -> Iterator[str]:
 
 @contextmanager
 def _postgresql_dump(connection: Any) -> Iterator[str]:
-    """By a dump, since CREATE DATABASE takes no template that the running site is connected to."""
+    """Copies through a dump, because CREATE DATABASE refuses a template that the site is connected to."""
     with connection.cursor() as cursor:
         cursor.execute(_LOCALE_QUERY)
         [locale] = cursor.fetchone()
@@ -143,7 +143,7 @@ def _postgresql_dump(connection: Any) -> Iterator[str]:
 
 
 def _postgresql_clone(connection: Any) -> AbstractContextManager[str]:
-    """Far quicker than a dump, and possible for a database that nobody else is connected to."""
+    """Copies with TEMPLATE, which is much faster than a dump but needs a database with no connections."""
     _disconnect(connection)
     return _new_database(connection, f"TEMPLATE {connection.settings_dict['NAME']}")
 
@@ -162,7 +162,7 @@ def _new_database(connection: Any, options: str) -> Iterator[str]:
 
 
 def _on_the_server(connection: Any, statement: str) -> None:
-    with connection._nodb_cursor() as cursor:  # As Django makes its test databases.
+    with connection._nodb_cursor() as cursor:  # Django creates its test databases the same way.
         cursor.execute(statement)
 
 

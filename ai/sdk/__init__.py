@@ -1,7 +1,7 @@
-"""The assistant from Python programs. Needs httpx alone.
+"""A Python client for the assistant's HTTP API. It needs only httpx.
 
-`blocking` and `asynchronous` are the two clients. They differ only in how they wait: what to ask, and
-what to make of the answer, is written once in `operations`, `watching` and `link`, with no I/O.
+`blocking` and `asynchronous` are the two clients. They share their logic, which is written without I/O (see
+`actions`), and differ only in which of the `drivers` does the I/O for them.
 """
 
 from ai.core.errors import (

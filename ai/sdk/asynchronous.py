@@ -1,4 +1,4 @@
-"""The client for asyncio: `blocking` with `await`. One instance may be shared by the tasks of one loop."""
+"""The asyncio client, which mirrors `blocking`. The tasks of one event loop may share an instance."""
 
 import ssl
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
@@ -16,10 +16,10 @@ from ai.sdk.values import Models, TextInput, ThreadInfo, ThreadMessage, TurnInfo
 
 
 class AsyncAssistant:
-    """The assistant of the site at `url`, as the user whose `token` it is.
+    """A client for the site at `url`, which acts as the user who owns `token`.
 
-    `timeout` is for each request, in seconds. When the server goes away, requests and streams are tried
-    again for `retry_for` seconds. `verify` is as in httpx.
+    `timeout` limits each request, in seconds. While the server is unreachable, requests and streams are
+    retried for `retry_for` seconds. `verify` is passed to httpx.
     """
 
     def __init__(
@@ -50,7 +50,7 @@ class AsyncAssistant:
         )
 
     async def turn_resume(self, turn_id: str) -> "AsyncTurn":
-        """Any turn of this user, wherever it was started."""
+        """Fetches any turn of this user, including one that was started in the browser."""
         return AsyncTurn(self, await self._finish(operations.get_turn(self._link, turn_id)))
 
     def stream_text(
@@ -69,7 +69,7 @@ class AsyncAssistant:
         return await self._finish(operations.list_models(self._link))
 
     async def close(self) -> None:
-        """Closes the connections. Turns go on."""
+        """Closes the connections. Running turns continue on the server."""
         await self._http.aclose()
 
     async def __aenter__(self) -> Self:
@@ -99,10 +99,10 @@ class AsyncThread(ThreadHandle):
         replaces: str | None = None,
         key: str | None = None,
     ) -> "AsyncTurn":
-        """Starts a turn and returns at once.
+        """Starts a turn and returns without waiting for the answer.
 
-        `replaces` is the id of an earlier turn to branch from. A `key` that this thread has seen gives that
-        same turn again.
+        `replaces` is the id of an earlier turn to branch from. If the thread already has a turn with this
+        `key`, that turn is returned and no new one starts.
         """
         steps = operations.start_turn(
             self._link, self.id, input, model=model, output_schema=output_schema, replaces=replaces, key=key
@@ -132,7 +132,7 @@ class AsyncTurn(TurnHandle):
         self._assistant, self._link, self._finish = assistant, assistant._link, assistant._finish
 
     def stream(self, *, timeout: float | None = None) -> AsyncGenerator[Event, None]:
-        """Every event from the first to `Done`, however often it is called. It waits through approvals."""
+        """Yields every event up to `Done`, waiting through approvals. Each stream starts at the first event."""
         return self._assistant._iterate(watching.stream(self._link, self.id, timeout))
 
     async def run(
@@ -141,9 +141,10 @@ class AsyncTurn(TurnHandle):
         on_approval: Callable[[Approval], bool | Awaitable[bool]] | None = None,
         timeout: float | None = None,
     ) -> TurnResult:
-        """Waits for the end, and raises `TurnFailed` if the turn failed.
+        """Waits for the turn to end, and raises `TurnFailed` if it failed.
 
-        `on_approval` decides each call that needs it. Without one, such a call gives a `waiting` result.
+        `on_approval` decides each call that needs approval. Without that callback, the first such call makes
+        this method return a result with the status `waiting`.
         """
         return await self._finish(watching.run(self._link, self.id, on_approval, timeout))
 
@@ -160,5 +161,5 @@ class AsyncTurn(TurnHandle):
         await self._finish(operations.decide(self._link, self.id, call_id, approve=False))
 
     async def retry(self) -> "AsyncTurn":
-        """A new turn that goes on from this failed or stopped one, and repeats none of its writes."""
+        """Starts a turn that continues this failed or stopped one without repeating its writes."""
         return AsyncTurn(self._assistant, await self._finish(operations.retry_turn(self._link, self.id)))

@@ -1,4 +1,4 @@
-"""All of the SDK's I/O: one driver that blocks, and its twin that awaits."""
+"""The drivers run a procedure by doing the I/O that it yields. One blocks and the other awaits."""
 
 import asyncio
 import inspect
@@ -12,7 +12,7 @@ from ai.sdk.steps import Action, Ask, Close, Emit, Open, Read, Send, Sleep, Step
 
 
 class Driver:
-    """Carries out one operation, so it holds at most one open response and shares nothing."""
+    """Runs a single procedure, so it holds at most one open response and needs no lock."""
 
     def __init__(self, http: httpx.Client) -> None:
         self._http = http
@@ -39,7 +39,8 @@ class Driver:
         try:
             return self._perform(step)
         except httpx.RequestError as error:
-            if isinstance(step, Ask):  # The callback's own request failed, not ours.
+            # The error comes from the user's callback, so the SDK must not retry it.
+            if isinstance(step, Ask):
                 raise
             return error
 
@@ -57,7 +58,7 @@ class Driver:
                 return response
             case Ask(callback, approval):
                 decision = callback(approval)
-                if inspect.isawaitable(decision):  # It would count as true, and approve everything.
+                if inspect.isawaitable(decision):  # An awaitable is truthy, so it would approve every call.
                     raise TypeError("An async on_approval needs AsyncAssistant.")
                 return bool(decision)
             case Close():

@@ -1,4 +1,4 @@
-"""The errors that only a client has. A refusal by the server is raised as the class that it had there."""
+"""The SDK's own errors, and the translation of an error response into the class that the server raised."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from ai.sdk.values import TurnResult
 
 
 class Unreachable(Unavailable):
-    """No answer came, also after trying again."""
+    """The server did not answer, even after retries."""
 
     code = "unreachable"
 
@@ -29,7 +29,7 @@ class TurnFailed(AssistantError):
 
 
 class TurnTimeout(AssistantError, TimeoutError):
-    """The wait is over, but the turn goes on."""
+    """The caller's `timeout` has passed. The turn continues on the server."""
 
     code = "turn_timeout"
 
@@ -75,7 +75,7 @@ def json_object(response: httpx.Response) -> dict[str, Any] | None:
 
 
 def _without_detail(response: httpx.Response) -> str:
-    """For an answer from a proxy, or from a site that does not have the assistant at this address."""
+    """Words an error response that has no `detail`, as from a proxy or a wrong address."""
     if response.has_redirect_location:
         return f"The server redirects to {response.headers['Location']}. Give the site's final address."
     advice = "Try again in a moment." if response.is_server_error else "Check the site's address and limits."

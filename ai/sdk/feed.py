@@ -1,4 +1,4 @@
-"""One turn's events, each once and in order, over as many connections as it takes."""
+"""Reads one turn's events, each once and in order, and reconnects when the connection breaks."""
 
 import json
 import time
@@ -16,7 +16,7 @@ from ai.sdk.steps import Close, Open, Read, Steps
 
 # The server sends heartbeats far more often, so a connection that is silent for this long is dead.
 SILENCE_SECONDS = 45.0
-# A connection that still delivers after this long was a good one, even if the turn had nothing to say.
+# A connection that delivers heartbeats for this long counts as recovered, even if it brought no event.
 STEADY_SECONDS = 1.0
 
 
@@ -45,8 +45,8 @@ class Feed:
         return self._ready.popleft()
 
     def _open(self) -> Steps[None]:
-        # httpx fixes a response's read timeout when it is opened. To keep to a deadline all the same,
-        # allow half of the time that is left, and open again when that half is used up.
+        # httpx cannot change a response's read timeout once it is open. To meet the deadline anyway, allow
+        # half of the remaining time, and reconnect when that half is used up.
         self._read_timeout = max(min(SILENCE_SECONDS, self._deadline.left / 2), SHORTEST_TIMEOUT)
         query = {"after": self._last_number or None}
         response = yield Open(self._link.request("GET", self._path, query=query, timeout=self._read_timeout))
@@ -84,5 +84,5 @@ class Feed:
                 self._ready.append(event)
 
     def _close(self) -> Steps[None]:
-        self._reader = None  # Half an event goes with it, and comes again whole.
+        self._reader = None  # This drops any half-read event, which the next connection sends again.
         yield Close()

@@ -1,4 +1,4 @@
-"""What a thread's and a turn's handle know without asking, in either client."""
+"""The attributes of threads and turns, which the blocking and the asyncio client share."""
 
 from ai.sdk.values import ThreadInfo, TurnInfo
 

@@ -1,4 +1,4 @@
-"""Builds requests to one site, and tries them again while the site is away."""
+"""Builds requests to the site's HTTP API, and retries them while the site is unavailable."""
 
 import json
 import math
@@ -44,7 +44,7 @@ NEVER = Deadline()
 
 
 class Outage:
-    """The pauses between attempts, from a first failure until the patience is spent."""
+    """Paces retries with growing pauses, and gives up after `Api.retry_seconds`."""
 
     def __init__(self, link: "Link", deadline: Deadline) -> None:
         self.began: float | None = None
@@ -115,7 +115,10 @@ class Link:
         deadline: Deadline = NEVER,
         outage: Outage | None = None,
     ) -> Steps[Json]:
-        """The answer to a request that is safe to repeat. An `outage` shows afterwards whether it was."""
+        """Sends a request that is safe to repeat, retrying as needed, and returns the JSON answer.
+
+        A caller that needs to know whether there was a retry passes its own `backoff`.
+        """
         outage = outage or Outage(self, deadline)
         while True:
             timeout = min(self.timeout, deadline.left)
@@ -137,7 +140,7 @@ class Link:
 
 
 def segment(id: str) -> str:
-    """An id as one step of a path, so that no id can lead to another route."""
+    """Quotes an id as one segment of a URL path, so that no id can lead to another route."""
     if id in ("", ".", "..") or "/" in id:
         raise NotFound(f"There is nothing with the id {id!r}.")
     return quote(id, safe="", errors="replace")
@@ -167,7 +170,7 @@ def _checked_token(token: str) -> str:
 
 def _encode(body: Json) -> bytes:
     try:
-        # A lone surrogate has no UTF-8, and goes as the JSON escape that this writes for it.
+        # UTF-8 cannot encode a lone surrogate. "backslashreplace" writes it as a valid JSON escape.
         return json.dumps(body, ensure_ascii=False, allow_nan=False).encode("utf-8", "backslashreplace")
     except (TypeError, ValueError, RecursionError) as error:
         raise Invalid(f"The request cannot be written as JSON: {error}") from None

@@ -1,4 +1,4 @@
-"""What the SDK asks of the API, short of following a turn. Each request is made safe to repeat."""
+"""One procedure for each request to the API. `watching` has those that follow a turn's events."""
 
 import uuid
 from collections.abc import Callable, Mapping
@@ -46,7 +46,7 @@ def delete_thread(link: Link, thread_id: str) -> Steps[None]:
     try:
         yield from link.call("DELETE", thread_path(thread_id), outage=outage)
     except NotFound:
-        if outage.began is None:  # Otherwise an attempt whose answer was lost has deleted it.
+        if outage.began is None:  # After a retry, a 404 means that an earlier attempt deleted it.
             raise
 
 
@@ -89,7 +89,7 @@ def start_turn(
 ) -> Steps[TurnInfo]:
     body = {
         "message": input.text if isinstance(input, TextInput) else input,
-        "key": key or uuid.uuid4().hex,  # With it, a request that is sent again starts nothing.
+        "key": key or uuid.uuid4().hex,  # The key keeps a retried request from starting a second turn.
         "output_schema": None if output_schema is None else dict(output_schema),
         **fields,
     }
@@ -121,7 +121,7 @@ def decide(link: Link, turn_id: str, call_id: str, approve: bool, deadline: Dead
     except Conflict:
         if outage.began is None:
             raise
-        # An attempt whose answer was lost may have decided it. That is fine if it went our way.
+        # An earlier attempt may have succeeded and lost its response. Check that the decision is ours.
         call = yield from get_call(link, turn_id, call_id, deadline)
         if call["decision"] != ("approved" if approve else "denied"):
             raise

@@ -1,4 +1,8 @@
-"""The SDK's logic is generators that yield these steps, and each client's driver carries them out."""
+"""The I/O that the SDK's logic can ask for.
+
+The logic is written as procedures: generators that yield an action and receive its outcome. A driver performs
+the actions, so the same procedure serves the blocking and the asyncio client.
+"""
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
@@ -11,21 +15,21 @@ from ai.core.events import Approval
 
 @dataclass(frozen=True, slots=True)
 class Send:
-    """Gives the whole response."""
+    """Sends a request. The outcome is the whole response."""
 
     request: httpx.Request
 
 
 @dataclass(frozen=True, slots=True)
 class Open:
-    """Gives the response with its body left to `Read`, unless it is a refusal."""
+    """Sends a request. The outcome is the response, and `Read` fetches its body if it is a success."""
 
     request: httpx.Request
 
 
 @dataclass(frozen=True, slots=True)
 class Read:
-    """Gives the open response's next bytes, and none at its end."""
+    """The outcome is the open response's next bytes, which are empty at its end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +44,7 @@ class Sleep:
 
 @dataclass(frozen=True, slots=True)
 class Ask:
-    """Gives the callback's decision."""
+    """Calls the user's `on_approval`. The outcome is its decision."""
 
     callback: Callable[[Approval], object]
     approval: Approval
@@ -48,7 +52,7 @@ class Ask:
 
 @dataclass(frozen=True, slots=True)
 class Emit:
-    """Hands a value to the caller, who is iterating."""
+    """Yields a value to the user's code, which is iterating over the procedure."""
 
     value: Any
 
@@ -63,7 +67,7 @@ def emit_result(steps: Steps[Any]) -> Steps[None]:
 
 
 def advance(steps: Steps[None], outcome: object) -> Action | Emit | None:
-    """Tells the logic how its last step went, and returns its next one, if any."""
+    """Passes the last action's outcome to the procedure. Returns its next action, or None at its end."""
     try:
         return steps.throw(outcome) if isinstance(outcome, httpx.RequestError) else steps.send(outcome)
     except StopIteration:

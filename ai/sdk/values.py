@@ -1,4 +1,4 @@
-"""What the SDK takes and gives, besides events."""
+"""The SDK's arguments and results. Its events are in `ai.core.events`."""
 
 from dataclasses import dataclass, field
 from typing import Any

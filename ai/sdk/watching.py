@@ -43,12 +43,13 @@ def run(
     deadline = Deadline(timeout)
     watch = Watch(link, turn_id, deadline)
     while not isinstance(event := (yield from watch.next()), Done):
-        # Events are replayed from the start, so this one may have been decided long ago.
+        # Events are replayed from the start, so an approval may have been decided long ago.
         if not isinstance(event, Approval) or not (yield from watch.undecided(event.id)):
             continue
         if on_approval:
             approve = yield Ask(on_approval, event)
-            with contextlib.suppress(Conflict):  # Someone decided in the browser meanwhile, or stopped it.
+            # Someone may have decided the call, or stopped the turn, meanwhile.
+            with contextlib.suppress(Conflict):
                 yield from operations.decide(link, turn_id, event.id, approve, deadline)
         elif approvals := (yield from watch.all_undecided()):
             return (yield from watch.result(TurnStatus.waiting, approvals))
@@ -59,7 +60,7 @@ def run(
 
 
 class Watch:
-    """A feed that keeps what a result needs."""
+    """Reads a turn's events, and keeps those that belong in a `TurnResult`."""
 
     def __init__(self, link: Link, turn_id: str, deadline: Deadline) -> None:
         self._link = link
@@ -81,7 +82,7 @@ class Watch:
         return Approval(id=call_id, name=call["name"], arguments=call["arguments"], preview=call["preview"])
 
     def all_undecided(self) -> Steps[list[Approval]]:
-        """A round may hold several, and the stream does not say which of them is the last."""
+        """Asks the server about each unfinished call, since no event marks a round's last approval."""
         settled = {item.id for item in self._items if isinstance(item, ToolResult)}
         approvals = []
         for item in self._items:

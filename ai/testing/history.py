@@ -1,4 +1,4 @@
-"""The rules that the strictest real providers hold a request's messages to."""
+"""Checks a request's messages against the rules of the strictest real providers."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -17,10 +17,10 @@ Answer = Reply | Callable[[dict[str, Any]], Reply]
 
 @dataclass
 class Script:
-    """Answers in order, the last one repeated, to requests whose newest user message holds `prompt`.
+    """Replies to the requests whose newest user message contains `prompt`, in order. The last one repeats.
 
-    `requests` (bodies), `times` (monotonic), `keys` (Authorization), `headers` (lower-case names) and
-    `paths` have one entry a request. `hung_up` is set when a client leaves in mid-answer.
+    `requests` (bodies), `times` (monotonic), `keys` (Authorization), `headers` (lower-case names) and `paths`
+    have one entry for each request. `hung_up` is set when a client disconnects during a reply.
     """
 
     replies: Sequence[Answer]
@@ -42,8 +42,8 @@ class Script:
 class ScriptedProvider:
     """Listens from the moment it is made. Close it, or use it in a `with` block.
 
-    A request with invalid history is refused and noted in `faults`; one whose messages pass
-    `context_characters` is refused as too long. `default` answers what no script does.
+    It refuses a request with an invalid history, and notes why in `faults`. It refuses messages longer than
+    `context_characters` as too long. `default` answers the requests that match no script.
     """
 
     def __init__(self, default: Answer | None = None, port: int = 0) -> None:
@@ -96,7 +96,7 @@ class ScriptedProvider:
         return answer(body) if callable(answer) else answer
 
     def _find_script(self, messages: list[dict[str, Any]]) -> Script | None:
-        """The script named last in the newest user message, which may hold earlier questions too."""
+        """Picks the prompt that comes last in the newest user message, which may quote earlier questions."""
         newest = next((str(m["content"]) for m in reversed(messages) if m["role"] == "user"), "")
         named = [script for script in reversed(self._scripts) if script.prompt in newest]
         return max(named, key=lambda script: newest.rfind(script.prompt), default=None)

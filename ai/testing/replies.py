@@ -48,7 +48,9 @@ def says(
     usage: tuple[int, int] | None = None,
     finish: str = "stop",
 ) -> Reply:
-    """Streams text, `gap` seconds after each piece. An event among the pieces holds back the rest."""
+    """Streams text, pausing `gap` seconds after each piece. At a `threading.Event` it waits until that is
+    set.
+    """
     writes = _thinks(reasoning)
     for piece in pieces:
         writes += [chunk({"content": piece}), gap] if isinstance(piece, str) else [piece]
@@ -66,7 +68,7 @@ def calls_together(
     reasoning: str | Sequence[str] = (),
     usage: tuple[int, int] | None = None,
 ) -> Reply:
-    """Asks for several tools in one round, each as (name, arguments). A string is sent as it is."""
+    """Asks for several tools in one round, each as (name, arguments). String arguments are sent unchanged."""
     writes = _thinks(reasoning)
     if text:
         writes.append(chunk({"content": text}))
@@ -78,7 +80,7 @@ def calls_together(
 
 
 def refuses(status: int, message: str, headers: Mapping[str, str] | None = None, **fields: Any) -> Reply:
-    """An HTTP error in OpenAI's shape. `fields` join the error object, such as `code` or `param`."""
+    """An HTTP error in OpenAI's shape. `fields`, such as `code` or `param`, are added to the error object."""
     body = json.dumps({"error": {"message": message, **fields}}).encode()
     return Reply([body], status, {"Content-Type": "application/json", **(headers or {})})
 

@@ -1,4 +1,4 @@
-"""The scripted provider's HTTP side: it writes a reply piece by piece and notices a client leaving."""
+"""The scripted provider's HTTP server. It streams a reply and notices when the client disconnects."""
 
 import contextlib
 import selectors
@@ -17,7 +17,7 @@ from ai.testing.replies import Reply, Write
 POLL_SECONDS = 0.02
 LONGEST_WAIT = 60.0
 
-# Not epoll, which takes a file descriptor of its own, and not select where it stops at 1,024 of them.
+# Prefer poll: epoll takes a file descriptor of its own, and select fails beyond 1,024 descriptors.
 Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
@@ -96,7 +96,7 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
 
     def _write(self, write: Write) -> bool:
-        """Returns whether the answer goes on."""
+        """Returns False when the reply hangs up."""
         if isinstance(write, bytes):
             if write:
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(write), write))
@@ -114,7 +114,7 @@ class Handler(BaseHTTPRequestHandler):
     def _pause(self, seconds: float) -> None:
         with Selector() as selector:
             selector.register(self.connection, selectors.EVENT_READ)
-            if selector.select(seconds):  # Readable in mid-answer means that the client left.
+            if selector.select(seconds):  # During a reply, the socket is readable only if the client left.
                 raise ConnectionResetError
 
     def log_message(self, format: str, *args: Any) -> None:

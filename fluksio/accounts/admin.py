@@ -1,4 +1,4 @@
-"""The user admin. No permission lets staff become a superuser, touch one, or take over an account."""
+"""The user admin. Staff cannot become a superuser, edit one, or take over an account."""
 
 from typing import Any
 
@@ -52,7 +52,7 @@ class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
         return form
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Django would load and list every message and event of theirs, which may be millions."""
+        """Lists only the users. Django would load all their messages and events, which may be millions."""
         users = list(objs)
         refused = {str(_("superuser"))} if not all(_may_touch(request, user) for user in users) else set()
         listed = [
@@ -61,7 +61,7 @@ class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
         return listed, {User._meta.verbose_name_plural: len(users)}, refused, []
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
-        # Setting someone's password opens their conversations, and makes tokens in their name.
+        # Whoever sets a user's password can read that user's threads and make tokens in their name.
         if not _is_superuser(request):
             raise PermissionDenied(_("Only a superuser can set another user's password."))
         return super().user_change_password(request, id, form_url)

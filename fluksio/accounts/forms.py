@@ -20,7 +20,7 @@ class SignInForm(auth_forms.AuthenticationForm):
 
 
 class SetupForm(auth_forms.UserCreationForm):  # type: ignore[type-arg]
-    """The first superuser."""
+    """Creates the first superuser."""
 
     class Meta:
         model = User
@@ -44,7 +44,7 @@ class ChangePasswordForm(NewPasswordForm, auth_forms.PasswordChangeForm):
 
 
 def _shorten_help(password: forms.Field, again: forms.Field) -> None:
-    """Django lists every rule up front. The error names the rare one that is broken."""
+    """Replaces Django's list of every password rule. If a rule is broken, the error names it."""
     password.help_text, again.help_text, again.label = PASSWORD_HELP, "", AGAIN
 
 

@@ -1,4 +1,4 @@
-"""Users, the one-time links that let them in, and what the site remembers of itself."""
+"""Users, their one-time links, and the state of the installation."""
 
 import hashlib
 import secrets
@@ -33,12 +33,13 @@ class Installation(models.Model):
 
     @classmethod
     def end_setup(cls) -> bool:
-        """True for the one caller that ended it."""
+        """Marks setup as done. Of several concurrent callers, only one gets True."""
         return not cls.get().set_up and bool(cls.objects.filter(set_up=False).update(set_up=True))
 
     @classmethod
     def needs_setup(cls) -> bool:
-        if User.objects.filter(is_superuser=True).exists():  # Perhaps made without `save`, as by a fixture.
+        # A fixture can add a superuser without calling `save`.
+        if User.objects.filter(is_superuser=True).exists():
             cls.end_setup()
         return not cls.get().set_up
 
@@ -73,7 +74,7 @@ class Link(models.Model):
 
     @classmethod
     def issue(cls, user: User | None = None, issuer: User | None = None) -> tuple[Self, str]:
-        """A link and its path. It replaces the user's last one. With no user it is for setup."""
+        """Returns a new link and its path, and revokes the user's earlier links. No user means setup."""
         cls.objects.filter(expires__lte=timezone.now()).delete()
         purpose = cls.Purpose.SETUP
         if user:
@@ -89,7 +90,7 @@ class Link(models.Model):
             issuer=issuer,
             expires=timezone.now() + cls.LIFETIMES[purpose],
         )
-        # In the query, which neither our access log nor Django's error log repeats.
+        # The secret goes in the query string, which neither the access log nor Django's error log records.
         return link, f"{reverse('accounts:welcome')}?key={secret}"
 
     @classmethod
@@ -105,11 +106,11 @@ class Link(models.Model):
         return self.user.is_active and self.user_state == _state(self.user)
 
     def spend(self) -> bool:
-        """True for one caller only. Call it in the transaction that saves the password."""
+        """Uses the link up. Only one caller gets True. Call it in the transaction that saves the password."""
         deleted, _ = Link.objects.filter(pk=self.pk).delete()
         return bool(deleted) and (self.user is not None or Installation.end_setup())
 
 
 def _state(user: User) -> str:
-    """A link ends when the password changes, and never opens more than the account had when it was made."""
+    """Hashes the password and the staff flags, so that a change to any of them invalidates a link."""
     return _digest(f"{user.password} {user.is_staff} {user.is_superuser}")

@@ -14,7 +14,7 @@ MISMATCH = (
 
 
 def matches_database(*, accept: bool = False) -> bool:
-    """Records this key on the first start, after a rotation, or if told to accept it."""
+    """Also stores the key's fingerprint on the first start, after a rotation, or when `accept` is set."""
     recorded = Installation.get().secret_fingerprint
     ours = [_fingerprint(key) for key in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)]
     if recorded and recorded not in ours and not accept:

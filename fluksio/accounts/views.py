@@ -38,7 +38,7 @@ class ChangePassword(SuccessMessageMixin, views.PasswordChangeView):  # type: ig
 @never_cache
 @sensitive_post_parameters()
 def welcome(request: HttpRequest) -> HttpResponse:
-    """Opening a link spends nothing, since mail and chat programs open links to preview them."""
+    """A GET does not use the link up, because mail and chat programs open links to preview them."""
     link = Link.find(request.GET.get("key", ""))
     response = _choose_password(request, link) if link else _link_is_gone(request)
     response["Referrer-Policy"] = "strict-origin"  # The address holds the secret.
@@ -89,7 +89,7 @@ def reset(request: HttpRequest, user_id: int) -> HttpResponse:
 
 
 def _superuser(request: HttpRequest) -> User:
-    """Whoever holds a link can sign in as its user, so no permission is enough to make one."""
+    """Requires a superuser, because whoever holds a link can sign in as its user."""
     user = cast(User, request.user)
     if not user.is_superuser:
         raise PermissionDenied(_("Only a superuser can invite people or reset a password."))

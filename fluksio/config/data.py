@@ -50,7 +50,7 @@ def _generate(path: Path) -> str:
 
 @contextlib.contextmanager
 def file_lock(path: Path) -> Iterator[None]:
-    """Waits for other processes. The system frees the lock of one that dies."""
+    """Waits until no other process holds the lock. The system releases the lock of a process that dies."""
     with path.open("ab") as file:
         locks.lock(file, locks.LOCK_EX)
         try:

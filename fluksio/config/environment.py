@@ -16,14 +16,15 @@ _FLAGS = dict.fromkeys(["1", "true", "yes", "on"], True) | dict.fromkeys(["0", "
 
 
 class SettingError(Exception):
-    """A value that the operator must correct.
+    """A setting that the operator must correct.
 
-    Not an ImproperlyConfigured: Django's command line swallows those, and then knows none of our commands.
+    It is not an ImproperlyConfigured, because Django's command line hides those and then reports the site's
+    commands as unknown.
     """
 
 
 def load(usual: Path) -> None:
-    """Adds a file's names to the environment, leaving alone those that are there, even if empty."""
+    """Adds a file's variables to the environment. A variable that exists, even if empty, keeps its value."""
     if not text("ENV_FILE") and not usual.is_file():
         return
     path = Path(text("ENV_FILE") or usual)
@@ -38,7 +39,7 @@ def load(usual: Path) -> None:
 
 
 def _assignment(line: str, place: str) -> str:
-    """The line as django-environ wants it. Left to itself, it logs a line that it dislikes, key and all."""
+    """Normalizes a line for django-environ, which would log a malformed line with any secret in it."""
     if not line or line.startswith("#"):
         return ""
     if not (parts := _ASSIGNMENT.fullmatch(line)):

@@ -1,4 +1,4 @@
-"""Logging: one line an entry, on standard error, with no query strings."""
+"""Logging to standard error, with one line for each entry and without query strings."""
 
 import logging
 import re
@@ -28,7 +28,8 @@ def logging_config() -> dict[str, Any]:
         "formatters": {"line": line},
         "filters": {"without_queries": {"()": WithoutQueries}},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
-        # Libraries stay at WARNING whatever LOG_LEVEL says: below it they log addresses, SQL and bodies.
+        # Libraries stay at WARNING whatever LOG_LEVEL says, because at lower levels they log URLs, SQL and
+        # bodies.
         "root": {"handlers": ["stderr"], "level": "WARNING"},
         "loggers": {
             "ai": {"level": level},

@@ -18,7 +18,7 @@ def database(data_dir: Path) -> dict[str, Any]:
         raise SettingError("DATABASE_URL must start with postgres:// or sqlite://.")
     try:
         parsed: dict[str, Any] = dict(environ.Env.db_url_config(url))
-    except ValueError:  # Its message may quote a part of the password.
+    except ValueError:  # The error's message may quote part of the password.
         raise SettingError("DATABASE_URL is malformed. Percent-encode / ? # and @ in a password.") from None
     if parsed["NAME"] in ("", ":memory:"):
         raise SettingError("DATABASE_URL must end with the database's name, or the path of its file.")
@@ -30,7 +30,8 @@ def _sqlite(path: Path) -> dict[str, Any]:
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": path,
         "OPTIONS": {
-            # A transaction that starts by reading cannot wait for the write lock later: it fails at once.
+            # Take the write lock at BEGIN. A transaction that reads first cannot wait for it later, and
+            # fails.
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
@@ -53,7 +54,8 @@ def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
             "min_size": 1,
             "max_size": size,
             "timeout": 10,
-            # The pool doubles its pause between attempts. Starting afresh early keeps recovery quick.
+            # The pool doubles its pause between attempts. A short timeout resets the pause, so it recovers
+            # sooner.
             "reconnect_timeout": 3,
         },
     }
@@ -61,16 +63,16 @@ def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
 
 
 def channel_layers() -> dict[str, Any]:
-    """No layer without Redis: one process needs none, and several then follow the database."""
+    """Without Redis there is no layer. One process needs none, and several processes poll the database."""
     url = text("REDIS_URL")
     if not url:
         return {}
     if not url.startswith(("redis://", "rediss://", "unix://")):
         raise SettingError("REDIS_URL must start with redis://, rediss:// or unix://.")
     _require("channels_redis", "REDIS_URL")
-    # The layer blocks for 5 s on each read, which is also redis-py 8's default socket timeout.
+    # The layer blocks for 5 s on each read, so redis-py 8's default socket timeout of 5 s is too short.
     host = {"address": url, "socket_timeout": 15, "socket_connect_timeout": 5}
-    # All of a process's channels share one capacity, and what overflows is dropped.
+    # The capacity is large because all of a process's channels share it, and any overflow is dropped.
     config = {"hosts": [host], "capacity": 10_000, "expiry": 10}
     return {"default": {"BACKEND": "channels_redis.core.RedisChannelLayer", "CONFIG": config}}
 

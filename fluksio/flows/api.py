@@ -1,4 +1,4 @@
-"""The flows' REST routes. The site mounts the router and says who is signed in."""
+"""The flows' REST routes. `fluksio.api` mounts the router and authenticates its requests."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -164,7 +164,7 @@ def check_flow_permission(
 def _editor(request: HttpRequest, if_match: str) -> Editor:
     if if_match.strip() in ("", "*"):
         return Editor.of(request)
-    # Weak tags count too: compression, here or in a proxy, turns ours into one.
+    # Accept weak ETags too, because compression, here or in a proxy, makes the site's ETags weak.
     return Editor.of(request, frozenset(re.findall(r'[^\s,"W/]+', if_match)))
 
 

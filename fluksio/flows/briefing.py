@@ -1,4 +1,4 @@
-"""Each flow in a line: enough to run it without reading it first."""
+"""Describes each flow to the model in one line, so that it can run a flow without reading it first."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +13,7 @@ _PURPOSE_CHARACTERS = 150
 
 
 def briefing(user: object) -> Iterator[str]:
-    """Everyone who is signed in may read every flow. It tells of the published version, since that runs."""
+    """Describes published versions, since those run. It ignores `user`, as everyone may read every flow."""
     fields = ("flow__name", "flow__version", "flow__published", "title", "description", "document__inputs")
     told = Version.objects.filter(flow__deleted=False, number=Coalesce("flow__published", "flow__version"))
     rows = told.order_by("flow__name").values_list(*fields)[:_MOST_FLOWS]
@@ -24,7 +24,7 @@ def briefing(user: object) -> Iterator[str]:
 
 
 def _input(declared: dict[str, Any]) -> str:
-    """The default comes last and in words. Small models take `country='DE'` for the value to give."""
+    """Writes the default last and in words, because small models read `country='DE'` as the value to send."""
     about = (declared.get("description") or declared["type"])[:60]
     default = as_json(declared["default"]).replace('"', "'") if "default" in declared else ""
     return f"{declared['name']} ({about}{default and f'; if not said, {default}'})"

@@ -1,4 +1,4 @@
-"""Every way to change a flow. The API and the pages both come here, so each rule is written once."""
+"""Every way to change a flow. The API and the pages both use these functions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from .models import NAME, Flow, Revision, Version
 
 @dataclass(frozen=True)
 class Editor:
-    """Who makes a change, and the revisions of the flow that they make it on, if they said."""
+    """The user who makes a change. If `expected_revisions` is set, the flow must be at one of them."""
 
     user: Any
     through_assistant: bool = False
@@ -26,7 +26,7 @@ class Editor:
 
     @classmethod
     def of(cls, request: HttpRequest, expects: frozenset[str] | None = None) -> "Editor":
-        # Only code in this process can add to the scope, so no caller can claim or hide this.
+        # Only code in this process can add to the ASGI scope, so a client cannot fake or hide the marker.
         return cls(request.user, "assistant" in getattr(request, "scope", {}), expects)
 
     def may(self, *actions: str) -> bool:
@@ -43,7 +43,7 @@ def save(editor: Editor, name: str, document: dict[str, Any], last_read: int | N
         detail = _("A flow's name is 1 to %s lower-case letters, digits, _ and -.")
         raise Invalid(detail % limits.NAME_CHARACTERS)
     document = jobs.completed(document)
-    issues = jobs.check(document, editor.user.pk)  # Before the lock, since it may take seconds.
+    issues = jobs.check(document, editor.user.pk)  # Check before locking, since it may take seconds.
     with _locked(editor, name, create=True) as flow:
         editor.needs("add" if flow.deleted else "change")
         _must_be_current(flow, last_read)
@@ -53,10 +53,11 @@ def save(editor: Editor, name: str, document: dict[str, Any], last_read: int | N
 
 
 def edit(editor: Editor, name: str, old: str, new: str) -> Flow:
-    """A save of the newest version with one piece replaced. It is refused if another save comes first."""
+    """Saves the newest version with `old` replaced by `new`. It is refused if another save comes first."""
     editor.needs("change")
     flow = Flow.objects.named(name)
-    _must_be_expected(editor, flow)  # First, since the change that came between may be why `old` is gone.
+    # Check this first, because someone else's change may be the reason that `old` is missing.
+    _must_be_expected(editor, flow)
     before = flow.numbered(flow.version).document
     document = edits.replaced(before, old, new)
     return save(editor, name, document, flow.version)
@@ -90,7 +91,7 @@ def delete(editor: Editor, name: str) -> Flow:
 
 
 def undo(editor: Editor, name: str, number: int) -> Flow:
-    """Brings back the state before a revision, if all later ones were undone, or there are none."""
+    """Restores the state before revision `number`, provided that every later revision has been undone."""
     editor.needs("change", "delete")
     with _locked(editor, name) as flow:
         if flow.revisions.get(number=flow.revision).in_effect != number:
@@ -107,12 +108,12 @@ def undo(editor: Editor, name: str, number: int) -> Flow:
 
 @contextmanager
 def _locked(editor: Editor, name: str, *, create: bool = False) -> Iterator[Flow]:
-    """The flow, in a transaction that every other change of it waits for."""
+    """Locks the flow in a transaction, so that changes to it happen one at a time."""
     with transaction.atomic():
         if create:
             Flow.objects.bulk_create([Flow(name=name)], ignore_conflicts=True)
         if NAME.fullmatch(name):
-            # A write takes the lock on every database. select_for_update does nothing on SQLite.
+            # Lock the row with an update, because select_for_update does nothing on SQLite.
             Flow.objects.filter(name=name).update(revision=F("revision"))
         flow = Flow.objects.named(name, even_deleted=True)
         _must_be_expected(editor, flow)

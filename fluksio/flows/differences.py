@@ -1,4 +1,4 @@
-"""Differences between documents. They compare an outline, which reads better than JSON."""
+"""Diffs two flow documents. It compares outlines of them, which are easier to read than JSON."""
 
 import difflib
 import json
@@ -12,7 +12,7 @@ Document = Mapping[str, Any]
 
 
 def unified(before: Document | None, after: Document | None) -> str:
-    """A unified diff, "" for equal documents. None stands for no flow."""
+    """Returns a unified diff, which is empty for equal documents. None means that the flow does not exist."""
     old, new = (list(_outline(document)) if document else [] for document in (before, after))
     return "\n".join(difflib.unified_diff(old, new, "before", "after", lineterm=""))
 
@@ -50,7 +50,7 @@ def _logic(node: Document) -> list[str]:
 
 
 def _shown(text: str) -> str:
-    """On one line and with nothing unseen, so that no text can pose as another part of what is approved."""
+    """Escapes line breaks and invisible characters, so that no text can fake a line of an approval's diff."""
     return text if text.isprintable() and text == text.strip() else repr(text)
 
 

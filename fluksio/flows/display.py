@@ -25,7 +25,7 @@ _DIFF_KINDS = {"+": "added", "-": "removed", "@": "gap"}
 
 @dataclass
 class Run:
-    """What is known of a run: nothing, its outputs, or the fault that ended it."""
+    """A run as the page shows it. It is empty until the flow has run, and then has outputs or a fault."""
 
     values: dict[str, Any] = field(default_factory=dict)
     rows: dict[str, int | None] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Run:
 
 
 def steps(version: Version, run: Run) -> list[dict[str, Any]]:
-    """Each node, with its params read where they can be."""
+    """Describes each node for the template. `logic` is None if the node's params are invalid."""
     return [
         {**node, **_facts(node["id"], node["type"], version, run), "logic": _logic(node)}
         for node in version.document["nodes"]
@@ -60,7 +60,7 @@ def diff_lines(unified: str) -> list[tuple[str, str]]:
 
 
 def curl(url: str, body: Mapping[str, Any]) -> str:
-    """A POSIX shell line. The JSON is plain ASCII, so that nothing in it acts on a terminal either."""
+    """Builds a POSIX shell command. Its JSON is plain ASCII, so it carries no terminal control codes."""
     return " \\\n  ".join(
         [
             f"curl {shlex.quote(url)}",

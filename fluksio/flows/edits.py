@@ -1,4 +1,4 @@
-"""A small edit: one piece of a flow's JSON, such as a number or a row, is replaced by another."""
+"""Edits a flow by replacing a short stretch of its JSON, such as a number or a row."""
 
 import json
 import math
@@ -18,7 +18,7 @@ from .schemas import FlowDocument
 
 _CONTEXT_CHARACTERS = 30
 _MOST_SHOWN = 5
-_MOST_LEVELS = 64  # As for any body that the API takes.
+_MOST_LEVELS = 64  # The API's parser has the same limit for request bodies.
 _TOKEN = re.compile(r"\\.|\d+\.\d+|\w+|\S")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -26,11 +26,11 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 class _Place(NamedTuple):
     start: int
     end: int
-    in_text: bool  # Wholly inside one JSON string.
+    in_text: bool  # Whether the match lies wholly inside one JSON string.
 
 
 def replaced(document: dict[str, Any], old: str, new: str) -> dict[str, Any]:
-    """Raises Invalid unless `old` is at exactly one place, and the result is another flow."""
+    """Raises Invalid unless `old` occurs exactly once and the result is a valid, different flow."""
     if max(len(old), len(new)) > limits.DOCUMENT_BYTES:
         raise TooLarge(_("`old` and `new` must be smaller than a whole flow may be."))
     before = _shaped(document)
@@ -41,17 +41,17 @@ def replaced(document: dict[str, Any], old: str, new: str) -> dict[str, Any]:
 
 
 def _shaped(document: object) -> dict[str, Any]:
-    """With its keys in the order in which the API gives them."""
+    """Validates a document, and orders its keys as the API does."""
     return FlowDocument.model_validate(document).model_dump(exclude_none=True)
 
 
 def _spliced(text: str, old: str, new: str) -> str:
-    """Inside a string `new` is text, whatever quotes it holds. Elsewhere it is JSON."""
+    """Replaces `old`. Inside a JSON string, `new` is escaped as text. Elsewhere it is inserted as JSON."""
     as_written = list(islice(_places(text, old), _MOST_SHOWN))
     place = _only(text, as_written or list(islice(_places(text, _escaped(old.strip())), _MOST_SHOWN)))
     if as_written and place.in_text and "\\" in old:
         new = _unescaped(new)  # `old` was copied with JSON's escapes, so `new` has them too.
-    # The spaces around `old` go with it, or those around `new` would double them.
+    # Remove the spaces around `old` too, because `new` brings its own.
     start = len(text[: place.start].rstrip(" ")) if old.startswith(" ") else place.start
     rest = text[place.end :].lstrip(" ") if old.endswith(" ") else text[place.end :]
     return text[:start] + (_escaped(new) if place.in_text else new) + rest
@@ -82,10 +82,10 @@ def _around(text: str, place: _Place) -> str:
 
 
 def _places(text: str, old: str) -> Iterator[_Place]:
-    """Only whole words and numbers count, so 4 is not in 48 or 4.90. Spaces between them may differ."""
+    """Matches whole words and numbers, so 4 is not found in 48 or 4.90. Whitespace is ignored."""
     tokens = list(_TOKEN.finditer(text))
     words, wanted = [_plain(token[0]) for token in tokens], list(map(_plain, _TOKEN.findall(old)))
-    # A search in the joined tokens takes linear time, whatever they are.
+    # Searching the joined tokens as one string takes linear time for any input.
     joined, needle = ("\0" + "\0".join(each) + "\0" for each in (words, wanted))
     found = -1
     while wanted and (found := joined.find(needle, found + 1)) >= 0:
@@ -95,7 +95,7 @@ def _places(text: str, old: str) -> Iterator[_Place]:
 
 
 def _plain(token: str) -> str:
-    """4.90 is 4.9, and 12.0 is 12."""
+    """Drops a decimal's trailing zeros, so that 4.90 matches 4.9 and 12.0 matches 12."""
     return token.rstrip("0").removesuffix(".") if "." in token and token[0].isdigit() else token
 
 
@@ -113,7 +113,7 @@ def _read(text: str) -> dict[str, Any]:
 
 
 def _is_storable(value: object, levels_left: int) -> bool:
-    """The API's parser saw `new` as mere text, so it has not checked the JSON in it."""
+    """Repeats the checks of the API's parser, which saw `new` only as a string and not as JSON."""
     if isinstance(value, dict | list):
         parts = [*value, *value.values()] if isinstance(value, dict) else value
         return levels_left > 0 and all(_is_storable(part, levels_left - 1) for part in parts)
@@ -123,7 +123,7 @@ def _is_storable(value: object, levels_left: int) -> bool:
 
 
 def _without_stale_requires(edited: dict[str, Any], before: dict[str, Any]) -> dict[str, Any]:
-    """A node whose logic changed stops requiring what it no longer reads. The save adds what is new."""
+    """Drops the names that an edited node no longer reads from its `requires`. Saving adds the new ones."""
     earlier = {node["id"]: node["params"] for node in before["nodes"]}
     for node in edited["nodes"]:
         if node["params"] != earlier.get(node["id"]):

@@ -1,4 +1,4 @@
-"""Refusals, each with a sentence that says what to do. The API and the pages both show them."""
+"""The errors that refuse a request about a flow. The API and the pages both show their messages."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

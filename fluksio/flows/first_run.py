@@ -13,10 +13,10 @@ EDITORS = "Flow editors"
 
 
 def set_up(app_config: AppConfig, using: str, apps: Any = installed, **kwargs: object) -> None:
-    """Runs after each `migrate`. Deleted flows keep their rows, so only a new database has none."""
+    """Runs after each `migrate`. Deleted flows keep their rows, so only a new database has no flows."""
     try:
         flows = apps.get_model("flows", "Flow").objects.using(using)
-    except LookupError:  # Migrated to a point before flows.
+    except LookupError:  # The database was migrated to a point before flows existed.
         return
     with transaction.atomic(using):
         if flows.exists():

@@ -39,7 +39,7 @@ class _Json(forms.CharField):
             return None
         try:
             parsed = json.loads(text)
-            values.as_json(parsed).encode()  # An escape in the JSON can make half a character.
+            values.as_json(parsed).encode()  # A JSON escape can make a lone surrogate, which fails here.
         except (ValueError, RecursionError):
             raise forms.ValidationError(_('Write this as JSON, such as [1, 2] or {"size": "M"}.')) from None
         _check(parsed, self.type_name)
@@ -79,7 +79,7 @@ class RunForm(forms.Form):
         return [(self[declared["name"]], declared) for declared in self.inputs]
 
     def input_values(self) -> dict[str, Any]:
-        """What was entered, or else each input's default or a sample of its type."""
+        """Returns the entered values. A missing one falls back to its default, or to a sample of its type."""
         entered = self.cleaned_data if self.is_valid() else {}
         fallbacks = {each["name"]: each.get("default", _SAMPLES[each["type"]]) for each in self.inputs}
         return fallbacks | {name: value for name, value in entered.items() if value is not None}

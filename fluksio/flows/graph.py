@@ -15,7 +15,7 @@ _LABEL_COLUMNS = 15
 
 @dataclass(eq=False)
 class Box:
-    """An input or a node. With no `kind`, the lane in which an edge crosses a column."""
+    """An input or a node. A box without a `kind` is a lane: the gap where an edge crosses a column."""
 
     name: str
     kind: str = ""
@@ -39,17 +39,17 @@ class Graph:
     columns: int
     boxes: list[Box]
     arrows: list[str]
-    """SVG paths that end at a box."""
+    """The SVG paths that end at a box, and so get an arrowhead."""
     lanes: list[str]
-    """SVG paths that lead on to another."""
+    """The SVG paths that cross a column and continue in another path."""
 
 
 def lay_out(document: Mapping[str, Any]) -> Graph:
-    """Also draws a draft with issues: unknown names are left out, and a cycle's edge loops back."""
+    """Also handles a draft with issues: it leaves out unknown names, and draws a cycle as a loop."""
     columns = _columns(document)
     height = max(map(_height, columns), default=0)
     for index, column in enumerate(columns):
-        # Beside what it comes from, a box's edges cross fewer others.
+        # Put each box level with its sources, so that fewer edges cross.
         column.sort(key=lambda box: fmean([source.middle for source in box.sources] or [height]))
         y = _MARGIN + (height - _height(column)) // 2
         for box in column:
@@ -67,7 +67,7 @@ def lay_out(document: Mapping[str, Any]) -> Graph:
 
 
 def fitted(text: str) -> str:
-    """As much of a label as fits a box."""
+    """Shortens a label to fit a box."""
     used = 0
     for index, character in enumerate(text):
         used += 2 if unicodedata.east_asian_width(character) in "WF" else 1
@@ -88,7 +88,7 @@ def _columns(document: Mapping[str, Any]) -> list[list[Box]]:
         columns[depth[name]].append(box)
     for name, box in boxes.items():
         readers = [other for other, needed in requires.items() if name in needed]
-        # All edges from one box share its lanes, which keeps the picture calm and its size bounded.
+        # All edges from one box share its lanes, which keeps the picture tidy and its size bounded.
         lanes = [
             box,
             *(Box(name) for _ in range(depth[name] + 1, max(map(depth.__getitem__, readers), default=0))),
@@ -106,7 +106,7 @@ def _depths(names: Sequence[str], requires: Mapping[str, list[str]]) -> dict[str
 
     def of(name: str) -> int:
         if name not in depth:
-            depth[name] = 0  # What a cycle finds when it comes round.
+            depth[name] = 0  # This placeholder ends the recursion in a cycle.
             depth[name] = max((of(needed) + 1 for needed in requires.get(name, ())), default=0)
         return depth[name]
 
@@ -119,7 +119,7 @@ def _height(column: list[Box]) -> int:
 
 def _curve(source: Box, target: Box) -> str:
     start, pull = source.x + WIDTH, _COLUMN_GAP // 2
-    if target.x <= source.x:  # A cycle: round the top of the boxes, which would hide a straight edge.
+    if target.x <= source.x:  # Route a cycle's edge above the boxes, which would hide a straight one.
         above = min(source.y, target.y) - _MARGIN // 2 - 2
         return f"M{start} {source.middle}h6V{above}H{target.x - 7}V{target.middle}h7"
     return (

@@ -1,4 +1,4 @@
-"""Checks and runs documents in the engine's workers, within the limits on size."""
+"""Checks and runs documents in the flow workers, after enforcing the limits on size."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from .models import Flow, Version
 
 
 def completed(document: dict[str, Any]) -> dict[str, Any]:
-    """The document, with each node requiring at least the inputs and nodes that it reads."""
+    """Returns the document with the names that each node reads added to its `requires`."""
     _limit_document(document)
     known = {each["name"] for each in document["inputs"]} | {node["id"] for node in document["nodes"]}
 
@@ -20,7 +20,7 @@ def completed(document: dict[str, Any]) -> dict[str, Any]:
         return [*node["requires"], *lacking][: limits.REQUIRES]
 
     whole = document | {"nodes": [node | {"requires": requires(node)} for node in document["nodes"]]}
-    _limit_document(whole)  # Or what is read back could not be saved again.
+    _limit_document(whole)  # Check again, or a flow could be stored that is too large to save back.
     return whole
 
 
@@ -32,7 +32,7 @@ def _limit_document(document: dict[str, Any]) -> None:
 
 
 def check(document: dict[str, Any], user_id: object) -> list[dict[str, str]]:
-    """The document's issues."""
+    """Returns the document's issues."""
     try:
         issues: list[dict[str, str]] = _do({"document": document}, user_id)["issues"]
     except pool.Overrun as overrun:
@@ -50,7 +50,7 @@ def version_to_run(flow: Flow, number: int | None) -> Version:
 
 
 def run(version: Version, inputs: dict[str, Any], user_id: object) -> dict[str, Any]:
-    """The version's `outputs` and `trace`."""
+    """Returns the run's `outputs` and `trace`."""
     must_be_sound(version)
     _limit_size(inputs, limits.INPUT_BYTES, _("A run's inputs may take up %s KiB as JSON."))
     try:
@@ -75,7 +75,7 @@ def _limit_size(value: object, most: int, detail: str) -> None:
 
 
 def _do(job: dict[str, Any], user_id: object) -> dict[str, Any]:
-    # Requests that wait behind slow flows would otherwise use up the database's connections.
+    # Release the database connection, or requests that wait behind slow flows would use up the pool.
     if not connection.in_atomic_block:
         connection.close()
     try:

@@ -1,4 +1,4 @@
-"""A flow, its immutable versions, and the numbered states that it went through. `changes` writes them."""
+"""A flow, its immutable versions, and a revision for each change. `changes` writes all three."""
 
 import re
 from typing import Any, Self
@@ -87,7 +87,7 @@ def missing(name: str) -> NotFound:
 
 class VersionQuerySet(models.QuerySet["Version"]):
     def outlines(self) -> Self:
-        """Without the documents, which lists do not need."""
+        """Leaves out the documents, which lists do not need."""
         return self.select_related("flow", "author").defer("document")
 
     def newest_of_each_flow(self, *, deleted: bool = False) -> Self:
@@ -101,7 +101,7 @@ class Version(Authored):
     document = models.JSONField()
     issues = models.JSONField(default=list)
     restored_from = models.PositiveIntegerField(null=True)
-    # Copied from the document, for lists.
+    # These two are copied from the document, so that lists need not load it.
     title = models.TextField()
     description = models.TextField(default="")
 
@@ -128,7 +128,8 @@ class Revision(State, Authored):
     flow = models.ForeignKey(Flow, models.CASCADE, related_name="revisions")
     number = models.PositiveIntegerField()
     action = models.CharField(max_length=10, choices=Action)
-    # The revision that can be undone next: this one, or after an undo the one whose state came back.
+    # The number of the revision that can be undone next. It is this revision's own number, except after an
+    # undo, when it is that of the revision whose state came back.
     in_effect = models.PositiveIntegerField()
 
     class Meta:
@@ -139,6 +140,6 @@ class Revision(State, Authored):
         return f"{self.flow} r{self.number}"
 
     def previous(self) -> "Revision":
-        """The state before this change. Before the first there was no flow."""
+        """Returns the state before this change. Before the first revision, the flow counts as deleted."""
         earlier = self.flow.revisions.filter(number=self.number - 1).first()
         return earlier or Revision(flow=self.flow, number=0, in_effect=0)

@@ -1,4 +1,4 @@
-"""What the API takes and gives. A model reads the descriptions of what it takes, so they are short."""
+"""The API's request and response bodies. Models read the requests' descriptions, so those are short."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -22,7 +22,7 @@ def _not_boolean(value: object) -> object:
 
 Chosen = Annotated[int, BeforeValidator(_not_boolean)]
 
-# These only describe. A draft with an unknown type or other params is saved, and told so in `issues`.
+# These schemas are not enforced. A draft with an unknown type or wrong params is saved, with `issues`.
 InputType = Annotated[Name, WithJsonSchema({"type": "string", "description": " | ".join(values.TYPES)})]
 NodeType = Annotated[Name, WithJsonSchema({"type": "string", "description": " | ".join(nodes.TYPES)})]
 _ROW = {
@@ -73,7 +73,7 @@ class FlowToSave(FlowDocument):
         return self.model_dump(exclude={"version"}, exclude_none=True)
 
 
-# Held to a string where it wants a number, a constrained model writes ":12".
+# Allow numbers, because a model that is constrained to a string writes ":12" when it means 12.
 Piece = Annotated[str | StrictInt | StrictFloat, WithJsonSchema({"type": ["string", "number"]})]
 
 

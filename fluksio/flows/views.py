@@ -23,7 +23,7 @@ FLOWS_A_PAGE, VERSIONS_A_PAGE = 48, 10
 
 
 def _page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """For signed-in users, with refusals shown as a page."""
+    """Requires sign-in, and shows a FlowError as a page."""
 
     @login_required
     @wraps(view)
@@ -115,14 +115,14 @@ def delete(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def _about(flow: Flow, version: Version | None = None) -> str:
-    """What the assistant is told is open. Not the title: someone else may have put instructions in it."""
+    """Names the open page for the model. It avoids the title, in which another user could hide instructions."""
     if version and version.number != flow.version:
         return _("Version %(number)s of the flow “%(name)s”") % {"name": flow.name, "number": version.number}
     return _("The flow “%s”") % flow.name
 
 
 def _editor(request: HttpRequest) -> Editor:
-    """A button acts on the flow as its page showed it, or not at all."""
+    """Expects the revision that the page showed, so that a button cannot act on a flow that has changed."""
     return Editor.of(request, frozenset(request.POST.getlist("revision")) or None)
 
 

@@ -1,4 +1,4 @@
-"""Child processes that give way to this one, and end when it does."""
+"""Starts child processes that run at a lower priority than the site and end when it does."""
 
 import subprocess
 import sys
@@ -20,7 +20,7 @@ def tethered(
     cwd: Path,
     env: Mapping[str, str] | None = None,
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    # In a group of its own, Ctrl-C misses the child, so that running turns can still finish.
+    # The child gets its own process group, so that Ctrl-C misses it and running turns can finish.
     child = subprocess.Popen(
         [sys.executable, "-I", "-S", str(_TETHER), *command],
         stdin=subprocess.PIPE,

@@ -1,4 +1,4 @@
-"""Why the embedded model cannot run, in a sentence for the person who started the site."""
+"""The embedded model's errors. Their messages are shown to the person who started the site."""
 
 
 class LocalModelError(Exception):
@@ -10,7 +10,7 @@ class CannotFetch(LocalModelError):
 
 
 class NotOnHub(LocalModelError):
-    """The hub lacks this or withholds it, so another repository may serve where waiting would not."""
+    """The hub lacks the file or denies access. A retry will not help, but another repository may."""
 
 
 class Unconvertible(LocalModelError):

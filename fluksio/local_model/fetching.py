@@ -1,4 +1,4 @@
-"""Downloads and conversions, made by a child process so that the server never loads their libraries."""
+"""Runs downloads and conversions in a child process, so that the server never loads their libraries."""
 
 import json
 import queue

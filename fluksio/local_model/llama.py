@@ -1,6 +1,6 @@
-"""llama.cpp's server, from the xllamacpp wheel: `python llama.py [OPTIONS_AS_JSON]`.
+"""Runs llama.cpp's server from the xllamacpp wheel: `python llama.py [OPTIONS_AS_JSON]`.
 
-With no options it only shows that llama.cpp can run here. This file runs alone, outside the package.
+Without options it only checks that llama.cpp can run here. It is a script, and imports nothing of the site.
 """
 
 import json
@@ -36,9 +36,9 @@ def _parameters(xllamacpp: Any, options: dict[str, Any]) -> Any:
     params.ui = params.endpoint_slots = False
     params.offline = True
     params.n_ctx, params.n_parallel = options["context_tokens"], 1
-    params.cache_ram_mib = 512  # Of earlier prompts; it would keep up to 8 GiB.
+    params.cache_ram_mib = 512  # Limit the prompt cache, which would otherwise grow to 8 GiB.
     params.use_jinja, params.chat_template = True, options["template"]
-    # On a CPU, thinking puts minutes before the first word.
+    # Thinking is off, because on a CPU it delays the first word by minutes.
     params.enable_reasoning, params.default_template_kwargs = 0, {"enable_thinking": "false"}
     if not options["parses_thinking"]:
         params.reasoning_format = xllamacpp.common_reasoning_format.COMMON_REASONING_FORMAT_NONE
@@ -51,7 +51,7 @@ def main(arguments: list[str]) -> None:
     xllamacpp = _load()
     if arguments:
         params = _parameters(xllamacpp, json.loads(arguments[0]))
-        _server = xllamacpp.Server(params)  # It serves on its own threads for as long as it is held.
+        _server = xllamacpp.Server(params)  # The server runs on its own threads while it is referenced.
         threading.Event().wait()
 
 

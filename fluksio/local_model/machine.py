@@ -1,4 +1,4 @@
-"""How many cores and how much memory this process may use, which in a container is not all there is."""
+"""The cores and memory that this process may use, with a container's limits taken into account."""
 
 import ctypes
 import math
@@ -37,10 +37,10 @@ def _installed_memory() -> int:
 
 
 def _control_groups(controller: str) -> Iterator[Path]:
-    """The folders of this process's group and of those above it, whose limits hold too."""
+    """Yields the folders of this process's cgroup and of its parents, whose limits also apply."""
     for line in _read(_MEMBERSHIP).splitlines():
         _, controllers, path = line.split(":", 2)
-        # Version 2 names no controller, and version 1 has a tree for each.
+        # A cgroup v2 line names no controller. In v1, each controller has its own tree.
         if not controllers or controller in controllers.split(","):
             group = PurePosixPath(path.lstrip("/"))
             yield from (_GROUPS / controllers / each for each in (group, *group.parents))

@@ -1,4 +1,4 @@
-"""One run of llama.cpp's server, on loopback and behind a key of its own."""
+"""Starts llama.cpp's server on loopback, protected by a new random API key."""
 
 import json
 import os
@@ -23,7 +23,8 @@ from fluksio.local_model.sources import Source, Store
 _LOAD_SECONDS = 600
 _COMMAND = (sys.executable, "-P", str(Path(__file__).with_name("llama.py")))
 _SMOLLM3_TEMPLATE = Path(__file__).with_name("smollm3.jinja")
-# Only what Python needs: the site's environment holds secrets, and LLAMA_* there could open the server up.
+# Pass on only what Python needs. The site's environment holds secrets, and its LLAMA_* variables could expose
+# the server.
 _INHERITED = (
     *("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE"),
     *("TEMP", "TMP", "SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
@@ -39,7 +40,7 @@ class ModelServer:
 
 
 def check_runtime(store: Store, pause: Callable[[], None]) -> None:
-    """A model is not worth downloading where llama.cpp cannot run."""
+    """Raises if llama.cpp cannot run on this machine, so that no model is downloaded in vain."""
     with _llama(store) as process:
         while process.poll() is None:
             pause()
@@ -49,7 +50,7 @@ def check_runtime(store: Store, pause: Callable[[], None]) -> None:
 
 @contextmanager
 def serving(store: Store, model: Source, pause: Callable[[], None]) -> Iterator[ModelServer]:
-    """Yields once the model answers. `pause` is called between looks, and may raise to give up."""
+    """Yields once the model answers. `pause` is called between polls, and may raise to give up."""
     port, key = _free_port(), secrets.token_urlsafe(32)
     with _llama(store, json.dumps(_options(store, model, port)), key=key) as process:
         address = f"http://127.0.0.1:{port}"
@@ -85,7 +86,7 @@ def _check_loading(process: "subprocess.Popen[bytes]", model: Source, log: Path,
 def _llama(store: Store, *arguments: str, key: str = "") -> Iterator["subprocess.Popen[bytes]"]:
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     env["LLAMA_API_KEY"] = key  # Other users can read a command line, but not an environment.
-    # Threads that spin for long while they wait crawl on a busy machine. A short spin saves most wake-ups.
+    # Long spin-waits make OpenMP very slow on a busy machine. A short spin still avoids most wake-ups.
     env |= {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "3000"}
     with (
         store.log.open("wb") as log,
@@ -104,10 +105,10 @@ def _options(store: Store, model: Source, port: int) -> dict[str, object]:
         "name": model.name,
         "port": port,
         "context_tokens": model.context_tokens,
-        # llama.cpp's own count (-1) ignores a container's share of the cores, and then crawls.
+        # llama.cpp's default (-1) ignores a container's CPU limit and starts too many threads.
         "threads": machine.core_limit() or -1,
         "template": _SMOLLM3_TEMPLATE.read_text(encoding="utf-8") if architecture == b"smollm3" else "",
-        # Where llama.cpp looks for thinking, it lets Granite think ahead of a constrained answer.
+        # If llama.cpp parses thinking, it lets Granite think before a constrained answer.
         "parses_thinking": architecture != b"granite",
     }
 

@@ -12,7 +12,8 @@ from fluksio.local_model.errors import LocalModelError
 DEFAULT_REPO = "HuggingFaceTB/SmolLM3-3B"
 SMALL_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EARLIER_DEFAULT_REPO = "Qwen/Qwen3-1.7B-GGUF"
-# The models that can be the default, each with the GGUF of its makers or of llama.cpp's.
+# The models that can be the default, each with a repository in which its authors or llama.cpp's publish a
+# GGUF.
 READY_MADE = {
     "HuggingFaceTB/SmolLM3-3B": "ggml-org/SmolLM3-3B-GGUF",
     "ibm-granite/granite-3.3-2b-instruct": "ibm-granite/granite-3.3-2b-instruct-GGUF",
@@ -61,10 +62,10 @@ Source = HubModel | FileModel
 
 
 def candidates(setting: str, store: "Store") -> list[Source]:
-    """The models to try, in order. One that the site named has no stand-in."""
+    """Returns the models to try, in order. A model named in AI_LOCAL_MODEL has no fallback."""
     setting = setting.strip()
     if not setting:
-        earlier = HubModel(EARLIER_DEFAULT_REPO)  # Whoever has it is spared a new download.
+        earlier = HubModel(EARLIER_DEFAULT_REPO)  # Keep using an earlier release's default if it is on disk.
         return [earlier if store.weights(earlier) else HubModel(DEFAULT_REPO), HubModel(SMALL_REPO)]
     path = os.path.expanduser(setting)  # noqa: PTH111  # Path's methods raise on some strings.
     if os.path.isfile(path):  # noqa: PTH113
@@ -87,7 +88,7 @@ def _file_model(path: Path) -> FileModel:
 
 @dataclass(frozen=True)
 class Store:
-    """The folder of downloads. A model counts as there only once its marker is, which is written last."""
+    """The folder of downloads. A model counts as present once its marker file `complete` is written."""
 
     root: Path
 

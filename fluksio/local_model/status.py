@@ -1,4 +1,4 @@
-"""Tells the chat page and the terminal how far the embedded model is."""
+"""Reports the embedded model's progress to the chat page and the terminal."""
 
 import sys
 from typing import Literal
@@ -15,7 +15,7 @@ def report(state: State, detail: str, done_bytes: int = 0, total_bytes: int = 0,
     """The page shows only the latest report, so `preface` repeats what the terminal was told before."""
     global _last_said
     embedded.report(state, preface + detail, done_bytes, total_bytes)
-    # The terminal is shared with the server's log, so a download gets one line for each tenth, and no bar.
+    # The server logs to the same terminal, so print a line for each tenth instead of a progress bar.
     milestone = preface + detail, 10 * done_bytes // max(total_bytes, 1)
     if milestone != _last_said:
         _last_said = milestone

@@ -1,4 +1,4 @@
-"""The thread that takes the embedded model from download to answers, and away again."""
+"""The background thread that downloads, starts, restarts and stops the embedded model."""
 
 import logging
 import textwrap
@@ -28,9 +28,9 @@ _Result = TypeVar("_Result")
 _PAUSE_SECONDS = 0.1
 _LOOK_SECONDS = 2.0
 _LAST_ANSWERS_SECONDS = 120
-_STARTS = 3  # In a row; a run of _STEADY_SECONDS begins the count again.
+_STARTS = 3  # Give up after this many crashes in a row. A run of _STEADY_SECONDS resets the count.
 _STEADY_SECONDS = 600
-# Left alone, a small model may repeat itself until its context is full.
+# Without a cap, a small model may repeat itself until its context is full.
 _ANSWER_TOKENS = 1_024
 _SMALL_ANSWER_TOKENS = 512
 _NOTICE_LENGTH = 500
@@ -41,6 +41,8 @@ _OTHER_WAY = (
 
 
 class _Stopped(Exception):
+    """The site is shutting down."""
+
     pass
 
 
@@ -58,7 +60,7 @@ class EmbeddedModel:
         self._next_look = 0.0
 
     def start(self) -> None:
-        """Returns at once. The chat page and the terminal tell what happens next."""
+        """Returns at once. Progress appears on the chat page and in the terminal."""
         if self._thread is None:
             self._stopping.clear()
             self._thread = threading.Thread(target=self._run, name="ai-local", daemon=True)
@@ -71,7 +73,7 @@ class EmbeddedModel:
             self._thread = None
 
     def forget(self) -> None:
-        """Withdraws the provider that a killed run left behind, without waiting for it to lapse."""
+        """Removes the provider that a killed process left behind, without waiting for its lease to end."""
         if self._store.lock.exists():
             with _claim(self._store) as claimed:
                 if claimed:
@@ -93,7 +95,7 @@ class EmbeddedModel:
             connections.close_all()
 
     def _take_charge(self) -> None:
-        """Processes that share a data folder share one model; the others stand by to take it over."""
+        """Of the processes that share a data folder, one runs the model. The others wait for its lock."""
         self._store.root.mkdir(parents=True, exist_ok=True)
         while True:
             with _claim(self._store) as claimed:
@@ -111,7 +113,7 @@ class EmbeddedModel:
             status.say("Not needed, since another provider is configured.")
 
     def _try_each_model(self) -> str:
-        """Returns only when none will run, with the reasons."""
+        """Returns only if no model will run. The result says why."""
         try:
             models = candidates(str(conf.current().local_model), self._store)
             check_runtime(self._store, self._pause)
@@ -176,7 +178,7 @@ class EmbeddedModel:
             self._pause()
 
     def _pause(self) -> None:
-        """A short wait, which raises once the model is no longer wanted."""
+        """Waits briefly. Raises if the site is stopping or another provider has been configured."""
         self._sleep(_PAUSE_SECONDS)
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + _LOOK_SECONDS
@@ -190,7 +192,7 @@ class EmbeddedModel:
 
 @sensitive_variables()
 def _offer(model: Source, server: ModelServer, setback: str) -> bool:
-    """`setback` says why this model stands in for another, if it does."""
+    """Registers the server as the provider, or renews its lease. Returns True if the provider is new."""
     return embedded.offer(
         model.name,
         api_base=server.api_base,
@@ -214,7 +216,7 @@ def _warm_up() -> None:
     """Runs once for each start of the model's server, on a thread that nothing waits for."""
     try:
         embedded.warm_up()
-    except Exception as error:  # The first question will meet the same fault, and tell its user.
+    except Exception as error:  # The first question will meet the same error and show it to the user.
         logger.info("The embedded model did not read its prompt ahead: %s", type(error).__name__)
     finally:
         connections.close_all()
@@ -226,13 +228,13 @@ def _preface(setback: str) -> str:
 
 @contextmanager
 def _claim(store: Store) -> Iterator[bool]:
-    """The system frees this lock when its process ends, however that happens."""
+    """Yields whether the lock was free. The system releases it even if this process is killed."""
     with store.lock.open("ab") as file:
         yield locks.lock(file, locks.LOCK_EX | locks.LOCK_NB)
 
 
 def _despite_outage(work: Callable[[], _Result]) -> _Result | None:
-    """None when the database is away. Whatever was missed is tried again at the next look."""
+    """Returns None if the database is down. Callers repeat the work at their next check."""
     with suppress(OperationalError, InterfaceError):
         return work()
     connections.close_all()

@@ -1,7 +1,7 @@
-"""Run a program for as long as standard input stays open: `python tether.py PROGRAM ARGUMENT...`.
+"""Runs a program until standard input closes: `python child_wrapper.py PROGRAM ARGUMENT...`.
 
-The system closes that pipe when the site's process ends, however it ends, so the program cannot
-outlive even `kill -9`. This file runs alone, with only the standard library.
+The system closes that pipe when the site's process ends, so the program cannot outlive the site, even after
+`kill -9`. This file is a script that uses only the standard library.
 """
 
 import ctypes
@@ -21,7 +21,7 @@ _asked_to_end = threading.Event()
 
 
 def _die_with_parent() -> None:
-    """Linux can also end the program when this process is the one that is killed."""
+    """Asks Linux to kill the program if this wrapper is killed."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
@@ -44,7 +44,7 @@ def main(command: list[str]) -> int:
         return 127
     threading.Thread(target=_kill_when_input_closes, args=[program], daemon=True).start()
     if (status := program.wait()) < 0 and not _asked_to_end.is_set():
-        # A program that a signal ends cannot say why.
+        # A program that was killed by a signal has logged no reason, so log one for it.
         print(f"error: {_CAUSES.get(-status) or signal.strsignal(-status)}", file=sys.stderr)
     return status
 

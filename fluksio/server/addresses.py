@@ -12,7 +12,7 @@ def _in_url(host: str) -> str:
 
 
 def allow(host: str) -> None:
-    """Naming one address to listen on is saying that the site goes by it."""
+    """Adds the address that the site listens on to ALLOWED_HOSTS, unless it is a wildcard."""
     if host not in EVERY_INTERFACE and _in_url(host) not in settings.ALLOWED_HOSTS:
         settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, _in_url(host)]
 

@@ -1,4 +1,4 @@
-"""Daphne, in this process, on uvloop where there is one."""
+"""Runs Daphne in this process, on uvloop if that is installed."""
 
 import asyncio
 import logging
@@ -10,7 +10,7 @@ from fluksio.server import health
 from fluksio.server.types import Application
 
 access_log = logging.getLogger("fluksio.access")
-# Logged only when they fail. The chat asks for the last every second while the embedded model is fetched.
+# These paths are logged only when they fail. The chat polls the setup route while a model downloads.
 _ROUTINE = (health.PATH, "/static/", "/api/v1/ai/setup")
 
 
@@ -22,7 +22,7 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
     from fluksio.server.requests import LimitedFactory
 
     server = Server(application, endpoints=["bound"], signal_handlers=False, action_logger=_log_access)
-    server.endpoints = []  # It insists on one, but our socket is bound already.
+    server.endpoints = []  # Daphne requires an endpoint, but the socket is already bound.
 
     async def serve() -> None:
         try:
@@ -30,7 +30,7 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
             port.socket.setblocking(False)
             await lifetime()
         finally:
-            # Daphne's clean-up trips over a connection whose application has ended, and skips the rest.
+            # Daphne's clean-up raises on a connection with no application instance, and skips the others.
             for details in server.connections.values():
                 details.setdefault("application_instance", serving)
             reactor.callWhenRunning(reactor.callLater, 0, server.stop)
@@ -41,7 +41,7 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
 
 
 def _install_reactor() -> tuple[asyncio.AbstractEventLoop, Any]:
-    """Must come before `daphne.server` is imported, which otherwise installs one on asyncio's own loop."""
+    """Call this before importing `daphne.server`, which would install a reactor on asyncio's own loop."""
     from twisted.internet.main import installReactor
 
     from fluksio.server.reactor import EagerReactor

@@ -1,4 +1,4 @@
-"""`/healthz`, answered ahead of Django: a load balancer asks by address, over plain HTTP."""
+"""Answers `/healthz` before Django, which would refuse a load balancer's plain HTTP request to an IP."""
 
 import threading
 

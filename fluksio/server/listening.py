@@ -1,4 +1,4 @@
-"""The listening socket, and room for thousands of connections."""
+"""Opens the listening socket, and raises the limit on open files."""
 
 import contextlib
 import errno
@@ -12,17 +12,17 @@ OPEN_FILES = 65_536
 
 
 def bind(host: str, port: int) -> socket.socket:
-    """Listens before anything slow or lasting is done, so that a taken port is the first thing said."""
+    """`serve` calls this first, so that a port in use is reported before anything is migrated."""
     if not 0 <= port <= 65_535:
         raise CommandError(f"There is no port {port}. Choose one from 1 to 65535.")
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
-        family, *_, address = min(found, key=lambda entry: entry[0])  # IPv4, where a name has both.
+        family, *_, address = min(found, key=lambda entry: entry[0])  # Prefer IPv4 if the name has both.
         both = host == "::" and socket.has_dualstack_ipv6()
         listener = socket.create_server(address, family=family, backlog=BACKLOG, dualstack_ipv6=both)
     except (OSError, UnicodeError) as error:
         raise CommandError(_explain(error, host, port)) from None
-    # Accepted connections inherit it. Otherwise a piece of an answer can wait 40 ms for the last one's ACK.
+    # Accepted connections inherit this option. Without it, a piece can wait 40 ms for the previous one's ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

@@ -34,11 +34,12 @@ def _sqlite_lock() -> contextlib.AbstractContextManager[None]:
 def _postgres_lock() -> Iterator[None]:
     import psycopg
 
-    # Outside the pool, which would hide why connecting failed. Closing it frees the lock.
+    # Connect outside the pool, which would hide why connecting failed. Disconnecting releases the lock.
     with connection.wrap_database_errors:
         holder = psycopg.connect(**connection.get_connection_params(), autocommit=True)
     with holder:
-        # A waiting statement would hold a snapshot, for which CREATE INDEX CONCURRENTLY waits in turn.
+        # Poll for the lock. A blocked statement would hold a snapshot, and deadlock with another process's
+        # CREATE INDEX CONCURRENTLY.
         while holder.execute("SELECT pg_try_advisory_lock(%s)", [ADVISORY_LOCK]).fetchone() != (True,):
             time.sleep(0.1)
         yield

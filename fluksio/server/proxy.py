@@ -1,7 +1,7 @@
-"""Takes the client's address and scheme from the proxy in front.
+"""Takes the client's address and scheme from the reverse proxy's headers.
 
-Daphne can too, but it believes the first address in X-Forwarded-For, which the client wrote,
-and it tells websockets no scheme.
+Daphne can do this too, but it trusts the first address in X-Forwarded-For, which the client can forge, and it
+sets no scheme for websockets.
 """
 
 import ipaddress

@@ -1,6 +1,6 @@
-"""Daphne's HTTP requests, with a limit on the body. Import this only once the reactor is installed.
+"""Limits the size of request bodies in Daphne. Import this module only after the reactor is installed.
 
-Daphne takes in a whole body before the site sees the request, so Django's own limit comes too late.
+Daphne reads a whole body before the site sees the request, so Django's own limit comes too late.
 """
 
 import json
@@ -17,7 +17,7 @@ class LimitedRequest(WebRequest):  # type: ignore[misc]
         super().__init__(*args, **{**kwargs, "parsePOSTFormSubmission": False})  # Django parses forms.
 
     def handleContentChunk(self, data: bytes) -> None:
-        # The rest is read and dropped: hanging up would leave the client with a reset, not the reason.
+        # Read and drop the excess. Hanging up would give the client a connection reset instead of the 413.
         self.received += len(data)
         if self.received <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
             super().handleContentChunk(data)

@@ -1,4 +1,4 @@
-"""Static files with no `collectstatic`: found in the apps, compressed when first asked for, cached for good.
+"""Serves static files without `collectstatic`, compressed on first use and cached by browsers for good.
 
 The version is a folder in the address, `/static/VERSION/ai/chat.js`, so the relative imports of ES modules
 and stylesheets carry it too, and no file needs rewriting.
@@ -63,7 +63,7 @@ class StaticFiles:
         parts = _VERSIONED.fullmatch(path)
         if parts is None or parts["name"] not in _sources():
             return None
-        # Another version is still served, for a page from before an upgrade, but is not kept under that name.
+        # A page from before an upgrade asks for another version. Serve it, but make the browser revalidate.
         key = parts["name"], parts["version"] == version()
         if settings.DEBUG or key not in self._files:
             self._files[key] = await asyncio.to_thread(self._prepare, *key)
@@ -75,7 +75,7 @@ class StaticFiles:
 
 
 def _compressed_copy(source: Path) -> Path:
-    """servestatic looks for NAME.gz beside NAME, and the package's own folder may be read-only."""
+    """Copies a file to DATA_DIR, as servestatic needs NAME.gz beside NAME and a package may be read-only."""
     content = source.read_bytes()
     copy = Path(settings.DATA_DIR, "static", hashlib.sha256(content).hexdigest()[:24] + source.suffix)
     if not copy.exists():
@@ -91,5 +91,5 @@ def _write_whole(path: Path, content: bytes) -> None:
     draft.write_bytes(content)
     try:
         draft.replace(path)
-    except PermissionError:  # Windows, when another process wrote the same file and is sending it.
+    except PermissionError:  # Windows raises this if another process wrote the same file and is sending it.
         draft.unlink()

@@ -1,4 +1,4 @@
-"""ASGI's shapes, loosely enough for Django, Channels and servestatic to fit."""
+"""ASGI's types, loose enough for Django, Channels and servestatic to fit."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any

@@ -6,7 +6,7 @@ window.SwaggerUIBundle({
   url: main.dataset.document,
   deepLinking: true,
   validatorUrl: null,
-  // "Try it out" then works for someone who is signed in to the site, with no token.
+  // This lets a signed-in user use "Try it out" without a token.
   requestInterceptor(request) {
     request.headers["X-CSRFToken"] = main.dataset.csrf;
     return request;

@@ -1,4 +1,4 @@
-// The flow pages work without this. It runs a flow in place, and follows what the assistant changes.
+// Runs a flow without a reload, and shows the assistant's changes. The flow pages also work without this script.
 const page = document.getElementById("flow-page");
 let lastRequest = 0;
 
@@ -30,7 +30,7 @@ function showRun(fresh) {
 }
 
 function showPage(fresh) {
-  // What was typed into the form stays, where its input still exists.
+  // Keep what the user typed, for the inputs that still exist.
   for (const field of page.querySelectorAll("[data-run] [id]:is(input, textarea)")) {
     const twin = byId(fresh, field.id);
     const edited = field.value !== field.defaultValue || field.checked !== field.defaultChecked;

@@ -30,7 +30,7 @@ def _percentage(text: str) -> float:
         number = float(text.removesuffix("%"))
     except ValueError:
         number = math.nan
-    if not (number == 0 or 1 <= number <= 100):  # 0.7 is more likely a share than a percentage.
+    if not (number == 0 or 1 <= number <= 100):  # Refuse 0.7, which probably means 70%.
         raise ArgumentTypeError("give a percentage from 1 to 100, such as 70")
     return number
 
@@ -53,10 +53,12 @@ class Command(BaseCommand):
             logger = logging.getLogger("ai")
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.WARNING)  # A line for each turn would bury the rest.
-            with suppress(ValueError):  # Only the main thread may. The copies must go, however it is stopped.
+            # Treat SIGTERM as Ctrl-C, so that the database copies are removed. Setting a handler raises
+            # ValueError outside the main thread.
+            with suppress(ValueError):
                 usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
                 stack.callback(signal.signal, signal.SIGTERM, usual)
-            stack.callback(self._report, results, options["json"])  # Also of a run that is cut short.
+            stack.callback(self._report, results, options["json"])  # An interrupted run is reported too.
             try:
                 self._run(options, results)
             except AssistantError as refusal:
@@ -108,7 +110,7 @@ def _models(named: list[str]) -> list[str]:
 
 
 def _try_setups(chosen: list[tasks.Task], user: User) -> None:
-    """Now, so that one that fails does not end a long run halfway."""
+    """Tries every task's setup first, so that a broken one cannot end a long run halfway."""
     for task in chosen:
         if task.setup:
             with copy_for_one_task():
@@ -121,7 +123,7 @@ def _check_writable(name: str, task_file: str) -> None:
             raise Invalid("--json names the file of tasks. Choose another.")
         is_new = not Path(name).exists()
         Path(name).open("a").close()
-        if is_new:  # A run that is refused leaves no empty file for a script to trip over.
+        if is_new:  # Leave no empty file behind if the run is refused later.
             Path(name).resolve().unlink()
     except OSError as error:
         raise Invalid(f"Cannot write {name}: {error.strerror}.") from None

@@ -19,7 +19,7 @@ class Command(BaseCommand):
             if (key := provider.api_key) is None:
                 unreadable.append(provider.name)
                 continue
-            # A key that a superuser saves at this moment is newer than the one read here.
+            # Skip the row if a superuser has saved a new key since it was read.
             unchanged = Provider.objects.filter(pk=provider.pk, sealed_key=provider.sealed_key)
             sealed += unchanged.update(sealed_key=sealing.seal(key))
         self.stdout.write(f"Sealed {sealed} key{'' if sealed == 1 else 's'} under the newest encryption key.")

@@ -1,7 +1,7 @@
 """Checks each connection as it leaves the pool.
 
-CONN_HEALTH_CHECKS does so too, but it pauses for 1, 2, 4... seconds after each dead one, so after a restart
-of PostgreSQL requests would time out on a pool full of them.
+CONN_HEALTH_CHECKS does so too, but it pauses for 1, 2, 4... seconds after each dead connection. After a
+restart of PostgreSQL all of them are dead, so requests would time out.
 """
 
 from typing import Any
@@ -20,6 +20,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
             ConnectionPool.check_connection(connection)
         except psycopg.OperationalError:
             self.pool.putconn(connection)
-            self.pool.check()  # Replaces all the dead ones.
+            self.pool.check()  # This replaces every dead connection in the pool.
             return super().get_new_connection(conn_params)
         return connection

@@ -1,5 +1,5 @@
-"""Checks and runs flow documents, with no Django.
+"""Checks and runs flow documents, without Django.
 
-zen-engine has no limits of its own, so the server only ever calls `pool`, which hands each job to a
-`worker` process with capped time and memory.
+zen-engine cannot limit its time or memory, so the server never calls it directly. `pool` hands each job to a
+flow worker, a child process whose time and memory are capped.
 """

@@ -1,4 +1,4 @@
-"""Finds a document's issues: all that would keep it from running, short of running it."""
+"""Finds everything that would keep a document from running, without running it."""
 
 import difflib
 import re
@@ -43,7 +43,7 @@ class _Checker:
 
     @contextmanager
     def noting(self, kind: str, name: str, place: str = "") -> Iterator[None]:
-        """Turns a fault into an issue, so that the check goes on and one answer tells of them all."""
+        """Records a Fault as an issue and continues, so that one check reports every issue."""
         try:
             yield
         except Fault as fault:

@@ -1,4 +1,4 @@
-"""Caps a worker's own memory and time, in ways that hold while native code is running."""
+"""Caps a flow worker's memory and time, in ways that also work while native code is running."""
 
 import faulthandler
 import os
@@ -15,7 +15,7 @@ OUT_OF_ROOM = 2
 
 @contextmanager
 def deadline() -> Iterator[None]:
-    """Ends the process if the block takes too long, whether or not the server is still there."""
+    """Ends the process if the block takes too long, even if the server has died."""
     # Unlike a signal handler or a Python thread, this watchdog needs no GIL, and Windows has it too.
     faulthandler.dump_traceback_later(limits.SECONDS, exit=True)
     try:
@@ -56,7 +56,8 @@ else:
     import resource
 
     def _cap_memory() -> None:
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Rust aborts when it gets no memory.
+        # Rust aborts when it runs out of memory, so turn core dumps off.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(ValueError):  # macOS refuses this limit, and a stricter one may be in force.
             resource.setrlimit(resource.RLIMIT_AS, (limits.MEMORY_BYTES, limits.MEMORY_BYTES))
 
@@ -64,7 +65,7 @@ else:
 def confine() -> None:
     _cap_memory()
     if sys.platform != "win32":
-        os.nice(5)  # A runaway flow gives way to the server's streams.
-    # Ctrl-C and service managers signal the whole group, while the server still finishes its work.
+        os.nice(5)  # The server's streams take priority over a runaway flow.
+    # Ctrl-C and service managers signal the whole process group, but the server may still need this worker.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)

@@ -1,6 +1,6 @@
-"""Reads an expression's tokens, for what zen-engine does not tell.
+"""Tokenizes expressions, to find the names that they read and the mistakes that zen-engine misses.
 
-It takes an unknown name for null, which would pass unseen.
+For example, zen-engine silently treats an unknown name as null.
 """
 
 import re
@@ -52,7 +52,7 @@ _EDGE = Token("symbol", "", 0)
 
 
 class Expression:
-    """One expression. Making it raises a Fault for what is plainly wrong."""
+    """A tokenized expression. The constructor raises a Fault for mistakes that the tokens reveal."""
 
     def __init__(self, source: str) -> None:
         if len(source) > limits.EXPRESSION_CHARACTERS:
@@ -65,11 +65,11 @@ class Expression:
         self._check_calls()
 
     def aliases(self) -> set[str]:
-        """The names that it gives to items, as in `map(items as item, item.price)`."""
+        """Returns the names given to list items, as in `map(items as item, item.price)`."""
         return {token.text for before, token, _ in self.in_context() if before.text == "as"}
 
     def names(self) -> list[str]:
-        """The inputs and nodes that it reads, in order."""
+        """Returns the inputs and nodes that the expression reads, in order."""
         aliases = self.aliases()
         found = (
             token.text
@@ -108,7 +108,7 @@ def scan(source: str) -> Iterator[Token]:
     position, in_backticks = 0, False
     while match := _TOKEN.search(source, position):
         token = Token(str(match.lastgroup), match[0], match.start())
-        # In `a ${b} c` the text around an expression acts as its brackets.
+        # In `a ${b} c`, the text on either side of an expression counts as its brackets.
         if token.text == ("}" if in_backticks else "`"):
             text = _BACKTICK_TEXT.match(source, token.start)
             in_backticks = text is not None and text[1] == "${"

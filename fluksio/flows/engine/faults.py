@@ -1,4 +1,4 @@
-"""How the engine says that something in a flow is wrong."""
+"""The engine's exception, and helpers for wording its messages."""
 
 import json
 from collections.abc import Iterator
@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 
 class Fault(Exception):
-    """A sentence about what is wrong with a flow or its inputs, and what to do."""
+    """Something is wrong with a flow or its inputs. The message says what, and how to fix it."""
 
 
 @contextmanager
 def within(place: str) -> Iterator[None]:
-    """Puts the place in front of a fault raised inside."""
+    """Prefixes the message of any Fault that the block raises with `location`."""
     try:
         yield
     except Fault as fault:
@@ -19,6 +19,6 @@ def within(place: str) -> Iterator[None]:
 
 
 def quoted(value: object) -> str:
-    """A value as a sentence shows it: short, and on one line."""
+    """Formats a value for a message, shortened and on one line."""
     text = repr(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 70 else text[:69] + "…"

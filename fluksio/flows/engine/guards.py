@@ -1,17 +1,17 @@
-"""Rewrites an expression so that arithmetic without an answer fails, wherever it happens.
+"""Rewrites an expression so that undefined arithmetic fails, and exact roots stay exact.
 
 zen-engine gives null for 1 / 0, 0 for 0 ^ -1, -1 for (-1) ^ 0.5, and a little over 3 for 9 ^ 0.5.
 """
 
 from .expressions import DEPTH_CHANGE, OPERATOR_WORDS, Expression, Token
 
-# The language cannot raise an error, so a guard calls a function that always fails on its argument.
-# Flows may not call these functions, which makes their failure mean just this.
+# The language cannot raise an error, so a guard calls one of these functions with an invalid argument. Flows
+# may not call them, so a failure in one always comes from a guard.
 FAILURES = {"duration": "division by zero", "time": "a negative number has no fractional power"}
 
 _BEFORE_DIVISOR, _AFTER_DIVISOR = " map([", '], # == 0 ? duration("none") : #)[0] '
-# A fractional power is right to about 26 digits, so one this near a short number is that number.
-# The division drops the zeros that rounding adds.
+# A fractional power is accurate to about 26 digits, so a result this close to a number with 12 decimals is
+# rounded to that number. The division drops the zeros that rounding adds.
 _ROOT = "map([#[0] ^ #[1]], abs(# - round(#, 12)) <= # / 1e24 ? round(#, 12) / 1.000000000000 : #)[0]"
 _BEFORE_BASE = " map([["
 _AFTER_EXPONENT = f"""]],
@@ -24,8 +24,9 @@ _CONTINUES_AN_OPERAND = frozenset({"^", "??", ".", "(", "["})
 
 def guarded(expression: Expression) -> str:
     pieces: list[str] = []
-    endings: list[tuple[int, str]] = []  # Of the guards that are open, each with its depth.
-    operand_starts: dict[int, int] = {}  # At each depth, the piece that a power's base would begin with.
+    endings: list[tuple[int, str]] = []  # The closing text and bracket depth of each open guard.
+    # For each depth, the index in `pieces` where the current operand begins.
+    operand_starts: dict[int, int] = {}
     depth, after_value = 0, False
     for before, token, _ in expression.in_context():
         pieces.append(expression.source[before.start + len(before.text) : token.start])

@@ -1,4 +1,4 @@
-"""The one place that calls zen-engine, and puts its errors in plain words. Only workers import it."""
+"""Calls zen-engine and rewords its errors. Only flow workers import this module."""
 
 import json
 import re
@@ -43,7 +43,7 @@ def check_syntax(expression: Expression) -> None:
 
 
 def evaluate(expression: Expression, known: Mapping[str, str]) -> object:
-    """The value, where `known` has the JSON text of each name. A number comes as a Decimal."""
+    """Evaluates with `known`, which maps each name to its JSON text. A number is returned as a Decimal."""
     context = ",".join(f'"{name}":{known[name]}' for name in expression.names())
     try:
         [[type_name, value]] = zen.evaluate_expression(

@@ -7,10 +7,10 @@ DOCUMENT_BYTES = 200 * KIB
 INPUTS = 50
 NODES = 100
 REQUIRES = INPUTS + NODES
-ROWS = 1000  # Of all its tables together.
+ROWS = 1000  # This counts the rows of all tables together.
 NAME_CHARACTERS = 64
 EXPRESSION_CHARACTERS = 4000
-NESTING = 32  # Of brackets in an expression, and of lists and objects in a value.
+NESTING = 32  # This limits brackets in an expression, and lists and objects in a value.
 ISSUES = 50
 
 # A run

@@ -18,10 +18,10 @@ class Outcome(NamedTuple):
 
 
 class Logic(Protocol):
-    """A node's params, read. Making one raises a Fault if they have another shape."""
+    """A node's parsed params. The constructor raises a Fault if they have the wrong shape."""
 
     def sources(self) -> Iterator[tuple[str, str]]:
-        """Each expression, after the name of its place."""
+        """Yields (location, expression) for each expression in the node."""
 
     def run(self, evaluate: Evaluate) -> Outcome: ...
 
@@ -85,14 +85,14 @@ class Template:
     SHAPE = '{"template": "Hello {{ name }}"}'
     # The expression ends at the first }} that is outside quotes and not followed by another }.
     _EXPRESSION = re.compile(r"""((?:"[^"]*+"|'[^']*+'|[^"'}]|\}(?!\}(?!\})))*+)\}\}""")
-    # {% if %}, ${name} and {name} would otherwise reach callers as they stand.
+    # Refuse {% if %}, ${name} and {name}, which would otherwise reach callers as literal text.
     _OTHER_SYNTAX = re.compile(r"\{%|\$\{|\{[A-Za-z_][\w.]*+\}")
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         text = _only("template", params, self.SHAPE)
         if not isinstance(text, str):
             raise Fault(f"the template must be text, as in {self.SHAPE}.")
-        self.parts: list[tuple[str, str]] = []  # Text, and the expression after it.
+        self.parts: list[tuple[str, str]] = []  # Each part is plain text and the expression that follows it.
         position = 0
         while (start := text.find("{{", position)) >= 0:
             match = self._EXPRESSION.match(text, start + 2)
@@ -133,7 +133,7 @@ def read(node: Mapping[str, Any]) -> Logic:
 
 
 def names_read(node: Mapping[str, Any]) -> list[str]:
-    """What the node's expressions name, each once. What cannot be read is left for the check to report."""
+    """Returns the names in the node's expressions. It skips invalid ones, which `checking` reports."""
     names: list[str] = []
     with suppress(Fault):
         for _, source in read(node).sources():

@@ -1,4 +1,4 @@
-"""The server's side of the workers: starts them when needed, reuses them, and shares them out fairly."""
+"""Starts flow workers when needed, reuses them, and shares them fairly between users."""
 
 import atexit
 import json
@@ -15,7 +15,7 @@ from typing import Any
 from . import limits
 from .confinement import OUT_OF_TIME
 
-# What Python needs in order to start. A worker gets none of the site's secrets.
+# A flow worker inherits only what Python needs to start, and so none of the site's secrets.
 _INHERITED = ("PATH", "PYTHON", "LD_LIBRARY_PATH", "HOME", "APPDATA", "SYSTEMROOT")
 _IMPORT_ROOT = Path(__file__).parents[3]
 
@@ -25,7 +25,7 @@ class NoWorker(Exception):
 
 
 class Overrun(Exception):
-    """The job ended its worker. `node` is the one that it had reached, if any."""
+    """The job ran out of time or memory, which ended its worker. `node` is the node it had reached."""
 
     def __init__(self, node: str, out_of_time: bool) -> None:
         self.node = node
@@ -60,7 +60,7 @@ class _Worker:
         return self._process.poll() is None
 
     def do(self, job: dict[str, Any]) -> dict[str, Any]:
-        with suppress(OSError):  # A worker that died meanwhile shows below, as the end of its answers.
+        with suppress(OSError):  # If the worker has died, the read below finds the end of its output.
             self._jobs.write(json.dumps(job).encode() + b"\n")
             self._jobs.flush()
         node = ""
@@ -108,7 +108,7 @@ class Pool:
     @contextmanager
     def _place_for(self, user: Hashable) -> Iterator[None]:
         def has_room() -> bool:
-            # The last free worker is kept for someone who has none.
+            # The last free worker is reserved for a user who has no job running.
             free = self._size - self._busy.total()
             return free > (1 if self._busy[user] else 0) and self._busy[user] < self._share
 

@@ -10,7 +10,7 @@ from .faults import Fault, quoted, within
 
 
 def run(document: dict[str, Any], given: dict[str, Any], reached: Callable[[str], None]) -> dict[str, Any]:
-    """Gives `outputs` and `trace`, or else a `fault` and the trace up to it."""
+    """Returns `outputs` and `trace`. If the run fails, returns `fault` and the trace so far."""
     trace: list[dict[str, Any]] = []
     try:
         inputs = _complete(document["inputs"], given)
@@ -23,7 +23,7 @@ def run(document: dict[str, Any], given: dict[str, Any], reached: Callable[[str]
 
 
 def _complete(declared: list[dict[str, Any]], given: dict[str, Any]) -> dict[str, Any]:
-    """Every input's value, checked, with defaults for those that are absent or null."""
+    """Checks the given inputs, and fills in defaults for those that are absent or null."""
     names = [each["name"] for each in declared]
     for name in given:
         if name not in names:

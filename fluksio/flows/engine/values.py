@@ -28,7 +28,7 @@ def size(text: str) -> int:
 
 
 def as_text(value: object) -> str:
-    """A value as it reads in a sentence."""
+    """Formats a value for a template's text, without quotes or exponents."""
     value = for_callers(value)
     if isinstance(value, str):
         return value
@@ -36,7 +36,7 @@ def as_text(value: object) -> str:
 
 
 def for_callers(value: object) -> object:
-    """Nodes hand each other all 28 digits of a number. JSON callers get an integer or the nearest float."""
+    """Converts a Decimal to an integer or the nearest float, for JSON. Nodes keep all 28 digits."""
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     return value
@@ -63,7 +63,7 @@ def _check_depth(depth: int) -> None:
 
 
 def tidied(value: Any, depth: int = 0) -> Any:
-    """A list or object from zen-engine, which hands its numbers over as floats with a stray last digit."""
+    """Rounds the numbers in a list or object, which zen-engine returns as floats with a wrong last digit."""
     if isinstance(value, float):
         if abs(value) >= _EXACT_IN_A_FLOAT:
             raise Fault(f"a number in a list or object must lie within ±{_EXACT_IN_A_FLOAT:.0e} to be exact.")

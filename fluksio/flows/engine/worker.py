@@ -1,7 +1,7 @@
-"""A worker process: a line of JSON in for each job, and lines of JSON out.
+"""A flow worker: a process that reads each job as a line of JSON and answers in lines of JSON.
 
-It names each node as it reaches it, so that the server knows which was at fault should the process
-end there. It leaves when its standard input closes, which happens however the server dies.
+It reports each node as it reaches it, so that the server can name the node if the process dies there. It
+exits when its standard input closes, so it cannot outlive the server.
 """
 
 import json

@@ -1,4 +1,7 @@
-"""The child that gets a model: `python -m fluksio.local_model.fetch FOLDER REPO PATTERN`. It reports in JSON lines."""
+"""Downloads a model and reports progress in JSON lines.
+
+Usage: `python -m fluksio.local_model.fetch FOLDER REPO PATTERN`.
+"""
 
 import json
 import re
@@ -19,7 +22,7 @@ _SAFETENSORS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 
 
 class _Meter:
-    """One count of bytes over several files or tensors."""
+    """Adds up the bytes done over several files or tensors, and reports the sum."""
 
     def __init__(self, detail: str, total: int) -> None:
         self._detail, self._total = detail, total
@@ -43,7 +46,7 @@ def _tell(**message: object) -> None:
 def _fetch(store: Store, model: HubModel) -> None:
     folder = store.folder(model)
     folder.mkdir(parents=True, exist_ok=True)
-    # Once the makers' weights have begun to arrive, they are what goes on.
+    # Prefer a published GGUF, unless an earlier run has begun to download the safetensors.
     if model.ready_made and not any(folder.glob("*.safetensors*")):
         with suppress(NotOnHub):
             return _download_gguf(store, model, hub.choose(hub.files_of(model.ready_made), model))
@@ -79,7 +82,7 @@ def _download_and_convert(store: Store, model: HubModel, listing: list[hub.HubFi
 
 
 def _download_source(model: HubModel, listing: list[hub.HubFile], folder: Path, kind: Kind) -> list[Path]:
-    """Gives the safetensors. Whatever could refuse the model is tried before they are downloaded."""
+    """Runs every check that could refuse the model before it starts the large download."""
     parts = [file for file in listing if _SAFETENSORS.fullmatch(file.name)]
     if not parts:
         raise Unconvertible("it has no model.safetensors")

@@ -1,4 +1,4 @@
-"""A model's safetensors as a quantized GGUF, without torch and with a few rows in memory at a time."""
+"""Converts safetensors to a quantized GGUF, without torch and with only a few rows in memory at a time."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -17,12 +17,15 @@ _BLOCK_VALUES = 32
 
 
 def expected_size(source_bytes: int, kind: Kind) -> int:
-    """A little over what 16-bit weights come to."""
+    """Estimates the converted size of 16-bit weights, erring on the high side."""
     return int(source_bytes * (0.55 if kind is Kind.Q8_0 else 0.31))
 
 
 def to_gguf(parts: list[Path], target: Path, kind: Kind, on_progress: Callable[[str, int], None]) -> None:
-    """The makers' small files lie beside `parts`. `on_progress` gets each finished tensor's name and size."""
+    """Converts `parts`, whose folder must also hold the model's config and tokenizer files.
+
+    `on_progress` gets each finished tensor's name and size.
+    """
     config = read_config(parts[0].parent)
     tensors = {tensor: _kind_of(tensor, kind) for part in parts for tensor in tensors_in(part)}
     writer = describe(parts[0].parent, config)
@@ -31,7 +34,7 @@ def to_gguf(parts: list[Path], target: Path, kind: Kind, on_progress: Callable[[
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     partial = target.with_name(f"{target.name}.part")
     _write_header(writer, partial, tensors, config)
-    # The writer takes only whole tensors, and an embedding is a gigabyte as float32.
+    # Write the tensors directly. The writer takes only whole ones, and an embedding can be a gigabyte.
     with partial.open("ab") as file:
         for tensor, its_kind in tensors.items():
             writer.write_padding(file, file.tell())
@@ -39,7 +42,7 @@ def to_gguf(parts: list[Path], target: Path, kind: Kind, on_progress: Callable[[
             on_progress(tensor.name, tensor.size)
         writer.write_padding(file, file.tell())
         file.flush()
-        os.fsync(file.fileno())  # The source is removed next.
+        os.fsync(file.fileno())  # The file must be on disk, because the caller deletes the safetensors next.
     partial.replace(target)
 
 

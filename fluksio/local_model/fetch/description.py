@@ -1,4 +1,4 @@
-"""What a GGUF says about its model, taken from the makers' small files, and which models are refused."""
+"""Builds a GGUF's metadata from a model's config and tokenizer files, and refuses unsupported models."""
 
 import json
 from pathlib import Path
@@ -33,7 +33,7 @@ _LLAMA_3_SPLIT = (
 
 def read_config(folder: Path) -> Config:
     config = _read_json(folder / "config.json")
-    config |= config.get("rope_parameters") or {}  # Where transformers 5 keeps them.
+    config |= config.get("rope_parameters") or {}  # transformers 5 nests the RoPE settings.
     if (architecture := config.get("model_type")) not in ARCHITECTURES:
         raise Unconvertible(f"its architecture is {architecture}, not one of {', '.join(ARCHITECTURES)}")
     for key, assumed in _ASSUMED.items():
@@ -45,7 +45,7 @@ def read_config(folder: Path) -> Config:
 
 
 def describe(folder: Path, config: Config) -> gguf.GGUFWriter:
-    """A writer that holds all but the tensors. It needs no weights, so it can refuse a model early."""
+    """Returns a writer with everything but the tensors. It needs no weights, so it can refuse early."""
     writer = gguf.GGUFWriter(None, config["model_type"])
     _add_shape(writer, config)
     _add_vocabulary(writer, folder, config)
@@ -93,8 +93,8 @@ def _add_vocabulary(writer: gguf.GGUFWriter, folder: Path, config: Config) -> No
 def _add_start_and_end(writer: gguf.GGUFWriter, folder: Path, config: Config, texts: list[str]) -> None:
     if config.get("bos_token_id") is not None:
         writer.add_bos_token_id(config["bos_token_id"])
-    writer.add_add_bos_token(False)  # A chat template writes it where it is wanted.
-    # The tokenizer names the end of a turn. The config may name the end of a text, or several.
+    writer.add_add_bos_token(False)  # The chat template adds the start token where it is needed.
+    # The tokenizer's end token ends a chat message. The config's may end a whole text, or be a list.
     end = _read_json(folder / "tokenizer_config.json")["eos_token"]
     writer.add_eos_token_id(texts.index(end if isinstance(end, str) else end["content"]))
 

@@ -1,4 +1,4 @@
-"""A model's files on the Hugging Face hub: which to take, and a download that goes on where it broke."""
+"""Lists a model's files on the Hugging Face hub, chooses among them, and downloads them with resume."""
 
 import fnmatch
 import hashlib
@@ -57,7 +57,7 @@ def _refusal(name: str, status: int) -> LocalModelError:
 
 
 def choose(listing: Iterable[HubFile], model: HubModel) -> list[HubFile]:
-    """The parts of one GGUF: what the pattern names, else a usual size, else the smallest."""
+    """Returns the parts of one GGUF that matches the pattern: a preferred quantization, or the smallest."""
     variants: dict[str, list[HubFile]] = {}
     for file in sorted(listing, key=lambda file: file.name):
         # An mmproj file is the image half of a model, and cannot chat.
@@ -78,7 +78,7 @@ def _rank(name: str) -> int:
 
 
 def download(file: HubFile, folder: Path, on_progress: Callable[[str, int], None]) -> Path:
-    """The hub's own client starts again from nothing after a restart, which hurts at 6 GB."""
+    """Resumes a partial file. The hub's own client starts again from zero after a restart."""
     target = folder / re.sub(r"[^\w.-]", "_", PurePosixPath(file.name).name)
     if not (target.is_file() and target.stat().st_size == file.size):
         # The checksum in the name keeps the parts of two revisions apart.
@@ -103,10 +103,10 @@ def _complete(file: HubFile, partial: Path, on_progress: Callable[[str, int], No
 
 
 def _append(file: HubFile, partial: Path, on_progress: Callable[[str, int], None]) -> None:
-    """Adds what one request gives. A broken connection only means that it gave less."""
+    """Appends as much as one request delivers. If the connection breaks, the caller tries again."""
     start = partial.stat().st_size
     headers = {"Accept-Encoding": "identity"}
-    if token := get_token():  # httpx drops it when the hub redirects to another host.
+    if token := get_token():  # httpx drops this header when the hub redirects to another host.
         headers["Authorization"] = f"Bearer {token}"
     if start:
         headers["Range"] = f"bytes={start}-"

@@ -7,13 +7,13 @@ from fluksio.local_model import machine
 from fluksio.local_model.errors import LocalModelError
 from fluksio.local_model.machine import megabytes
 
-# For the context, llama.cpp's buffers and its cache of prompts. A very small model needs less.
+# llama.cpp needs this much for the context, its buffers and its prompt cache. A very small model needs less.
 _WORKING_BYTES = 1_400_000_000
 _SITE_BYTES = 300_000_000
 
 
 def check(name: str, folder: Path, *, weights_bytes: int, disk_bytes: int) -> None:
-    """`disk_bytes` is the most that `folder` will hold at one time."""
+    """Raises unless a model fits in memory and on disk. `disk_bytes` is the most that `folder` will hold."""
     needed = weights_bytes + min(_WORKING_BYTES, 3 * weights_bytes) + _SITE_BYTES
     if needed > (memory := machine.memory_bytes()):
         raise LocalModelError(

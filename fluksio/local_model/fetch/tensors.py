@@ -35,7 +35,7 @@ class Tensor:
             file.seek(self.start)
             for done in range(0, self.size, step):
                 values = np.frombuffer(file.read(min(step, self.size - done)), stored_as)
-                if self.kind == "BF16":  # It is the upper half of a float32.
+                if self.kind == "BF16":  # A bfloat16 is the upper half of a float32.
                     values = (values.astype(np.uint32) << 16).view(np.float32)
                 yield values.astype(np.float32, copy=False).reshape(-1, width)
 

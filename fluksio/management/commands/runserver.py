@@ -1,4 +1,4 @@
-"""`manage.py runserver`, for fingers that know it. Django's own would serve no websocket."""
+"""Makes `manage.py runserver` an alias of `serve`, because Django's own command serves no websocket."""
 
 from argparse import ArgumentParser
 from typing import Any

@@ -1,4 +1,4 @@
-// The provider form: a preset fills in its fields, and the test button says that it is at work.
+// The provider form: choosing a preset fills in its fields, and the test button shows when it is busy.
 "use strict";
 
 document.addEventListener("DOMContentLoaded", () => {

@@ -1,4 +1,4 @@
-// What the user can do to a turn. These go over HTTP, so they work while the websocket is away.
+// The user's actions on a turn. They use HTTP, so they work while the websocket is disconnected.
 
 import { path } from "./api.js";
 import { newKey } from "./outbox.js";

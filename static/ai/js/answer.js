@@ -5,7 +5,7 @@ import { MarkdownStream } from "./markdown/stream.js";
 
 const SHORTEST_PAUSE_MS = 30;
 const LONGEST_PAUSE_MS = 500;
-// The browser lays out a whole table or paragraph again when it grows. Pausing in proportion bounds that cost.
+// The browser lays out a whole table or paragraph again when it grows, so pause in proportion to each draw's time.
 const PAUSE_PER_COST = 12;
 
 export class Answer {
@@ -35,7 +35,7 @@ export class Answer {
     const began = performance.now();
     this.#stream.append(this.#undrawn);
     this.#undrawn = "";
-    this.element.getBoundingClientRect(); // Lays out now, to count that too.
+    this.element.getBoundingClientRect(); // Force layout now, so that its time is measured too.
     const pause = (performance.now() - began) * PAUSE_PER_COST;
     this.#timer = setTimeout(() => this.#draw(), Math.min(Math.max(pause, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS));
   }

@@ -49,7 +49,7 @@ export class Api {
   }
 }
 
-/** Tags a path whose values must each stay one segment. */
+/** A template tag for URL paths. It encodes each value, so that the value stays one segment. */
 export function path(literals, ...values) {
   return String.raw(literals, ...values.map(encodeURIComponent));
 }

@@ -1,4 +1,4 @@
-// A tool call's card: what it is, how it went, what it changed, and the user's say in it.
+// A tool call's card: its arguments, outcome and changes, and the buttons to approve, deny or undo it.
 
 import { path } from "./api.js";
 import { showDiff } from "./diff.js";
@@ -52,7 +52,7 @@ export class Card {
     this.#showData();
   }
 
-  /** An event says only whether the call went well. The result and the change are read from the record. */
+  /** The event says only whether the call succeeded, so the result and the change are fetched from the record. */
   finish({ ok, error }) {
     this.update({ state: ok ? "ok" : this.call.state === "denied" ? "denied" : "failed", error });
     this.stale = true;
@@ -62,7 +62,7 @@ export class Card {
   /** If this fails, the card stays `stale`, and is read again when the connection is back. */
   async refresh() {
     const recorded = await this.api.get(this.path).catch(() => null);
-    // A slow answer can be older than the events that came meanwhile.
+    // Ignore a slow response that is older than the events received meanwhile.
     if (!recorded || (this.finished && UNFINISHED.includes(recorded.state))) return;
     const isNews = this.stale;
     this.stale = false;
@@ -84,7 +84,7 @@ export class Card {
     undo.hidden = !call.can_undo || call.undone;
     buttons.hidden = approve.hidden && undo.hidden;
     body.hidden = [...body.children].every((part) => part.hidden);
-    // Nobody should approve blind: with no preview, the arguments are what there is to see.
+    // Without a preview, show the arguments, so that the user sees what they are approving.
     if (waiting && !shown.text && !shown.diff) details.open = true;
     if (focused && buttons.hidden) this.element.focus({ preventScroll: true });
   }
@@ -133,7 +133,7 @@ export class Card {
 }
 
 function indented(json) {
-  // Numbers keep their digits where the browser can: a 64-bit id does not survive as a float.
+  // Keep each number's original digits where the browser can, because a 64-bit id does not fit in a float.
   const exact = (key, value, { source } = {}) => (typeof value === "number" && source ? JSON.rawJSON(source) : value);
   try {
     return json && JSON.stringify(JSON.parse(json, exact), null, 2);

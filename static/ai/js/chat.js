@@ -13,7 +13,7 @@ import { Store } from "./storage.js";
 import { Tabs } from "./tabs.js";
 import { Transcript } from "./transcript.js";
 
-// The server's limits. Past them a frame could close the websocket before the server can say why.
+// These match the server's limits. A larger frame could close the websocket before the server can say why.
 const MAX_CHARACTERS = 200_000;
 const MAX_BYTES = 800 * 1024;
 
@@ -76,7 +76,7 @@ export class Chat {
     this.on("refused", ({ code, detail, message }) => {
       notices.problem(detail);
       if (message) composer.giveBack(message);
-      // The provider, or the model that was picked, may be what has gone.
+      // The provider or the picked model may have been removed.
       if (code === "no_provider" || code === "invalid") this.setup.check();
     });
   }

@@ -59,21 +59,21 @@ export class Composer {
     this.#write(early || (this.store.get(this.#draft) ?? ""));
   }
 
-  /** A new chat has got its thread. */
+  /** Files the draft under the thread that was just created for a new chat. */
   moveTo(thread) {
     this.store.set(this.#draft, null);
     this.#draft = `draft:${thread}`;
     this.#changed();
   }
 
-  /** Forgets a deleted thread's draft, and gives it. */
+  /** Removes and returns a deleted thread's draft. */
   takeDraft(thread) {
     const draft = this.store.get(`draft:${thread}`);
     this.store.set(`draft:${thread}`, null);
     return draft;
   }
 
-  /** Hands back questions that were not sent, ahead of anything typed since. */
+  /** Puts unsent questions back in the box, before anything typed since. */
   giveBack(...messages) {
     this.#write([...messages, this.own.message.value].filter(Boolean).join("\n\n"));
   }

@@ -1,4 +1,4 @@
-// Keeps one thread on the page in step with the server: loads it, watches it, and sends the questions that wait.
+// Keeps one thread on the page in step with the server: loads it, watches it, and sends queued questions.
 
 import { path } from "./api.js";
 import { Socket } from "./socket.js";
@@ -38,7 +38,7 @@ export class Conversation extends EventTarget {
     this.#advance();
   }
 
-  /** `thread` is null for a new chat, and needs only its id when `page`, its newest turns, is not given. */
+  /** `thread` is null for a new chat. `page` holds its newest turns. Without `page`, the thread is fetched by id. */
   open(thread, page) {
     if (this.thread) this.socket.send("unwatch", { thread: this.thread.id });
     this.thread = thread;
@@ -52,7 +52,7 @@ export class Conversation extends EventTarget {
     else this.#show(page ?? NO_TURNS);
   }
 
-  /** Reads the thread again. `present` may wrap the moment at which the page changes; `replay` is a new turn. */
+  /** Fetches the thread again. `present` may wrap the page update. `replay` is a turn's id to watch from its start. */
   async reload({ present = (show) => show(), replay } = {}) {
     const load = ++this.#loads;
     const where = path`threads/${this.thread.id}`;
@@ -76,7 +76,7 @@ export class Conversation extends EventTarget {
     setTimeout(() => load === this.#loads && this.reload(), RETRY_MS);
   }
 
-  /** Takes news of a thread, such as its title, if it is the one on show. */
+  /** Updates the thread's details, such as its title, if it is the open thread. */
   describe(thread) {
     if (thread.id !== this.thread?.id) return;
     this.thread = thread;
@@ -100,7 +100,7 @@ export class Conversation extends EventTarget {
 
   #watch() {
     if (!this.thread) return;
-    // A batch from an earlier watch would look like a skip in the numbers, and hide the events before it.
+    // Drop batches from the earlier watch. They would advance the event number and hide the events before them.
     this.socket.send("unwatch", { thread: this.thread.id });
     this.socket.fence();
     this.socket.send("watch", { thread: this.thread.id, ...this.#resume });
@@ -110,7 +110,7 @@ export class Conversation extends EventTarget {
     this.connection = state;
     this.sendingKey = null;
     this.#fire("connection", state);
-    // With no turn to go on from, a watch would miss those that began and ended meanwhile.
+    // Without a turn to resume from, a watch would miss turns that began and ended while offline, so reload.
     if (state === "open" && this.thread && !(this.#resume && this.loaded)) return this.reload();
     if (state === "open") this.#watch();
     this.#advance();
@@ -118,7 +118,7 @@ export class Conversation extends EventTarget {
 
   #receive(frame) {
     if (frame.error) return this.#refused(frame);
-    // What is passed over during a load comes again, through the watch that follows it.
+    // Events can be ignored during a load, because the watch that follows the load sends them again.
     if (!frame.events || frame.thread !== this.thread?.id || !this.loaded) return;
     const [first] = frame.events;
     const view = this.transcript.find(frame.turn) ?? (first.type === "start" ? this.#begin(first) : null);
@@ -134,7 +134,7 @@ export class Conversation extends EventTarget {
     this.#fire("turn");
     const { last } = this.transcript;
     const follows = (parent ?? null) === (last?.turn.id ?? null) && !last?.isOpen;
-    // A new turn may be one more version of a turn that is on another branch, which only the server knows.
+    // A turn that does not follow the last one may be on another branch. Only the server knows, so reload.
     if (!follows || (this.#resume && this.#resume.turn !== parent)) {
       this.reload({ replay: id });
       return null;
@@ -150,13 +150,13 @@ export class Conversation extends EventTarget {
   }
 
   #refused({ error, key, thread, op }) {
-    // A refusal that names no thread comes just before the socket closes, which is shown by itself.
+    // An error without a thread comes just before the socket closes, and the page reports that separately.
     if (!thread || thread !== this.thread?.id) return;
     if (error.code === "not_found") return this.#gone();
     if (op === "watch") return this.#reloadLater();
     if (op !== "send") return;
     if (key === this.sendingKey) this.sendingKey = null;
-    // If another tab got in first, this question waits for that answer.
+    // If another tab started a turn first, this question stays queued until that turn ends.
     if (!this.busy) this.#fire("refused", { ...error, message: this.outbox.take(key)?.message });
     this.#advance();
   }
@@ -168,7 +168,7 @@ export class Conversation extends EventTarget {
     this.#fire("gone", { id, unsent });
   }
 
-  /** Sends the first waiting question, if nothing stands in its way. */
+  /** Sends the first queued question, if the socket, the thread and a model are ready and no turn is open. */
   #advance() {
     const [item] = this.outbox.items;
     const ready = this.socket.isOpen && this.loaded && this.#hasModel && !this.busy;
@@ -203,7 +203,7 @@ export class Conversation extends EventTarget {
   }
 }
 
-/** A turn that began before our eyes is watched from its start, so that its writes and its end are announced. */
+/** Resets the last turn to its start, so that the watch replays it and its writes and end are announced. */
 function rewound(page, id) {
   const last = page.data.at(-1);
   if (!last || last.id !== id) return page;

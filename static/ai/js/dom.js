@@ -3,7 +3,7 @@
 const partials = new Map();
 const strings = new Map();
 
-/** Takes in the partials and strings that the server rendered under `root`. */
+/** Registers the partials and strings that the server rendered under `root`. */
 export function learn(root) {
   for (const template of root.querySelectorAll("template[data-partial]")) {
     partials.set(template.dataset.partial, template.content);
@@ -23,7 +23,7 @@ export function parts(root) {
   return Object.fromEntries([...root.querySelectorAll("[data-part]")].map((part) => [part.dataset.part, part]));
 }
 
-/** A translated string with its `{places}` filled. */
+/** Returns a translated string with its `{placeholders}` filled. */
 export function t(name, values = {}) {
   return strings.get(name).replace(/\{(\w+)\}/g, (place, key) => values[key] ?? place);
 }
@@ -41,7 +41,7 @@ export function showText(target, text) {
   target.hidden = !text;
 }
 
-/** Tells the modules further up the tree, but not the page around a side panel. */
+/** Fires an event that bubbles to ancestors, but does not leave the side panel's shadow tree. */
 export function emit(source, type, detail) {
   source.dispatchEvent(new CustomEvent(type, { bubbles: true, detail }));
 }
@@ -50,7 +50,7 @@ export function hasFocus(container) {
   return container.contains(container.getRootNode().activeElement);
 }
 
-/** Safari confirms an input method's text with a keydown that only its keyCode gives away. */
+/** In Safari, only the keyCode identifies the keydown that confirms an input method's text. */
 export function isComposing(event) {
   return event.isComposing || event.keyCode === 229;
 }

@@ -14,7 +14,7 @@ export class Models {
     };
   }
 
-  /** Nothing for the default, so that the user follows it when an administrator changes it. */
+  /** Is undefined for the default model, so that the user gets the new default when an administrator changes it. */
   get picked() {
     return this.own.model.selectedIndex > 0 ? this.own.model.value : undefined;
   }

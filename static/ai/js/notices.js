@@ -13,7 +13,7 @@ export class Notices {
       this.problem("");
       own.message.focus();
     };
-    // The server sends a stranger to the sign-in page, and from there back to this one.
+    // The server redirects a signed-out user to the sign-in page, and from there back to this page.
     own.signIn.onclick = (event) => {
       event.preventDefault();
       location.reload();
@@ -30,7 +30,7 @@ export class Notices {
     this.own.signedOut.hidden = state !== "signed-out";
   }
 
-  /** Removed once heard, or a reader going through the page would meet the answer twice. */
+  /** Announces text to screen readers. It is removed afterwards, or they would find the answer twice on the page. */
   announce(text) {
     const line = this.own.announcer.appendChild(element("p", "", text));
     setTimeout(() => line.remove(), SPOKEN_KEPT_MS);

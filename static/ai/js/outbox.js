@@ -1,4 +1,4 @@
-// Questions that the server has not confirmed yet. They outlast a reload, and their keys make it safe to send again.
+// Questions that the server has not confirmed yet. They survive a reload, and their keys make resending safe.
 
 import { partial, parts } from "./dom.js";
 import { question } from "./question.js";
@@ -19,7 +19,7 @@ export class Outbox {
     this.#keep(this.store.get(this.#name) ?? []);
   }
 
-  /** A new chat has got its thread. */
+  /** Files the questions under the thread that was just created for a new chat. */
   moveTo(thread) {
     this.store.set(this.#name, null);
     this.#name = `outbox:${thread}`;
@@ -30,14 +30,14 @@ export class Outbox {
     this.#keep([...this.items, { ...fields, key: newKey() }]);
   }
 
-  /** Removes the question with this key, and gives it. */
+  /** Removes and returns the question with this key. */
   take(key) {
     const taken = this.items.find((item) => item.key === key);
     if (taken) this.#keep(this.items.filter((item) => item !== taken));
     return taken;
   }
 
-  /** Says why each question waits, but for the one that is on its way. */
+  /** Shows why each question is waiting, except for the one that is being sent. */
   explain(reason, sendingKey) {
     for (const item of this.items) {
       const note = this.#elements.get(item).lastElementChild;
@@ -64,7 +64,7 @@ export class Outbox {
   }
 }
 
-/** Not randomUUID, which a site on plain HTTP lacks. */
+/** Avoids crypto.randomUUID, which is missing on plain HTTP. */
 export function newKey() {
   return [...crypto.getRandomValues(new Uint32Array(4))].map((word) => word.toString(36)).join("-");
 }

@@ -8,7 +8,7 @@ import { Store } from "./storage.js";
 import { ThreadMenu } from "./thread-menu.js";
 import { ThreadList } from "./threads.js";
 
-// Named here so that they load at once, not one round trip after another at the end of a chain of imports.
+// Import these here so that they load in parallel, instead of one by one at the end of a chain of imports.
 import "../vendor/markdown-it.js";
 import "./markdown/patch.js";
 import "./steps.js";
@@ -30,7 +30,7 @@ function address(thread) {
   return location.pathname + (thread ? `?${new URLSearchParams({ thread: thread.id })}` : "");
 }
 
-/** A plain click opens the thread in place. With a modifier, the link is the browser's. */
+/** A plain click opens the thread in place. The browser handles a click with a modifier key. */
 function visit(event, thread) {
   if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
@@ -50,7 +50,7 @@ function openFromAddress() {
   if (!conversation.thread) composer.context = query.get("about")?.slice(0, state.maxContext);
 }
 
-/** Not on a touch screen, where it would raise the keyboard over the conversation. */
+/** Does nothing on a touch screen, where the keyboard would cover the conversation. */
 function focusComposer() {
   if (!matchMedia("(pointer: coarse)").matches) composer.focus();
 }
@@ -75,7 +75,7 @@ function forgetContext() {
 }
 
 function threadChanged(thread, { leaving, removed } = {}) {
-  // Left first, so that its deletion does not come back through the watch as news.
+  // Leave a thread before it is deleted, so that the watch does not report the deletion as a surprise.
   if (leaving) return thread.id === conversation.thread?.id && open(null);
   list.update(thread, { removed });
   if (removed) composer.takeDraft(thread.id);

@@ -17,7 +17,7 @@ export class PanelChat {
     root.onkeydown = (event) => {
       if (event.key === "Escape" && !event.defaultPrevented && !isComposing(event)) panel.hide();
     };
-    // A page that changes without a load says so by changing `data-context`.
+    // A host page that navigates without reloading reports that by changing `data-context`.
     new MutationObserver(() => this.#showContext()).observe(panel, { attributeFilter: ["data-context"] });
     conversation.open(state.thread, state.turns);
   }

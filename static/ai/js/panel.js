@@ -1,4 +1,4 @@
-// The side panel's button. All else is loaded when the panel is first opened.
+// The side panel's button. The rest of the panel is loaded when it is first opened.
 
 import { Store } from "./storage.js";
 
@@ -16,11 +16,11 @@ class Panel extends HTMLElement {
     this.launcher = this.shadowRoot.querySelector(".ai-launcher");
     this.launcher.querySelector("button").onclick = () => this.show();
     whenLoaded(this.shadowRoot).then(() => (this.launcher.hidden = this.#shown), console.error);
-    // To the host's shortcuts, typing in here would look like keys pressed on the page itself.
+    // Keep key events inside the panel, or typing here would trigger the host's keyboard shortcuts.
     for (const type of ["keydown", "keyup", "keypress"]) {
       this.shadowRoot.addEventListener(type, (event) => event.stopPropagation());
     }
-    // On a phone it would cover the page that the user has just gone to.
+    // Do not reopen the panel on a phone, where it would cover the page that the user has just opened.
     if (this.store.get("panel-open") && matchMedia("(width >= 48em)").matches) this.show({ focus: false });
   }
 
@@ -70,7 +70,7 @@ function whenLoaded(root) {
   return Promise.all([...root.querySelectorAll("link")].map(loaded));
 }
 
-/** Not fetch and innerHTML, which a host's Trusted Types policy would refuse. */
+/** Avoids fetch with innerHTML, which a host's Trusted Types policy would refuse. */
 function fetchDocument(url) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();

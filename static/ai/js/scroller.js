@@ -11,7 +11,7 @@ export class Scroller {
     this.jump = jump;
     jump.onclick = () => this.follow();
     scroller.addEventListener("scroll", () => this.#scrolled(), { passive: true });
-    // What the reader unfolds should open downwards, not push its own heading out of view.
+    // Stop following when the reader expands a section, so that its heading is not scrolled out of view.
     scroller.addEventListener("click", ({ target }) => {
       if (target.closest("summary, .ai-bubble button")) this.#following = false;
     });
@@ -25,7 +25,7 @@ export class Scroller {
     this.#resized();
   }
 
-  /** Runs `change` while `anchor` stays where it is on the screen. A change may give a new anchor in its place. */
+  /** Runs `change` and keeps `anchor` where it is on the screen. `change` may return an element that replaces it. */
   hold(anchor, change) {
     const before = anchor.getBoundingClientRect().top;
     const after = (change() ?? anchor).getBoundingClientRect().top;

@@ -1,4 +1,4 @@
-// The wait for a model: none configured yet, or the embedded one on its way.
+// What the page shows while no model can answer: none is configured, or the embedded one is still starting.
 
 import { showText, t } from "./dom.js";
 import { megabytes } from "./format.js";

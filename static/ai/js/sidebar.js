@@ -24,7 +24,7 @@ export class Sidebar {
     this.own.toggleSidebar.focus();
   }
 
-  /** The user has picked a chat, which a narrow screen's sidebar would cover. */
+  /** Closes the sidebar on a narrow screen, where it would cover the chat that the user has picked. */
   makeRoom() {
     if (narrow.matches) this.#set(false);
   }

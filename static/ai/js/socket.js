@@ -1,4 +1,4 @@
-// A websocket that notices when it is cut off and comes back by itself.
+// A websocket that detects a lost connection and reconnects.
 
 const SIGNED_OUT = 4401;
 const PING_EVERY_MS = 15_000;
@@ -13,13 +13,13 @@ export class Socket {
   #unanswered = 0;
   #answersToFence = 0;
 
-  /** `onState` hears "open", "lost" and "signed-out". */
+  /** `onState` is called with "open", "lost" or "signed-out". */
   constructor(path, { onFrame, onState }) {
     this.url = new URL(path, location.href).href.replace(/^http/, "ws");
     this.onFrame = onFrame;
     this.onState = onState;
     addEventListener("online", () => this.#check());
-    // Not a loss in itself: a server on this machine is still there.
+    // Check the connection instead of dropping it, because a server on this machine is still reachable offline.
     addEventListener("offline", () => this.#check(2_000));
     document.addEventListener("visibilitychange", () => document.hidden || this.#check());
   }
@@ -45,7 +45,7 @@ export class Socket {
     this.#ws.onclose = ({ code }) => this.#drop(code);
   }
 
-  /** Does nothing while closed: on "open", the caller says again what still matters. */
+  /** Does nothing while the socket is closed. The caller resends what it needs on "open". */
   send(op, fields) {
     if (this.isOpen) this.#ws.send(JSON.stringify({ op, ...fields }));
   }
@@ -67,7 +67,7 @@ export class Socket {
     if (this.#answersToFence > 0) this.#answersToFence--;
   }
 
-  /** A connection that died in silence, as after a laptop's sleep, looks open until it is asked. */
+  /** Pings the server, because a dead connection, as after a laptop's sleep, looks open until it is used. */
   #check(patience = PONG_WITHIN_MS) {
     if (!this.#ws) return this.connect();
     this.#ping();
@@ -81,7 +81,7 @@ export class Socket {
     clearTimeout(this.#timer);
     if (code === SIGNED_OUT) return this.onState("signed-out");
     const wait = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LONGEST_RETRY_MS);
-    // The random share keeps every tab from returning to a restarted server at the same moment.
+    // The jitter keeps all tabs from reconnecting to a restarted server at the same moment.
     this.#after(wait * (0.5 + Math.random() / 2), () => this.connect());
     this.onState("lost");
   }

@@ -64,7 +64,7 @@ export class Steps {
     if (next?.call.state === "pending") next.update({ state: "running" });
   }
 
-  /** Text that no `message` closed was lost in a crash before it was recorded. */
+  /** Removes text that no `message` event confirmed, because a crash lost it before it was recorded. */
   end() {
     if (!this.#answer) return;
     this.#answers.pop().element.remove();

@@ -1,4 +1,4 @@
-// What the browser remembers for one user. Where storage is blocked or full, it lasts until the page is left.
+// Browser storage for one user. If storage is blocked or full, values last only until the page is left.
 
 export class Store {
   #unsaved = new Map();

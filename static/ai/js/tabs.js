@@ -1,4 +1,4 @@
-// News for the user's other tabs of what no turn's events carry: a rename, an undo, a switch of version.
+// Tells the user's other tabs about changes that have no event: a rename, an undo or a switch of version.
 
 export class Tabs {
   constructor(scope) {

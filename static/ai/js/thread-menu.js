@@ -11,7 +11,7 @@ export class ThreadMenu {
   constructor(own, api, { onChange, onProblem }) {
     Object.assign(this, { own, api, onChange, onProblem });
     own.menu.onkeydown = (event) => this.#move(event);
-    // Before the item acts, so that a dialog hands the focus back to the menu's button.
+    // Close the menu before the item acts, so that a dialog returns the focus to the menu's button.
     own.menu.addEventListener("click", () => own.menu.hidePopover(), { capture: true });
     own.archive.onclick = () => this.#change({ archived: true });
     own.unarchive.onclick = () => this.#change({ archived: false });

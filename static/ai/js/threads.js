@@ -37,11 +37,11 @@ export class ThreadList {
     for (const [each, row] of this.#rows) row.firstElementChild.ariaCurrent = each === id ? "page" : null;
   }
 
-  /** Reads the newest threads again and gives them. It keeps quiet if it cannot, since nobody asked. */
+  /** Fetches and returns the newest threads. It shows no error, because the user did not ask for it. */
   async refresh() {
     const page = await this.#fetch().catch(() => null);
     if (!page) return [];
-    // Pages that were scrolled to stay, or the list would jump under the reader.
+    // Keep the older pages that were already loaded, or the list would jump under the reader.
     const fresh = new Set(page.data.map(({ id }) => id));
     const isOlder = ({ id, updated }) => !fresh.has(id) && updated < page.data.at(-1).updated;
     const older = page.next && this.#shownQuery === this.#query ? this.#page.data.filter(isOlder) : [];
@@ -49,7 +49,7 @@ export class ThreadList {
     return page.data;
   }
 
-  /** Takes in a change made here. */
+  /** Applies a change that this tab made to a thread. */
   update(thread, { removed = false } = {}) {
     const data = this.#page.data.map((each) => (each.id === thread.id ? thread : each));
     const belongs = (each) => each !== thread || (!removed && each.archived === this.#archived);
@@ -66,7 +66,7 @@ export class ThreadList {
     if (page) this.#show({ ...page, data: [...(earlier?.data ?? []), ...page.data] });
   }
 
-  /** Gives null when a newer request has overtaken this one. */
+  /** Returns null when a newer request has overtaken this one. */
   async #fetch(cursor) {
     const request = ++this.#requests;
     const page = await this.api.get("threads", { q: this.own.search.value.trim(), archived: this.#archived, cursor });
@@ -114,7 +114,7 @@ export class ThreadList {
   }
 }
 
-/** By the reader's own calendar days, which the server does not know. */
+/** Groups by the reader's local calendar days, which the server does not know. */
 function period(date) {
   const days = Math.round((new Date().setHours(0, 0, 0, 0) - new Date(date).setHours(0, 0, 0, 0)) / DAY_MS);
   if (days <= 0) return t("today");

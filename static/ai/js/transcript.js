@@ -1,4 +1,4 @@
-// The turns of the branch on show, with earlier ones loaded as the reader scrolls up.
+// The turns of the shown branch. Earlier ones are loaded as the reader scrolls up.
 
 import { path } from "./api.js";
 import { emit } from "./dom.js";
@@ -33,12 +33,12 @@ export class Transcript {
     return this.views.findLast((view) => view.turn.id === id);
   }
 
-  /** The turn that holds the question which `view` answers: a retry has none of its own. */
+  /** Finds the turn with the question that `view` answers, because a retry has no question of its own. */
   asked(view) {
     return this.views.slice(0, this.views.indexOf(view) + 1).findLast(({ turn }) => turn.message);
   }
 
-  /** Shows a thread's newest page. Finished turns that are on show already keep their elements. */
+  /** Shows a thread's newest page. Finished turns that are already shown keep their elements. */
   show(thread, page) {
     const views = page.data.map((turn) => this.#kept(turn) ?? this.#view(turn));
     for (const view of this.views) if (!views.includes(view)) view.element.remove();
@@ -71,7 +71,7 @@ export class Transcript {
   #earlier(thread, cursor) {
     this.#page = cursor && { thread, cursor, loading: false };
     this.own.earlier.hidden = !cursor;
-    // Observing anew reports again, should the top still be in view.
+    // Restart the observer, so that it fires again if the top is still in view.
     this.nearTop.disconnect();
     this.nearTop.observe(this.own.earlier);
   }

@@ -25,7 +25,7 @@ export class TurnView {
     return this.turn.status === "running" || this.turn.status === "waiting";
   }
 
-  /** Takes a batch's events, but for those that it has seen. */
+  /** Applies a batch of events, skipping those that were applied before. */
   receive({ seq, events }) {
     events.forEach((event, index) => {
       if (!this.isOpen || seq + index <= this.turn.seq) return;
@@ -98,7 +98,7 @@ export class TurnView {
     this.steps.end();
     this.update({ status, finish, usage });
     emit(this.element, "announce", [this.steps.spoken, this.#outcome()].join("\n").trim());
-    // Only the record knows which model answered, since a fallback may have. The name is no loss if this fails.
+    // Fetch which model answered, since it may have been a fallback. If this fails, only the name is missing.
     this.api.get(path`turns/${this.turn.id}`).then(
       ({ model }) => this.update({ model }),
       () => {},

@@ -30,8 +30,8 @@ for (const [name, aliases] of Object.entries(ALIASES)) {
 const LONGEST_LINE = 500;
 
 /**
- * `opener` is the earlier line on which a comment or string began that is still open, or "".
- * Gives the line's nodes, and the opener for the line after it.
+ * `opener` is the earlier line that began a comment or string which is still open, or "". Returns the line's nodes, and
+ * the opener for the next line.
  */
 export function highlight(code, language, opener) {
   const line = `${code}\n`;
@@ -41,7 +41,7 @@ export function highlight(code, language, opener) {
   const nodes = [];
   let position = -opener.length;
   let lastType;
-  // The space at the end shows what the next line would begin inside.
+  // A space is added after the line. Its token type tells whether a comment or string is still open.
   const take = (text, type) => {
     const own = line.slice(Math.max(position, 0), Math.max(position + text.length, 0));
     position += text.length;

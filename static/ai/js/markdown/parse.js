@@ -5,7 +5,7 @@ import markdownit from "../../vendor/markdown-it.js";
 import { t } from "../dom.js";
 
 const parser = markdownit({ html: false, linkify: true, breaks: true, maxNesting: 40 });
-// Or "settings.py" and "README.md" would be links to Paraguay and Moldova.
+// Fuzzy matching would turn "settings.py" and "README.md" into links, since .py and .md are domains.
 parser.linkify.set({ fuzzyLink: false });
 parser.validateLink = (address) => ["http:", "https:", "mailto:"].includes(resolve(address)?.protocol);
 
@@ -25,7 +25,7 @@ export function parse(source) {
   const found = {};
   const root = node("root");
   build(parser.parse(source, found), root);
-  // On top-level blocks only: "auto" does not look into children that have a direction of their own.
+  // Set `dir` only on top-level blocks, because "auto" ignores children that have their own direction.
   for (const block of root.children) if (block.tag !== "code-block") block.attributes.dir = "auto";
   root.definesLinks = Boolean(found.references);
   return root;
@@ -75,7 +75,7 @@ function codeBlock(token, firstLine) {
   return node("code-block", { language }, children, token.map[0]);
 }
 
-/** An image's address can carry the chat's text away, so it is a link that the reader may choose to follow. */
+/** Shows an image as a link, because loading its URL could leak the chat's text to another server. */
 function imageLink(token, insideLink) {
   const address = token.attrGet("src");
   const label = { text: t("image", { description: token.content || address }) };

@@ -1,5 +1,5 @@
-// Brings the page from one tree of nodes to the next, touching only what differs, so that a selection stays.
-// Each node keeps its `dom`. Elements that neither tree mentions are left as they are.
+// Updates the DOM from one tree of nodes to the next. It changes only what differs, so a text selection survives. Each
+// node keeps its element in `dom`. Elements that neither tree mentions are left alone.
 
 import { element, partial, parts, t } from "../dom.js";
 import { highlight } from "./highlight.js";

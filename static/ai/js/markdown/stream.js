@@ -1,10 +1,10 @@
-// Markdown that grows. Only a short window of the source is parsed for each piece: blocks, list items, table rows
-// and code lines that can no longer change are cut out of it, and their elements stay on the page untouched.
+// Renders Markdown as it streams. Only a short window of the source is parsed for each piece. Blocks, list items, table
+// rows and code lines that can no longer change are cut from the window, and their elements stay on the page.
 
 import { node, parse } from "./parse.js";
 import { create, patch, same } from "./patch.js";
 
-// The unfinished last line can still join the last block to the one before it.
+// The last two blocks can still change, because the unfinished last line may join them.
 const UNSETTLED = 2;
 const CUT_AT_LEAST = 3;
 
@@ -29,7 +29,7 @@ export class MarkdownStream {
   finish(text) {
     const continues = text.startsWith(this.text);
     if (continues) this.#show(this.#window + text.slice(this.text.length));
-    // A link's definition reaches blocks that have left the window.
+    // A link definition can change blocks that have left the window, so redraw everything.
     if (!continues || (this.#definesLinks && this.text)) this.#redraw(text);
     this.text = text;
     this.#tree = null;
