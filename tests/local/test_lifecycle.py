@@ -11,6 +11,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from ai import embedded
 from ai.embedded import progress
 from ai.models import Provider, choices
 from fluksio.local_model import status, supervisor
@@ -197,7 +198,7 @@ def test_it_gives_way_to_the_site(model, store, own_file):
 
 def test_a_slow_warm_up_runs_once_and_holds_up_neither_the_lease_nor_the_stop(model, own_file, monkeypatch):
     warmed, finish = [], threading.Event()
-    monkeypatch.setattr(supervisor, "_warm_up", lambda row: (warmed.append(row), finish.wait(60)))
+    monkeypatch.setattr(embedded, "warm_up", lambda: (warmed.append(Provider.objects.get()), finish.wait(60)))
     model.start()
     until(lambda: warmed, 60, "the warm-up")
     until(lambda: Provider.objects.get().alive_until > warmed[0].alive_until, what="a renewal")
