@@ -8,10 +8,10 @@ import httpx
 
 from ai.core.events import Approval, Delta, Event, TurnStatus
 from ai.sdk import operations, watching
+from ai.sdk.actions import Procedure, T
+from ai.sdk.api import Api
 from ai.sdk.drivers import AsyncDriver
 from ai.sdk.handles import ThreadHandle, TurnHandle
-from ai.sdk.link import Link
-from ai.sdk.steps import Steps, T
 from ai.sdk.values import Models, TextInput, ThreadInfo, ThreadMessage, TurnInfo, TurnResult
 
 
@@ -31,27 +31,27 @@ class AsyncAssistant:
         retry_for: float = 60.0,
         verify: ssl.SSLContext | bool = True,
     ) -> None:
-        self._link = Link(url, token, timeout, retry_for)
-        self._http = httpx.AsyncClient(**self._link.client_options(verify))
+        self._api = Api(url, token, timeout, retry_for)
+        self._http = httpx.AsyncClient(**self._api.client_options(verify))
 
     async def thread_start(self, title: str | None = None, *, context: str | None = None) -> "AsyncThread":
         """`context` tells the model which page or object the thread is about."""
-        return AsyncThread(self, await self._finish(operations.start_thread(self._link, title, context)))
+        return AsyncThread(self, await self._finish(operations.start_thread(self._api, title, context)))
 
     async def thread_resume(self, thread_id: str) -> "AsyncThread":
-        return AsyncThread(self, await self._finish(operations.get_thread(self._link, thread_id)))
+        return AsyncThread(self, await self._finish(operations.get_thread(self._api, thread_id)))
 
     def thread_list(
         self, search: str | None = None, *, archived: bool = False
     ) -> AsyncGenerator["AsyncThread", None]:
         """The user's threads, newest first, fetched page by page. `search` looks in titles and messages."""
         return self._iterate(
-            operations.list_threads(self._link, search, archived, lambda info: AsyncThread(self, info))
+            operations.list_threads(self._api, search, archived, lambda info: AsyncThread(self, info))
         )
 
     async def turn_resume(self, turn_id: str) -> "AsyncTurn":
         """Fetches any turn of this user, including one that was started in the browser."""
-        return AsyncTurn(self, await self._finish(operations.get_turn(self._link, turn_id)))
+        return AsyncTurn(self, await self._finish(operations.get_turn(self._api, turn_id)))
 
     def stream_text(
         self,
@@ -62,11 +62,11 @@ class AsyncAssistant:
         timeout: float | None = None,
     ) -> AsyncGenerator[Delta, None]:
         """Starts a turn when first iterated, and gives only its text. Calls that need approval are denied."""
-        return self._iterate(watching.stream_text(self._link, thread_id, input, model, timeout))
+        return self._iterate(watching.stream_text(self._api, thread_id, input, model, timeout))
 
     async def models(self) -> Models:
         """The models that this user may pick, the default first."""
-        return await self._finish(operations.list_models(self._link))
+        return await self._finish(operations.list_models(self._api))
 
     async def close(self) -> None:
         """Closes the connections. Running turns continue on the server."""
@@ -78,17 +78,17 @@ class AsyncAssistant:
     async def __aexit__(self, *exc_info: object) -> None:
         await self.close()
 
-    async def _finish(self, steps: Steps[T]) -> T:
-        return await AsyncDriver(self._http).finish(steps)
+    async def _finish(self, procedure: Procedure[T]) -> T:
+        return await AsyncDriver(self._http).finish(procedure)
 
-    def _iterate(self, steps: Steps[None]) -> AsyncGenerator[Any, None]:
-        return AsyncDriver(self._http).iterate(steps)
+    def _iterate(self, procedure: Procedure[None]) -> AsyncGenerator[Any, None]:
+        return AsyncDriver(self._http).iterate(procedure)
 
 
 class AsyncThread(ThreadHandle):
     def __init__(self, assistant: AsyncAssistant, info: ThreadInfo) -> None:
         super().__init__(info)
-        self._assistant, self._link, self._finish = assistant, assistant._link, assistant._finish
+        self._assistant, self._api, self._finish = assistant, assistant._api, assistant._finish
 
     async def turn(
         self,
@@ -104,36 +104,36 @@ class AsyncThread(ThreadHandle):
         `replaces` is the id of an earlier turn to branch from. If the thread already has a turn with this
         `key`, that turn is returned and no new one starts.
         """
-        steps = operations.start_turn(
-            self._link, self.id, input, model=model, output_schema=output_schema, replaces=replaces, key=key
+        procedure = operations.start_turn(
+            self._api, self.id, input, model=model, output_schema=output_schema, replaces=replaces, key=key
         )
-        return AsyncTurn(self._assistant, await self._finish(steps))
+        return AsyncTurn(self._assistant, await self._finish(procedure))
 
     async def read(self) -> list[ThreadMessage]:
         """All messages of the shown branch, oldest first."""
-        return await self._finish(operations.read_messages(self._link, self.id))
+        return await self._finish(operations.read_messages(self._api, self.id))
 
     async def rename(self, title: str) -> None:
-        self._update(await self._finish(operations.change_thread(self._link, self.id, title=title)))
+        self._update(await self._finish(operations.change_thread(self._api, self.id, title=title)))
 
     async def archive(self) -> None:
-        self._update(await self._finish(operations.change_thread(self._link, self.id, archived=True)))
+        self._update(await self._finish(operations.change_thread(self._api, self.id, archived=True)))
 
     async def unarchive(self) -> None:
-        self._update(await self._finish(operations.change_thread(self._link, self.id, archived=False)))
+        self._update(await self._finish(operations.change_thread(self._api, self.id, archived=False)))
 
     async def delete(self) -> None:
-        await self._finish(operations.delete_thread(self._link, self.id))
+        await self._finish(operations.delete_thread(self._api, self.id))
 
 
 class AsyncTurn(TurnHandle):
     def __init__(self, assistant: AsyncAssistant, info: TurnInfo) -> None:
         super().__init__(info)
-        self._assistant, self._link, self._finish = assistant, assistant._link, assistant._finish
+        self._assistant, self._api, self._finish = assistant, assistant._api, assistant._finish
 
     def stream(self, *, timeout: float | None = None) -> AsyncGenerator[Event, None]:
         """Yields every event up to `Done`, waiting through approvals. Each stream starts at the first event."""
-        return self._assistant._iterate(watching.stream(self._link, self.id, timeout))
+        return self._assistant._iterate(watching.stream(self._api, self.id, timeout))
 
     async def run(
         self,
@@ -146,20 +146,20 @@ class AsyncTurn(TurnHandle):
         `on_approval` decides each call that needs approval. Without that callback, the first such call makes
         this method return a result with the status `waiting`.
         """
-        return await self._finish(watching.run(self._link, self.id, on_approval, timeout))
+        return await self._finish(watching.run(self._api, self.id, on_approval, timeout))
 
     async def status(self) -> TurnStatus:
-        return (await self._finish(operations.get_turn(self._link, self.id))).status
+        return (await self._finish(operations.get_turn(self._api, self.id))).status
 
     async def stop(self) -> None:
-        await self._finish(operations.stop_turn(self._link, self.id))
+        await self._finish(operations.stop_turn(self._api, self.id))
 
     async def approve(self, call_id: str) -> None:
-        await self._finish(operations.decide(self._link, self.id, call_id, approve=True))
+        await self._finish(operations.decide(self._api, self.id, call_id, approve=True))
 
     async def deny(self, call_id: str) -> None:
-        await self._finish(operations.decide(self._link, self.id, call_id, approve=False))
+        await self._finish(operations.decide(self._api, self.id, call_id, approve=False))
 
     async def retry(self) -> "AsyncTurn":
         """Starts a turn that continues this failed or stopped one without repeating its writes."""
-        return AsyncTurn(self._assistant, await self._finish(operations.retry_turn(self._link, self.id)))
+        return AsyncTurn(self._assistant, await self._finish(operations.retry_turn(self._api, self.id)))

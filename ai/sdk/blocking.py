@@ -8,10 +8,10 @@ import httpx
 
 from ai.core.events import Approval, Delta, Event, TurnStatus
 from ai.sdk import operations, watching
+from ai.sdk.actions import Procedure, T
+from ai.sdk.api import Api
 from ai.sdk.drivers import Driver
 from ai.sdk.handles import ThreadHandle, TurnHandle
-from ai.sdk.link import Link
-from ai.sdk.steps import Steps, T
 from ai.sdk.values import Models, TextInput, ThreadInfo, ThreadMessage, TurnInfo, TurnResult
 
 
@@ -31,27 +31,27 @@ class Assistant:
         retry_for: float = 60.0,
         verify: ssl.SSLContext | bool = True,
     ) -> None:
-        self._link = Link(url, token, timeout, retry_for)
-        self._http = httpx.Client(**self._link.client_options(verify))
+        self._api = Api(url, token, timeout, retry_for)
+        self._http = httpx.Client(**self._api.client_options(verify))
 
     def thread_start(self, title: str | None = None, *, context: str | None = None) -> "Thread":
         """`context` tells the model which page or object the thread is about."""
-        return Thread(self, self._finish(operations.start_thread(self._link, title, context)))
+        return Thread(self, self._finish(operations.start_thread(self._api, title, context)))
 
     def thread_resume(self, thread_id: str) -> "Thread":
-        return Thread(self, self._finish(operations.get_thread(self._link, thread_id)))
+        return Thread(self, self._finish(operations.get_thread(self._api, thread_id)))
 
     def thread_list(
         self, search: str | None = None, *, archived: bool = False
     ) -> Generator["Thread", None, None]:
         """The user's threads, newest first, fetched page by page. `search` looks in titles and messages."""
         return self._iterate(
-            operations.list_threads(self._link, search, archived, lambda info: Thread(self, info))
+            operations.list_threads(self._api, search, archived, lambda info: Thread(self, info))
         )
 
     def turn_resume(self, turn_id: str) -> "Turn":
         """Fetches any turn of this user, including one that was started in the browser."""
-        return Turn(self, self._finish(operations.get_turn(self._link, turn_id)))
+        return Turn(self, self._finish(operations.get_turn(self._api, turn_id)))
 
     def stream_text(
         self,
@@ -62,11 +62,11 @@ class Assistant:
         timeout: float | None = None,
     ) -> Generator[Delta, None, None]:
         """Starts a turn when first iterated, and gives only its text. Calls that need approval are denied."""
-        return self._iterate(watching.stream_text(self._link, thread_id, input, model, timeout))
+        return self._iterate(watching.stream_text(self._api, thread_id, input, model, timeout))
 
     def models(self) -> Models:
         """The models that this user may pick, the default first."""
-        return self._finish(operations.list_models(self._link))
+        return self._finish(operations.list_models(self._api))
 
     def close(self) -> None:
         """Closes the connections. Running turns continue on the server."""
@@ -78,17 +78,17 @@ class Assistant:
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
-    def _finish(self, steps: Steps[T]) -> T:
-        return Driver(self._http).finish(steps)
+    def _finish(self, procedure: Procedure[T]) -> T:
+        return Driver(self._http).finish(procedure)
 
-    def _iterate(self, steps: Steps[None]) -> Generator[Any, None, None]:
-        return Driver(self._http).iterate(steps)
+    def _iterate(self, procedure: Procedure[None]) -> Generator[Any, None, None]:
+        return Driver(self._http).iterate(procedure)
 
 
 class Thread(ThreadHandle):
     def __init__(self, assistant: Assistant, info: ThreadInfo) -> None:
         super().__init__(info)
-        self._assistant, self._link, self._finish = assistant, assistant._link, assistant._finish
+        self._assistant, self._api, self._finish = assistant, assistant._api, assistant._finish
 
     def turn(
         self,
@@ -104,36 +104,36 @@ class Thread(ThreadHandle):
         `replaces` is the id of an earlier turn to branch from. If the thread already has a turn with this
         `key`, that turn is returned and no new one starts.
         """
-        steps = operations.start_turn(
-            self._link, self.id, input, model=model, output_schema=output_schema, replaces=replaces, key=key
+        procedure = operations.start_turn(
+            self._api, self.id, input, model=model, output_schema=output_schema, replaces=replaces, key=key
         )
-        return Turn(self._assistant, self._finish(steps))
+        return Turn(self._assistant, self._finish(procedure))
 
     def read(self) -> list[ThreadMessage]:
         """All messages of the shown branch, oldest first."""
-        return self._finish(operations.read_messages(self._link, self.id))
+        return self._finish(operations.read_messages(self._api, self.id))
 
     def rename(self, title: str) -> None:
-        self._update(self._finish(operations.change_thread(self._link, self.id, title=title)))
+        self._update(self._finish(operations.change_thread(self._api, self.id, title=title)))
 
     def archive(self) -> None:
-        self._update(self._finish(operations.change_thread(self._link, self.id, archived=True)))
+        self._update(self._finish(operations.change_thread(self._api, self.id, archived=True)))
 
     def unarchive(self) -> None:
-        self._update(self._finish(operations.change_thread(self._link, self.id, archived=False)))
+        self._update(self._finish(operations.change_thread(self._api, self.id, archived=False)))
 
     def delete(self) -> None:
-        self._finish(operations.delete_thread(self._link, self.id))
+        self._finish(operations.delete_thread(self._api, self.id))
 
 
 class Turn(TurnHandle):
     def __init__(self, assistant: Assistant, info: TurnInfo) -> None:
         super().__init__(info)
-        self._assistant, self._link, self._finish = assistant, assistant._link, assistant._finish
+        self._assistant, self._api, self._finish = assistant, assistant._api, assistant._finish
 
     def stream(self, *, timeout: float | None = None) -> Generator[Event, None, None]:
         """Yields every event up to `Done`, waiting through approvals. Each stream starts at the first event."""
-        return self._assistant._iterate(watching.stream(self._link, self.id, timeout))
+        return self._assistant._iterate(watching.stream(self._api, self.id, timeout))
 
     def run(
         self, *, on_approval: Callable[[Approval], bool] | None = None, timeout: float | None = None
@@ -143,20 +143,20 @@ class Turn(TurnHandle):
         `on_approval` decides each call that needs approval. Without that callback, the first such call makes
         this method return a result with the status `waiting`.
         """
-        return self._finish(watching.run(self._link, self.id, on_approval, timeout))
+        return self._finish(watching.run(self._api, self.id, on_approval, timeout))
 
     def status(self) -> TurnStatus:
-        return self._finish(operations.get_turn(self._link, self.id)).status
+        return self._finish(operations.get_turn(self._api, self.id)).status
 
     def stop(self) -> None:
-        self._finish(operations.stop_turn(self._link, self.id))
+        self._finish(operations.stop_turn(self._api, self.id))
 
     def approve(self, call_id: str) -> None:
-        self._finish(operations.decide(self._link, self.id, call_id, approve=True))
+        self._finish(operations.decide(self._api, self.id, call_id, approve=True))
 
     def deny(self, call_id: str) -> None:
-        self._finish(operations.decide(self._link, self.id, call_id, approve=False))
+        self._finish(operations.decide(self._api, self.id, call_id, approve=False))
 
     def retry(self) -> "Turn":
         """Starts a turn that continues this failed or stopped one without repeating its writes."""
-        return Turn(self._assistant, self._finish(operations.retry_turn(self._link, self.id)))
+        return Turn(self._assistant, self._finish(operations.retry_turn(self._api, self.id)))

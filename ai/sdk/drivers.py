@@ -8,7 +8,20 @@ from typing import Any, assert_never
 
 import httpx
 
-from ai.sdk.steps import Action, Ask, Close, Emit, Open, Read, Send, Sleep, Steps, T, advance, emit_result
+from ai.sdk.actions import (
+    Action,
+    AskApproval,
+    Close,
+    Emit,
+    Open,
+    Procedure,
+    Read,
+    Send,
+    Sleep,
+    T,
+    advance,
+    emit_result,
+)
 
 
 class Driver:
@@ -19,33 +32,33 @@ class Driver:
         self._response: httpx.Response | None = None
         self._chunks: Iterator[bytes] | None = None
 
-    def finish(self, steps: Steps[T]) -> T:
-        results: list[T] = list(self.iterate(emit_result(steps)))
+    def finish(self, procedure: Procedure[T]) -> T:
+        results: list[T] = list(self.iterate(emit_result(procedure)))
         return results[0]
 
-    def iterate(self, steps: Steps[None]) -> Generator[Any, None, None]:
+    def iterate(self, procedure: Procedure[None]) -> Generator[Any, None, None]:
         outcome: object = None
         try:
-            while step := advance(steps, outcome):
+            while action := advance(procedure, outcome):
                 outcome = None
-                if isinstance(step, Emit):
-                    yield step.value
+                if isinstance(action, Emit):
+                    yield action.value
                 else:
-                    outcome = self._attempt(step)
+                    outcome = self._attempt(action)
         finally:
             self._close()
 
-    def _attempt(self, step: Action) -> object:
+    def _attempt(self, action: Action) -> object:
         try:
-            return self._perform(step)
+            return self._perform(action)
         except httpx.RequestError as error:
             # The error comes from the user's callback, so the SDK must not retry it.
-            if isinstance(step, Ask):
+            if isinstance(action, AskApproval):
                 raise
             return error
 
-    def _perform(self, step: Action) -> object:
-        match step:
+    def _perform(self, action: Action) -> object:
+        match action:
             case Read():
                 return next(self._chunks, b"") if self._chunks else b""
             case Send(request):
@@ -56,7 +69,7 @@ class Driver:
                     response.read()
                 self._chunks = response.iter_bytes()
                 return response
-            case Ask(callback, approval):
+            case AskApproval(callback, approval):
                 decision = callback(approval)
                 if inspect.isawaitable(decision):  # An awaitable is truthy, so it would approve every call.
                     raise TypeError("An async on_approval needs AsyncAssistant.")
@@ -66,7 +79,7 @@ class Driver:
             case Sleep(seconds):
                 time.sleep(seconds)
             case _:
-                assert_never(step)
+                assert_never(action)
         return None
 
     def _close(self) -> None:
@@ -81,32 +94,32 @@ class AsyncDriver:
         self._response: httpx.Response | None = None
         self._chunks: AsyncIterator[bytes] | None = None
 
-    async def finish(self, steps: Steps[T]) -> T:
-        results: list[T] = [result async for result in self.iterate(emit_result(steps))]
+    async def finish(self, procedure: Procedure[T]) -> T:
+        results: list[T] = [result async for result in self.iterate(emit_result(procedure))]
         return results[0]
 
-    async def iterate(self, steps: Steps[None]) -> AsyncGenerator[Any, None]:
+    async def iterate(self, procedure: Procedure[None]) -> AsyncGenerator[Any, None]:
         outcome: object = None
         try:
-            while step := advance(steps, outcome):
+            while action := advance(procedure, outcome):
                 outcome = None
-                if isinstance(step, Emit):
-                    yield step.value
+                if isinstance(action, Emit):
+                    yield action.value
                 else:
-                    outcome = await self._attempt(step)
+                    outcome = await self._attempt(action)
         finally:
             await self._close()
 
-    async def _attempt(self, step: Action) -> object:
+    async def _attempt(self, action: Action) -> object:
         try:
-            return await self._perform(step)
+            return await self._perform(action)
         except httpx.RequestError as error:
-            if isinstance(step, Ask):
+            if isinstance(action, AskApproval):
                 raise
             return error
 
-    async def _perform(self, step: Action) -> object:
-        match step:
+    async def _perform(self, action: Action) -> object:
+        match action:
             case Read():
                 return await anext(self._chunks, b"") if self._chunks else b""
             case Send(request):
@@ -117,7 +130,7 @@ class AsyncDriver:
                     await response.aread()
                 self._chunks = response.aiter_bytes()
                 return response
-            case Ask(callback, approval):
+            case AskApproval(callback, approval):
                 decision = callback(approval)
                 return bool(await decision if inspect.isawaitable(decision) else decision)
             case Close():
@@ -125,7 +138,7 @@ class AsyncDriver:
             case Sleep(seconds):
                 await asyncio.sleep(seconds)
             case _:
-                assert_never(step)
+                assert_never(action)
         return None
 
     async def _close(self) -> None:

@@ -62,7 +62,7 @@ def refusal(response: httpx.Response) -> AssistantError:
     return error
 
 
-def not_the_api(response: httpx.Response) -> AssistantError:
+def wrong_address(response: httpx.Response) -> AssistantError:
     return AssistantError(f"The answer from {response.url} is not the assistant's. Check the site's address.")
 
 

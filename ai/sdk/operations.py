@@ -6,21 +6,21 @@ from typing import Any
 
 from ai.core.errors import Conflict, NotFound
 from ai.core.events import TurnStatus
-from ai.sdk.link import NEVER, Deadline, Json, Link, Outage, segment
-from ai.sdk.steps import Emit, Steps
+from ai.sdk.actions import Emit, Procedure
+from ai.sdk.api import NO_DEADLINE, Api, Backoff, Deadline, Json, path_segment
 from ai.sdk.values import Model, Models, TextInput, ThreadInfo, ThreadMessage, TurnInfo
 
 
 def thread_path(thread_id: str) -> str:
-    return f"/threads/{segment(thread_id)}"
+    return f"/threads/{path_segment(thread_id)}"
 
 
 def turn_path(turn_id: str) -> str:
-    return f"/turns/{segment(turn_id)}"
+    return f"/turns/{path_segment(turn_id)}"
 
 
-def list_models(link: Link) -> Steps[Models]:
-    rows = (yield from link.call("GET", "/models"))["data"]
+def list_models(api: Api) -> Procedure[Models]:
+    rows = (yield from api.send("GET", "/models"))["data"]
     return Models(
         [
             Model(id=row["id"], provider=row.get("provider") or "", notice=row.get("notice") or "")
@@ -29,33 +29,33 @@ def list_models(link: Link) -> Steps[Models]:
     )
 
 
-def start_thread(link: Link, title: str | None, context: str | None) -> Steps[ThreadInfo]:
-    return _thread((yield from link.call("POST", "/threads", {"title": title, "context": context})))
+def start_thread(api: Api, title: str | None, context: str | None) -> Procedure[ThreadInfo]:
+    return _thread((yield from api.send("POST", "/threads", {"title": title, "context": context})))
 
 
-def get_thread(link: Link, thread_id: str) -> Steps[ThreadInfo]:
-    return _thread((yield from link.call("GET", thread_path(thread_id))))
+def get_thread(api: Api, thread_id: str) -> Procedure[ThreadInfo]:
+    return _thread((yield from api.send("GET", thread_path(thread_id))))
 
 
-def change_thread(link: Link, thread_id: str, **fields: object) -> Steps[ThreadInfo]:
-    return _thread((yield from link.call("PATCH", thread_path(thread_id), fields)))
+def change_thread(api: Api, thread_id: str, **fields: object) -> Procedure[ThreadInfo]:
+    return _thread((yield from api.send("PATCH", thread_path(thread_id), fields)))
 
 
-def delete_thread(link: Link, thread_id: str) -> Steps[None]:
-    outage = Outage(link, NEVER)
+def delete_thread(api: Api, thread_id: str) -> Procedure[None]:
+    backoff = Backoff(api, NO_DEADLINE)
     try:
-        yield from link.call("DELETE", thread_path(thread_id), outage=outage)
+        yield from api.send("DELETE", thread_path(thread_id), backoff=backoff)
     except NotFound:
-        if outage.began is None:  # After a retry, a 404 means that an earlier attempt deleted it.
+        if backoff.first_failure is None:  # After a retry, a 404 means that an earlier attempt deleted it.
             raise
 
 
 def list_threads(
-    link: Link, search: str | None, archived: bool, handle: Callable[[ThreadInfo], object]
-) -> Steps[None]:
+    api: Api, search: str | None, archived: bool, handle: Callable[[ThreadInfo], object]
+) -> Procedure[None]:
     query = {"q": search, "archived": archived, "cursor": None}
     while True:
-        page = yield from link.call("GET", "/threads", query=query)
+        page = yield from api.send("GET", "/threads", query=query)
         for row in page["data"]:
             yield Emit(handle(_thread(row)))
         if not page["next"]:
@@ -63,11 +63,11 @@ def list_threads(
         query["cursor"] = page["next"]
 
 
-def read_messages(link: Link, thread_id: str) -> Steps[list[ThreadMessage]]:
+def read_messages(api: Api, thread_id: str) -> Procedure[list[ThreadMessage]]:
     newest_first: list[Json] = []
     cursor = None
     while True:
-        page = yield from link.call("GET", f"{thread_path(thread_id)}/messages", query={"cursor": cursor})
+        page = yield from api.send("GET", f"{thread_path(thread_id)}/messages", query={"cursor": cursor})
         newest_first += reversed(page["data"])
         if not (cursor := page["next"]):
             break
@@ -78,51 +78,55 @@ def read_messages(link: Link, thread_id: str) -> Steps[list[ThreadMessage]]:
 
 
 def start_turn(
-    link: Link,
+    api: Api,
     thread_id: str,
     input: TextInput | str,
     *,
     key: str | None = None,
     output_schema: Mapping[str, Any] | None = None,
-    deadline: Deadline = NEVER,
+    deadline: Deadline = NO_DEADLINE,
     **fields: str | None,
-) -> Steps[TurnInfo]:
+) -> Procedure[TurnInfo]:
     body = {
         "message": input.text if isinstance(input, TextInput) else input,
         "key": key or uuid.uuid4().hex,  # The key keeps a retried request from starting a second turn.
         "output_schema": None if output_schema is None else dict(output_schema),
         **fields,
     }
-    return _turn((yield from link.call("POST", f"{thread_path(thread_id)}/turns", body, deadline=deadline)))
+    return _turn((yield from api.send("POST", f"{thread_path(thread_id)}/turns", body, deadline=deadline)))
 
 
-def get_turn(link: Link, turn_id: str) -> Steps[TurnInfo]:
-    return _turn((yield from link.call("GET", turn_path(turn_id))))
+def get_turn(api: Api, turn_id: str) -> Procedure[TurnInfo]:
+    return _turn((yield from api.send("GET", turn_path(turn_id))))
 
 
-def retry_turn(link: Link, turn_id: str) -> Steps[TurnInfo]:
-    return _turn((yield from link.call("POST", f"{turn_path(turn_id)}/retry", {"key": uuid.uuid4().hex})))
+def retry_turn(api: Api, turn_id: str) -> Procedure[TurnInfo]:
+    return _turn((yield from api.send("POST", f"{turn_path(turn_id)}/retry", {"key": uuid.uuid4().hex})))
 
 
-def stop_turn(link: Link, turn_id: str) -> Steps[None]:
-    yield from link.call("POST", f"{turn_path(turn_id)}/stop", {})
+def stop_turn(api: Api, turn_id: str) -> Procedure[None]:
+    yield from api.send("POST", f"{turn_path(turn_id)}/stop", {})
 
 
-def get_call(link: Link, turn_id: str, call_id: str, deadline: Deadline = NEVER) -> Steps[Json]:
-    return (yield from link.call("GET", f"{turn_path(turn_id)}/calls/{segment(call_id)}", deadline=deadline))
+def get_call(api: Api, turn_id: str, call_id: str, deadline: Deadline = NO_DEADLINE) -> Procedure[Json]:
+    return (
+        yield from api.send("GET", f"{turn_path(turn_id)}/calls/{path_segment(call_id)}", deadline=deadline)
+    )
 
 
-def decide(link: Link, turn_id: str, call_id: str, approve: bool, deadline: Deadline = NEVER) -> Steps[None]:
-    outage, body = Outage(link, deadline), {"call": call_id, "approve": approve}
+def decide(
+    api: Api, turn_id: str, call_id: str, approve: bool, deadline: Deadline = NO_DEADLINE
+) -> Procedure[None]:
+    backoff, body = Backoff(api, deadline), {"call": call_id, "approve": approve}
     try:
-        yield from link.call(
-            "POST", f"{turn_path(turn_id)}/approvals", body, deadline=deadline, outage=outage
+        yield from api.send(
+            "POST", f"{turn_path(turn_id)}/approvals", body, deadline=deadline, backoff=backoff
         )
     except Conflict:
-        if outage.began is None:
+        if backoff.first_failure is None:
             raise
         # An earlier attempt may have succeeded and lost its response. Check that the decision is ours.
-        call = yield from get_call(link, turn_id, call_id, deadline)
+        call = yield from get_call(api, turn_id, call_id, deadline)
         if call["decision"] != ("approved" if approve else "denied"):
             raise
 

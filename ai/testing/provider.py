@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ai.testing.history import history_fault
+from ai.testing.http_server import ReceivedRequest, ReplyServer
 from ai.testing.replies import Reply, refuses, says
-from ai.testing.wire import Request, WireServer
 
-Answer = Reply | Callable[[dict[str, Any]], Reply]
+ScriptedReply = Reply | Callable[[dict[str, Any]], Reply]
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Script:
     have one entry for each request. `hung_up` is set when a client disconnects during a reply.
     """
 
-    replies: Sequence[Answer]
+    replies: Sequence[ScriptedReply]
     prompt: str
     requests: list[dict[str, Any]] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
@@ -46,17 +46,17 @@ class ScriptedProvider:
     `context_characters` as too long. `default` answers the requests that match no script.
     """
 
-    def __init__(self, default: Answer | None = None, port: int = 0) -> None:
+    def __init__(self, default: ScriptedReply | None = None, port: int = 0) -> None:
         self.default = default or says("Unscripted.")
         self.context_characters: int | None = None
         self.faults: list[str] = []
         self._scripts: list[Script] = []
         self._lock = threading.Lock()
-        self._server = WireServer(port, self._answer)
+        self._server = ReplyServer(port, self._answer)
         self.port = self._server.server_port
         self.url = f"http://127.0.0.1:{self.port}/v1"
 
-    def script(self, *replies: Answer, prompt: str | None = None) -> Script:
+    def script(self, *replies: ScriptedReply, prompt: str | None = None) -> Script:
         """Adds a script. A reply may be a function from the request's body to a `Reply`.
 
         Unless given, `prompt` is a new random word, so that tests can share one provider.
@@ -80,7 +80,7 @@ class ScriptedProvider:
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
-    def _answer(self, request: Request) -> Reply:
+    def _answer(self, request: ReceivedRequest) -> Reply:
         if request.method == "GET":
             return _list_models(request.path)
         body = json.loads(request.body)
@@ -92,7 +92,7 @@ class ScriptedProvider:
             return refuses(400, "This model's maximum context length is exceeded.")
         with self._lock:
             script = self._find_script(messages)
-            answer = _take_turn(script, request, body) if script else self.default
+            answer = _record_and_pick_reply(script, request, body) if script else self.default
         return answer(body) if callable(answer) else answer
 
     def _find_script(self, messages: list[dict[str, Any]]) -> Script | None:
@@ -102,7 +102,7 @@ class ScriptedProvider:
         return max(named, key=lambda script: newest.rfind(script.prompt), default=None)
 
 
-def _take_turn(script: Script, request: Request, body: dict[str, Any]) -> Answer:
+def _record_and_pick_reply(script: Script, request: ReceivedRequest, body: dict[str, Any]) -> ScriptedReply:
     request.on_hang_up = script.hung_up.set
     script.times.append(time.monotonic())
     script.keys.append(request.headers.get("authorization"))

@@ -51,7 +51,7 @@ def says(
     """Streams text, pausing `gap` seconds after each piece. At a `threading.Event` it waits until that is
     set.
     """
-    writes = _thinks(reasoning)
+    writes = _reasoning_chunks(reasoning)
     for piece in pieces:
         writes += [chunk({"content": piece}), gap] if isinstance(piece, str) else [piece]
     return Reply([*writes, then_wait, chunk({}, finish, usage), DONE])
@@ -69,7 +69,7 @@ def calls_together(
     usage: tuple[int, int] | None = None,
 ) -> Reply:
     """Asks for several tools in one round, each as (name, arguments). String arguments are sent unchanged."""
-    writes = _thinks(reasoning)
+    writes = _reasoning_chunks(reasoning)
     if text:
         writes.append(chunk({"content": text}))
     for index, (name, arguments) in enumerate(wanted):
@@ -85,6 +85,6 @@ def refuses(status: int, message: str, headers: Mapping[str, str] | None = None,
     return Reply([body], status, {"Content-Type": "application/json", **(headers or {})})
 
 
-def _thinks(reasoning: str | Sequence[str]) -> list[Write]:
+def _reasoning_chunks(reasoning: str | Sequence[str]) -> list[Write]:
     pieces = [reasoning] if isinstance(reasoning, str) else reasoning
     return [chunk({"reasoning_content": piece}) for piece in pieces]

@@ -22,7 +22,7 @@ Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 @dataclass
-class Request:
+class ReceivedRequest:
     method: str
     path: str
     headers: dict[str, str]
@@ -30,10 +30,10 @@ class Request:
     on_hang_up: Callable[[], None] | None = None
 
 
-class WireServer(ThreadingHTTPServer):
+class ReplyServer(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self, port: int, answer: Callable[[Request], Reply]) -> None:
+    def __init__(self, port: int, answer: Callable[[ReceivedRequest], Reply]) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.answer = answer
         self.accepted = 0
@@ -69,12 +69,12 @@ class WireServer(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: WireServer
+    server: ReplyServer
 
     def do_POST(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
-        request = Request(self.command, self.path, headers, body)
+        request = ReceivedRequest(self.command, self.path, headers, body)
         reply = self.server.answer(request)
         try:
             self._play(reply)

@@ -43,7 +43,7 @@ class Sleep:
 
 
 @dataclass(frozen=True, slots=True)
-class Ask:
+class AskApproval:
     """Calls the user's `on_approval`. The outcome is its decision."""
 
     callback: Callable[[Approval], object]
@@ -58,17 +58,19 @@ class Emit:
 
 
 T = TypeVar("T")
-Action = Send | Open | Read | Close | Sleep | Ask
-Steps = Generator[Action | Emit, Any, T]
+Action = Send | Open | Read | Close | Sleep | AskApproval
+Procedure = Generator[Action | Emit, Any, T]
 
 
-def emit_result(steps: Steps[Any]) -> Steps[None]:
-    yield Emit((yield from steps))
+def emit_result(procedure: Procedure[Any]) -> Procedure[None]:
+    yield Emit((yield from procedure))
 
 
-def advance(steps: Steps[None], outcome: object) -> Action | Emit | None:
+def advance(procedure: Procedure[None], outcome: object) -> Action | Emit | None:
     """Passes the last action's outcome to the procedure. Returns its next action, or None at its end."""
     try:
-        return steps.throw(outcome) if isinstance(outcome, httpx.RequestError) else steps.send(outcome)
+        return (
+            procedure.throw(outcome) if isinstance(outcome, httpx.RequestError) else procedure.send(outcome)
+        )
     except StopIteration:
         return None

@@ -13,8 +13,8 @@ import httpx
 
 from ai.core.errors import AssistantError, Invalid, NoProvider, NotFound, NotSignedIn, Unavailable
 from ai.core.hosts import is_loopback
-from ai.sdk.errors import TurnTimeout, Unreachable, json_object, not_the_api, refusal
-from ai.sdk.steps import Send, Sleep, Steps
+from ai.sdk.actions import Procedure, Send, Sleep
+from ai.sdk.errors import TurnTimeout, Unreachable, json_object, refusal, wrong_address
 
 Json = dict[str, Any]
 
@@ -40,22 +40,22 @@ class Deadline:
             )
 
 
-NEVER = Deadline()
+NO_DEADLINE = Deadline()
 
 
-class Outage:
+class Backoff:
     """Paces retries with growing pauses, and gives up after `Api.retry_seconds`."""
 
-    def __init__(self, link: "Link", deadline: Deadline) -> None:
-        self.began: float | None = None
-        self._link = link
+    def __init__(self, api: "Api", deadline: Deadline) -> None:
+        self.first_failure: float | None = None
+        self._api = api
         self._deadline = deadline
         self._pause = FIRST_PAUSE
 
-    def end(self) -> None:
-        self.began, self._pause = None, FIRST_PAUSE
+    def reset(self) -> None:
+        self.first_failure, self._pause = None, FIRST_PAUSE
 
-    def sit_out(self, cause: httpx.RequestError | AssistantError) -> Steps[None]:
+    def pause_or_raise(self, cause: httpx.RequestError | AssistantError) -> Procedure[None]:
         """Pauses if another attempt may work, and raises if not."""
         if isinstance(cause, AssistantError) and (
             isinstance(cause, NoProvider) or not isinstance(cause, Unavailable)
@@ -63,14 +63,14 @@ class Outage:
             raise cause
         self._deadline.check()
         now = time.monotonic()
-        self.began = now if self.began is None else self.began
-        if now - self.began >= self._link.patience:
-            raise cause if isinstance(cause, AssistantError) else self._link.unreachable(cause)
+        self.first_failure = now if self.first_failure is None else self.first_failure
+        if now - self.first_failure >= self._api.retry_seconds:
+            raise cause if isinstance(cause, AssistantError) else self._api.unreachable(cause)
         yield Sleep(max(0, min(self._pause * random.uniform(0.5, 1), self._deadline.left)))
         self._pause = min(self._pause * 2, LONGEST_PAUSE)
 
 
-class Link:
+class Api:
     def __init__(self, url: str, token: str, timeout: float, retry_for: float) -> None:
         self.timeout = timeout
         self.has_answered = False
@@ -83,7 +83,7 @@ class Link:
         self._retry_for = retry_for
 
     @property
-    def patience(self) -> float:
+    def retry_seconds(self) -> float:
         return self._retry_for if self.has_answered else min(self._retry_for, FIRST_CONTACT_SECONDS)
 
     def client_options(self, verify: ssl.SSLContext | bool) -> dict[str, Any]:
@@ -92,45 +92,47 @@ class Link:
         direct = {f"all://{self._site.netloc.decode()}": None} if is_loopback(self._site.host) else {}
         return {"limits": limits, "verify": verify, "mounts": direct}
 
-    def request(
+    def build_request(
         self, method: str, path: str, *, timeout: float, body: Json | None = None, query: Json | None = None
     ) -> httpx.Request:
         headers = self._headers if body is None else {**self._headers, "Content-Type": "application/json"}
         return httpx.Request(
             method,
             self._root + path,
-            params=given(query or {}) or None,
+            params=_without_none(query or {}) or None,
             headers=headers,
-            content=None if body is None else _encode(given(body)),
+            content=None if body is None else _encode(_without_none(body)),
             extensions={"timeout": httpx.Timeout(max(timeout, SHORTEST_TIMEOUT)).as_dict()},
         )
 
-    def call(
+    def send(
         self,
         method: str,
         path: str,
         body: Json | None = None,
         *,
         query: Json | None = None,
-        deadline: Deadline = NEVER,
-        outage: Outage | None = None,
-    ) -> Steps[Json]:
+        deadline: Deadline = NO_DEADLINE,
+        backoff: Backoff | None = None,
+    ) -> Procedure[Json]:
         """Sends a request that is safe to repeat, retrying as needed, and returns the JSON answer.
 
         A caller that needs to know whether there was a retry passes its own `backoff`.
         """
-        outage = outage or Outage(self, deadline)
+        backoff = backoff or Backoff(self, deadline)
         while True:
             timeout = min(self.timeout, deadline.left)
             try:
-                response = yield Send(self.request(method, path, body=body, query=query, timeout=timeout))
+                response = yield Send(
+                    self.build_request(method, path, body=body, query=query, timeout=timeout)
+                )
             except httpx.RequestError as error:
-                yield from outage.sit_out(error)
+                yield from backoff.pause_or_raise(error)
                 continue
             self.has_answered = True
             if response.is_success:
                 return _read_answer(response)
-            yield from outage.sit_out(refusal(response))
+            yield from backoff.pause_or_raise(refusal(response))
 
     def unreachable(self, cause: httpx.RequestError) -> Unreachable:
         reason = str(cause) or type(cause).__name__
@@ -139,14 +141,14 @@ class Link:
         )
 
 
-def segment(id: str) -> str:
+def path_segment(id: str) -> str:
     """Quotes an id as one segment of a URL path, so that no id can lead to another route."""
     if id in ("", ".", "..") or "/" in id:
         raise NotFound(f"There is nothing with the id {id!r}.")
     return quote(id, safe="", errors="replace")
 
 
-def given(fields: Mapping[str, Any]) -> Json:
+def _without_none(fields: Mapping[str, Any]) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -179,5 +181,5 @@ def _encode(body: Json) -> bytes:
 def _read_answer(response: httpx.Response) -> Json:
     answer = {} if response.status_code == httpx.codes.NO_CONTENT else json_object(response)
     if answer is None:
-        raise not_the_api(response)
+        raise wrong_address(response)
     return answer
