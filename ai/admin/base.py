@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from django.contrib import admin
 from django.contrib.auth import get_user_model
 from django.http import HttpRequest
+from django.utils.formats import number_format
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -20,11 +21,15 @@ def username_lookup() -> str:
     return f"user__{get_user_model().USERNAME_FIELD}"
 
 
+def format_count(count: int) -> str:
+    return number_format(count, force_grouping=True)
+
+
 class AssistantAdmin(ModelAdmin):
     class Media:
         css = {"all": ["ai/admin/admin.css"]}
 
-    def goes_with_its_owner(self, request: HttpRequest, obj: Any) -> bool:
+    def is_cascading_delete(self, request: HttpRequest, obj: Any) -> bool:
         """Whether another model's page is checking if its deletion may cascade to `obj`.
 
         Django refuses to delete a user unless every row that belongs to the user may be deleted too.
@@ -49,7 +54,7 @@ class SuperuserAdmin(AssistantAdmin):
         return is_superuser(request)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return is_superuser(request) or self.goes_with_its_owner(request, obj)
+        return is_superuser(request) or self.is_cascading_delete(request, obj)
 
 
 class PerUserAdmin(SuperuserAdmin):
@@ -76,4 +81,4 @@ class ReadOnlyAdmin(AssistantAdmin):
         return False
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.goes_with_its_owner(request, obj)
+        return self.is_cascading_delete(request, obj)

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from django.utils.formats import date_format
 
-from ai.admin.numbers import grouped
+from ai.admin.base import format_count
 
 _HEIGHT = 1000
 _DAY_WIDTH = 10
@@ -44,9 +44,9 @@ def draw(values: Mapping[date, Sequence[int]], labels: Sequence[str], first: dat
             if value:
                 height = min(max(value * _HEIGHT // top, _LEAST_HEIGHT), y)
                 y -= height
-                title = f"{date_format(day)}: {grouped(value)} {labels[series]}"
+                title = f"{date_format(day)}: {format_count(value)} {labels[series]}"
                 blocks.append(Block(series, column * _DAY_WIDTH + 1, y, height, title))
-    return Chart(first, last, labels, grouped(top), len(days) * _DAY_WIDTH, blocks)
+    return Chart(first, last, labels, format_count(top), len(days) * _DAY_WIDTH, blocks)
 
 
 def _round_up(count: int) -> int:

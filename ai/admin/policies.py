@@ -9,8 +9,7 @@ from django.http import HttpRequest
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from ai.admin.base import PerUserAdmin, SuperuserAdmin
-from ai.admin.numbers import grouped
+from ai.admin.base import PerUserAdmin, SuperuserAdmin, format_count
 from ai.models import Allowance, Instruction
 
 if TYPE_CHECKING:
@@ -50,7 +49,7 @@ class AllowanceAdmin(PerUserAdmin):
 
     @admin.display(description=_("tokens a day"), ordering="daily_tokens")
     def tokens_a_day(self, allowance: Allowance) -> str:
-        return grouped(allowance.daily_tokens)
+        return format_count(allowance.daily_tokens)
 
 
 @admin.register(Instruction)

@@ -14,8 +14,7 @@ from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
 from ai.admin import chart
-from ai.admin.base import ReadOnlyAdmin, username_lookup
-from ai.admin.numbers import grouped
+from ai.admin.base import ReadOnlyAdmin, format_count, username_lookup
 from ai.models import DailyFailure, DailyUsage
 
 _PERIODS = ("7", "30", "90", "365")
@@ -110,7 +109,7 @@ class _ReportAdmin(ReadOnlyAdmin):
             rows = context["cl"].queryset.order_by()
             sums = rows.aggregate(*_sums(self.summed))
             context["totals"] = [
-                (self.label(name), grouped(sums[f"{name}__sum"] or 0)) for name in self.summed
+                (self.label(name), format_count(sums[f"{name}__sum"] or 0)) for name in self.summed
             ]
             context["chart"] = self._chart(rows, _first_day(request.GET.get("days")))
             context["tables"] = self.tables(rows)
@@ -126,7 +125,7 @@ class _ReportAdmin(ReadOnlyAdmin):
     def sum_by(self, rows: QuerySet[Any], key: str, caption: str, name: Callable[[Any], str] = str) -> _Table:
         order = ["-day"] if key == "day" else [f"-{self.charted[0]}__sum", key]
         groups = rows.values_list(key).annotate(*_sums(self.summed)).order_by(*order)
-        shown = [[name(value), *map(grouped, sums)] for value, *sums in groups[:_MOST_ROWS]]
+        shown = [[name(value), *map(format_count, sums)] for value, *sums in groups[:_MOST_ROWS]]
         more = groups.count() - len(shown)
         note = ngettext("And %d more, in the rows below.", "And %d more, in the rows below.", more) % more
         return _Table(caption, [self.label(each) for each in self.summed], shown, note if more else "")

@@ -23,19 +23,19 @@ def faults(task: Task, turns: Sequence[Turn], calls: Sequence[Call]) -> Iterator
         return
     if last.finish != "stop" or not last.text.strip():
         yield "the answer is empty or was cut short"
-    yield from _about_calls(task, calls)
+    yield from _call_faults(task, calls)
     for choice in task.says:
         if not any(_says(last.text, word) for word in choice):
             yield f"the answer lacks {' or '.join(map(dumps, choice))}"
     yield from (f"the answer has {dumps(word)}" for word in task.never_says if _says(last.text, word))
 
 
-def _about_calls(task: Task, calls: Sequence[Call]) -> Iterator[str]:
+def _call_faults(task: Task, calls: Sequence[Call]) -> Iterator[str]:
     if task.calls == [] and calls:
         yield f"it called {calls[0].name}, where no call was needed"
     done = [call for call in calls if call.state == CallState.OK]
     for wanted in task.calls or ():
-        if not any(call.name == wanted.name and holds(call.arguments, wanted.arguments) for call in done):
+        if not any(call.name == wanted.name and matches(call.arguments, wanted.arguments) for call in done):
             yield f"no call like {wanted.name} {dumps(wanted.arguments)} succeeded"
     may_write = {*task.writes, *task.asks, *(call.name for call in task.calls or ())}
     written = {call.name for call in calls if call.writes and call.state in (CallState.OK, CallState.UNKNOWN)}
@@ -50,26 +50,26 @@ def _about_calls(task: Task, calls: Sequence[Call]) -> Iterator[str]:
 def step_fault(step: ApiStep, answer: Answer) -> str:
     if answer.status != step.status if step.status else not answer.ok:
         return f"{step.operation} answered: {answer.error or answer.status}"
-    if step.expect and not holds(answer.data, step.expect):
+    if step.expect and not matches(answer.data, step.expect):
         data = answer.data if isinstance(answer.data, dict) else {}
         found = dumps({name: data.get(name) for name in step.expect})[:300]
         return f"{step.operation} gave {found}, and not {dumps(step.expect)}"
     return ""
 
 
-def holds(found: Any, wanted: Any) -> bool:
+def matches(found: Any, wanted: Any) -> bool:
     """Compares JSON values. `found` may have extra keys, and the wanted key `*` matches any key."""
     if isinstance(wanted, dict):
         return isinstance(found, dict) and all(_has(found, key, value) for key, value in wanted.items())
     if isinstance(wanted, list):
-        return isinstance(found, list) and len(found) == len(wanted) and all(map(holds, found, wanted))
+        return isinstance(found, list) and len(found) == len(wanted) and all(map(matches, found, wanted))
     return bool(found == wanted) and isinstance(found, bool) == isinstance(wanted, bool)
 
 
 def _has(found: dict[str, Any], key: str, wanted: Any) -> bool:
     if key == "*":
-        return any(holds(value, wanted) for value in found.values())
-    return key in found and holds(found[key], wanted)
+        return any(matches(value, wanted) for value in found.values())
+    return key in found and matches(found[key], wanted)
 
 
 def _says(answer: str, word: Word) -> bool:

@@ -31,7 +31,7 @@ def summary(results: Results) -> dict[str, Any]:
     }
 
 
-def by(field: str, results: Results) -> dict[str, list[Result]]:
+def group_by(field: str, results: Results) -> dict[str, list[Result]]:
     groups: dict[str, list[Result]] = {}
     for result in results:
         groups.setdefault(getattr(result, field), []).append(result)
@@ -40,15 +40,15 @@ def by(field: str, results: Results) -> dict[str, list[Result]]:
 
 def as_json(results: Results) -> dict[str, Any]:
     models = {
-        model: summary(own) | {"kinds": {kind: summary(some) for kind, some in by("kind", own).items()}}
-        for model, own in by("model", results).items()
+        model: summary(own) | {"kinds": {kind: summary(some) for kind, some in group_by("kind", own).items()}}
+        for model, own in group_by("model", results).items()
     }
     return {"models": models, "results": [asdict(result) for result in results]}
 
 
 def table(results: Results) -> str:
     """Lays out the scores with a column for each model."""
-    models, kinds = as_json(results)["models"], by("kind", results)
+    models, kinds = as_json(results)["models"], group_by("kind", results)
     rows = [["", *models]]
     rows += [[kind, *(_passes(each["kinds"].get(kind)) for each in models.values())] for kind in kinds]
     rows.append(["All", *map(_passes, models.values())])

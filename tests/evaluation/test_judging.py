@@ -2,7 +2,7 @@
 
 import pytest
 
-from ai.evaluation.judging import _says, holds
+from ai.evaluation.judging import _says, matches
 from ai.testing import calls, refuses, says
 from tests.support import FLOW
 
@@ -106,4 +106,4 @@ def test_numbers_count_by_value_and_text_at_the_start_of_a_word(answer, word, co
     [({"a": 1.0, "b": 2}, {"a": 1}, True), ([1, 2], [1], False), (1, True, False), ({}, {"a": None}, False)],
 )
 def test_only_an_object_may_hold_more_than_is_wanted(found, wanted, fits):
-    assert holds(found, wanted) is fits
+    assert matches(found, wanted) is fits

@@ -15,7 +15,7 @@ from django.core import mail
 from django.core.cache import cache
 from django.utils import timezone
 
-from ai.evaluation import scratch
+from ai.evaluation import database_copy
 from ai.models import Allowance, Provider
 from ai.testing import calls, says
 from ai.tools import Function, Toolbox
@@ -117,11 +117,11 @@ def test_the_embedded_model_is_kept_though_its_lease_ends_while_the_copy_is_made
     model(says("Hello."))
     now = timezone.now()
     Provider.objects.update(embedded=True, alive_until=now + timedelta(minutes=1))
-    using = scratch._using
+    using = database_copy._using
 
     def an_hour_later(*arguments):
         monkeypatch.setattr(timezone, "now", lambda: now + timedelta(hours=1))
         return using(*arguments)
 
-    monkeypatch.setattr(scratch, "_using", an_hour_later)
+    monkeypatch.setattr(database_copy, "_using", an_hour_later)
     assert ai_eval([{}]).faults == []

@@ -18,11 +18,11 @@ from ai.batch.job import check_model, find_user
 from ai.batch.progress import printable
 from ai.core.errors import AssistantError, Invalid
 from ai.evaluation import report, tasks, trial
-from ai.evaluation.scratch import copy_for_one_task, copy_of_the_site
+from ai.evaluation.database_copy import copy_for_one_task, copy_of_the_site
 from ai.identity import User
 from ai.models import choices
 
-_BELOW, _REFUSED = 1, 2
+_EXIT_BELOW_MINIMUM, _EXIT_REFUSED = 1, 2
 
 
 def _percentage(text: str) -> float:
@@ -62,13 +62,13 @@ class Command(BaseCommand):
             try:
                 self._run(options, results)
             except AssistantError as refusal:
-                raise CommandError(printable(str(refusal)), returncode=_REFUSED) from refusal
+                raise CommandError(printable(str(refusal)), returncode=_EXIT_REFUSED) from refusal
             except DatabaseError as error:
                 message = f"The database is not ready ({error}). Run `migrate`, or start the site once."
-                raise CommandError(message, returncode=_REFUSED) from error
+                raise CommandError(message, returncode=_EXIT_REFUSED) from error
             except KeyboardInterrupt:
-                raise CommandError("Interrupted.", returncode=_REFUSED) from None
-        self._hold_to(options["min_pass"], results)
+                raise CommandError("Interrupted.", returncode=_EXIT_REFUSED) from None
+        self._require_pass_rate(options["min_pass"], results)
 
     def _run(self, options: dict[str, Any], results: list[trial.Result]) -> None:
         user, chosen = find_user(options["user"]), _chosen(tasks.read(options["file"]), options["only"])
@@ -89,11 +89,12 @@ class Command(BaseCommand):
         if results and file:
             Path(file).write_text(json.dumps(report.as_json(results), indent=1), encoding="utf-8")
 
-    def _hold_to(self, percent: float, results: list[trial.Result]) -> None:
-        for model, own in report.by("model", results).items():
+    def _require_pass_rate(self, percent: float, results: list[trial.Result]) -> None:
+        for model, own in report.group_by("model", results).items():
             if (passed := sum(result.passed for result in own)) * 100 < percent * len(own):
                 raise CommandError(
-                    f"{model} passed {passed} of {len(own)}, under {percent:g}%.", returncode=_BELOW
+                    f"{model} passed {passed} of {len(own)}, under {percent:g}%.",
+                    returncode=_EXIT_BELOW_MINIMUM,
                 )
 
 

@@ -25,7 +25,7 @@ from ai.models import Allowance, Provider, Turn
 _LAYER = {"BACKEND": "channels.layers.InMemoryChannelLayer"}
 _CACHE = {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}
 _STORAGE = {"BACKEND": "django.core.files.storage.InMemoryStorage"}
-_TOOL_PATIENCE = 60
+_TOOL_WAIT_SECONDS = 60
 _ONLY_THE_DATA = ("--no-owner", "--no-privileges", "--no-comments", "--no-publications", "--no-subscriptions")
 _LOCALE_QUERY = """
 SELECT format('ENCODING %L LC_COLLATE %L LC_CTYPE %L', pg_encoding_to_char(encoding), datcollate, datctype)
@@ -40,7 +40,7 @@ def copy_of_the_site() -> Iterator[None]:
     """Copies the real data once, so that every task and model starts from the same state."""
     began = timezone.now()
     with _copied({"sqlite": _sqlite_copy, "postgresql": _postgresql_dump}):
-        _settle(began)
+        _prepare_copy(began)
         yield
 
 
@@ -58,7 +58,7 @@ def _wait_for_tools() -> None:
     """A call that timed out keeps running in its thread. It must end before the real database is back."""
     for thread in threading.enumerate():
         if thread.name == "ai-tool":
-            thread.join(_TOOL_PATIENCE)
+            thread.join(_TOOL_WAIT_SECONDS)
             if thread.is_alive():
                 raise Invalid("A tool's call does not end, so no more tasks can be run. Mend that tool.")
 
@@ -66,7 +66,7 @@ def _wait_for_tools() -> None:
 @contextmanager
 def _copied(copiers: Mapping[str, _Copier]) -> Iterator[None]:
     with ExitStack() as stack:
-        stack.enter_context(_nothing_shared())
+        stack.enter_context(_isolated_services())
         for connection in connections.all():
             if connection.vendor not in copiers:
                 raise Invalid(f"Only SQLite and PostgreSQL can be copied, and not {connection.display_name}.")
@@ -75,7 +75,7 @@ def _copied(copiers: Mapping[str, _Copier]) -> Iterator[None]:
         yield
 
 
-def _nothing_shared() -> override_settings:
+def _isolated_services() -> override_settings:
     return override_settings(
         EMAIL_BACKEND="django.core.mail.backends.dummy.EmailBackend",
         CHANNEL_LAYERS=dict.fromkeys(getattr(settings, "CHANNEL_LAYERS", ()), _LAYER),
@@ -86,7 +86,7 @@ def _nothing_shared() -> override_settings:
     )
 
 
-def _settle(began: datetime) -> None:
+def _prepare_copy(began: datetime) -> None:
     """Removes fallbacks and allowances, which would affect scores, and stops the users' open turns."""
     Provider.objects.seed()
     # Compare with `began`, because copying a large database can outlast the embedded model's lease.
@@ -137,8 +137,10 @@ def _postgresql_dump(connection: Any) -> Iterator[str]:
     with _new_database(connection, f"TEMPLATE template0 {locale}") as name:
         with TemporaryDirectory(prefix="ai-eval-") as folder:
             dump = f"--file={Path(folder) / 'dump.sql'}"
-            _client("pg_dump", connection, {}, [*_ONLY_THE_DATA, dump])
-            _client("psql", connection, {"NAME": name}, ["--no-psqlrc", "--set=ON_ERROR_STOP=1", dump])
+            _run_client_program("pg_dump", connection, {}, [*_ONLY_THE_DATA, dump])
+            _run_client_program(
+                "psql", connection, {"NAME": name}, ["--no-psqlrc", "--set=ON_ERROR_STOP=1", dump]
+            )
         yield name
 
 
@@ -166,7 +168,7 @@ def _on_the_server(connection: Any, statement: str) -> None:
         cursor.execute(statement)
 
 
-def _client(program: str, connection: Any, changed: dict[str, str], options: list[str]) -> None:
+def _run_client_program(program: str, connection: Any, changed: dict[str, str], options: list[str]) -> None:
     command, env = connection.client.settings_to_cmd_args_env(connection.settings_dict | changed, options)
     try:
         subprocess.run([program, *command[1:]], env=os.environ | (env or {}), capture_output=True, check=True)
