@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-_TETHER = Path(__file__).with_name("tether.py")
+_WRAPPER = Path(__file__).with_name("child_wrapper.py")
 _WINDOWS_FLAGS = ("CREATE_NEW_PROCESS_GROUP", "BELOW_NORMAL_PRIORITY_CLASS")
 
 
 @contextmanager
-def tethered(
+def child_process(
     command: Sequence[str],
     *,
     stdout: int | IO[bytes],
@@ -22,7 +22,7 @@ def tethered(
 ) -> Iterator["subprocess.Popen[bytes]"]:
     # The child gets its own process group, so that Ctrl-C misses it and running turns can finish.
     child = subprocess.Popen(
-        [sys.executable, "-I", "-S", str(_TETHER), *command],
+        [sys.executable, "-I", "-S", str(_WRAPPER), *command],
         stdin=subprocess.PIPE,
         stdout=stdout,
         stderr=stderr,
@@ -39,7 +39,7 @@ def tethered(
         child.wait()
 
 
-def last_complaint(log: Path) -> str:
+def exit_reason(log: Path) -> str:
     """The line of a child's log that best says why it ended."""
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - 16_384, 0))

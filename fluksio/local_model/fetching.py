@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from fluksio.local_model import status
-from fluksio.local_model.children import last_complaint, tethered
+from fluksio.local_model.catalog import HubModel, Store
+from fluksio.local_model.children import child_process, exit_reason
 from fluksio.local_model.errors import CannotFetch, LocalModelError
-from fluksio.local_model.sources import HubModel, Store
 
 _EXTRA = {"huggingface_hub": "huggingface-hub", "gguf": "gguf"}
 _IMPORT_ROOT = Path(__file__).parents[2]
@@ -27,7 +27,7 @@ def fetch(store: Store, model: HubModel, pause: Callable[[], None], preface: str
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     with (
         log.open("wb") as errors,
-        tethered(command, stdout=subprocess.PIPE, stderr=errors, cwd=_IMPORT_ROOT) as child,
+        child_process(command, stdout=subprocess.PIPE, stderr=errors, cwd=_IMPORT_ROOT) as child,
     ):
         reader = threading.Thread(target=_read, args=[child.stdout, lines], daemon=True)
         reader.start()
@@ -35,9 +35,9 @@ def fetch(store: Store, model: HubModel, pause: Callable[[], None], preface: str
             if lines.empty():
                 pause()
             else:
-                _take(json.loads(lines.get()), preface)
+                _handle_report(json.loads(lines.get()), preface)
     if not store.weights(model):
-        raise LocalModelError(f"The download of {model.name} ended early: {last_complaint(log)}. See {log}.")
+        raise LocalModelError(f"The download of {model.name} ended early: {exit_reason(log)}. See {log}.")
 
 
 def _require_extra() -> None:
@@ -55,7 +55,7 @@ def _read(pipe: IO[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
                 lines.put(line)
 
 
-def _take(message: dict[str, Any], preface: str) -> None:
+def _handle_report(message: dict[str, Any], preface: str) -> None:
     if "error" in message:
         raise (CannotFetch if message["final"] else LocalModelError)(message["error"])
     status.report("downloading", message["detail"], message["done"], message["total"], preface)

@@ -16,9 +16,9 @@ from typing import Any
 import httpx
 
 from fluksio.local_model import machine
-from fluksio.local_model.children import last_complaint, tethered
+from fluksio.local_model.catalog import LocalModel, Store
+from fluksio.local_model.children import child_process, exit_reason
 from fluksio.local_model.errors import LocalModelError
-from fluksio.local_model.sources import Source, Store
 
 _LOAD_SECONDS = 600
 _COMMAND = (sys.executable, "-P", str(Path(__file__).with_name("llama.py")))
@@ -45,11 +45,11 @@ def check_runtime(store: Store, pause: Callable[[], None]) -> None:
         while process.poll() is None:
             pause()
     if process.returncode:
-        raise LocalModelError(f"llama.cpp cannot run here: {last_complaint(store.log)}.")
+        raise LocalModelError(f"llama.cpp cannot run here: {exit_reason(store.log)}.")
 
 
 @contextmanager
-def serving(store: Store, model: Source, pause: Callable[[], None]) -> Iterator[ModelServer]:
+def serving(store: Store, model: LocalModel, pause: Callable[[], None]) -> Iterator[ModelServer]:
     """Yields once the model answers. `pause` is called between polls, and may raise to give up."""
     port, key = _free_port(), secrets.token_urlsafe(32)
     with _llama(store, json.dumps(_options(store, model, port)), key=key) as process:
@@ -75,9 +75,9 @@ def _properties(http: httpx.Client, address: str) -> dict[str, Any] | None:
     return properties
 
 
-def _check_loading(process: "subprocess.Popen[bytes]", model: Source, log: Path, deadline: float) -> None:
+def _check_loading(process: "subprocess.Popen[bytes]", model: LocalModel, log: Path, deadline: float) -> None:
     if process.poll() is not None:
-        raise LocalModelError(f"{model.name} did not start: {last_complaint(log)}. See {log}.")
+        raise LocalModelError(f"{model.name} did not start: {exit_reason(log)}. See {log}.")
     if time.monotonic() > deadline:
         raise LocalModelError(f"{model.name} did not load in {_LOAD_SECONDS // 60} minutes. See {log}.")
 
@@ -90,12 +90,12 @@ def _llama(store: Store, *arguments: str, key: str = "") -> Iterator["subprocess
     env |= {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "3000"}
     with (
         store.log.open("wb") as log,
-        tethered([*_COMMAND, *arguments], stdout=log, stderr=log, cwd=store.root, env=env) as process,
+        child_process([*_COMMAND, *arguments], stdout=log, stderr=log, cwd=store.root, env=env) as process,
     ):
         yield process
 
 
-def _options(store: Store, model: Source, port: int) -> dict[str, object]:
+def _options(store: Store, model: LocalModel, port: int) -> dict[str, object]:
     weights = store.weights(model)
     if weights is None:
         raise LocalModelError(f"The file of {model.name} is gone. The next start fetches it anew.")

@@ -15,26 +15,26 @@ from django.views.decorators.debug import sensitive_variables
 
 from ai import conf, embedded
 from fluksio.local_model import status
-from fluksio.local_model.children import last_complaint
+from fluksio.local_model.catalog import HubModel, LocalModel, Store, candidates
+from fluksio.local_model.children import exit_reason
 from fluksio.local_model.errors import CannotFetch, LocalModelError
 from fluksio.local_model.fetching import fetch
 from fluksio.local_model.server import ModelServer, check_runtime, serving
-from fluksio.local_model.sources import HubModel, Source, Store, candidates
 
 logger = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
 
 _PAUSE_SECONDS = 0.1
-_LOOK_SECONDS = 2.0
+_CHECK_SECONDS = 2.0
 _LAST_ANSWERS_SECONDS = 120
-_STARTS = 3  # Give up after this many crashes in a row. A run of _STEADY_SECONDS resets the count.
+_MOST_CRASHES = 3  # Give up after this many crashes in a row. A run of _STEADY_SECONDS resets the count.
 _STEADY_SECONDS = 600
 # Without a cap, a small model may repeat itself until its context is full.
 _ANSWER_TOKENS = 1_024
 _SMALL_ANSWER_TOKENS = 512
 _NOTICE_LENGTH = 500
-_OTHER_WAY = (
+_PROVIDER_ADVICE = (
     "To chat, a superuser adds a provider in the admin under Assistant, Providers, "
     "or sets AI_API_BASE, AI_API_KEY and AI_MODEL and starts the site again."
 )
@@ -57,7 +57,7 @@ class EmbeddedModel:
         self._store = Store(Path(data_dir).resolve() / "local-model")
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
-        self._next_look = 0.0
+        self._next_check = 0.0
 
     def start(self) -> None:
         """Returns at once. Progress appears on the chat page and in the terminal."""
@@ -72,40 +72,40 @@ class EmbeddedModel:
             self._thread.join(timeout=10)
             self._thread = None
 
-    def forget(self) -> None:
+    def withdraw_stale_provider(self) -> None:
         """Removes the provider that a killed process left behind, without waiting for its lease to end."""
         if self._store.lock.exists():
-            with _claim(self._store) as claimed:
-                if claimed:
+            with _try_lock(self._store) as has_lock:
+                if has_lock:
                     embedded.withdraw()
 
     def _run(self) -> None:
         try:
-            self.forget()
+            self.withdraw_stale_provider()
             if embedded.is_wanted():
-                self._take_charge()
+                self._run_or_stand_by()
         except _Stopped:
             status.clear()
         except OSError as error:
-            status.report("failed", f"{error.filename} cannot be used: {error.strerror}. {_OTHER_WAY}")
+            status.report("failed", f"{error.filename} cannot be used: {error.strerror}. {_PROVIDER_ADVICE}")
         except Exception:
             logger.exception("The embedded model failed.")
-            status.report("failed", f"The model failed, and the server's log says why. {_OTHER_WAY}")
+            status.report("failed", f"The model failed, and the server's log says why. {_PROVIDER_ADVICE}")
         finally:
             connections.close_all()
 
-    def _take_charge(self) -> None:
+    def _run_or_stand_by(self) -> None:
         """Of the processes that share a data folder, one runs the model. The others wait for its lock."""
         self._store.root.mkdir(parents=True, exist_ok=True)
         while True:
-            with _claim(self._store) as claimed:
-                if claimed and _despite_outage(embedded.is_wanted):
+            with _try_lock(self._store) as has_lock:
+                if has_lock and _unless_database_down(embedded.is_wanted):
                     self._provide_until_replaced()
-            self._sleep(_LOOK_SECONDS)
+            self._sleep(_CHECK_SECONDS)
 
     def _provide_until_replaced(self) -> None:
         try:
-            status.report("failed", f"{self._try_each_model()} {_OTHER_WAY}")
+            status.report("failed", f"{self._try_each_model()} {_PROVIDER_ADVICE}")
             while True:
                 self._pause()
         except _Replaced:
@@ -125,64 +125,66 @@ class EmbeddedModel:
         for model in models:
             if can_fetch or self._store.weights(model):
                 try:
-                    self._provide(model, setback=reasons[0] if reasons else "")
+                    self._provide(model, fallback_reason=reasons[0] if reasons else "")
                 except LocalModelError as error:
                     reasons.append(str(error))
                     can_fetch = not isinstance(error, CannotFetch)
         return " ".join(dict.fromkeys(reasons))
 
-    def _provide(self, model: Source, setback: str) -> None:
-        if preface := _preface(setback):
+    def _provide(self, model: LocalModel, fallback_reason: str) -> None:
+        if preface := _preface(fallback_reason):
             status.say(preface.strip())
         if isinstance(model, HubModel) and not self._store.weights(model):
             status.report("downloading", f"Looking for {model.name}.", preface=preface)
             fetch(self._store, model, self._pause, preface)
-        starts = 0
-        while starts < _STARTS:
+        crashes = 0
+        while crashes < _MOST_CRASHES:
             began = time.monotonic()
-            self._serve(model, setback)
-            starts = 1 if time.monotonic() - began > _STEADY_SECONDS else starts + 1
+            self._serve(model, fallback_reason)
+            crashes = 1 if time.monotonic() - began > _STEADY_SECONDS else crashes + 1
         log = self._store.log
-        raise LocalModelError(f"{model.name} stopped {_STARTS} times: {last_complaint(log)}. See {log}.")
+        raise LocalModelError(f"{model.name} stopped {_MOST_CRASHES} times: {exit_reason(log)}. See {log}.")
 
-    def _serve(self, model: Source, setback: str) -> None:
+    def _serve(self, model: LocalModel, fallback_reason: str) -> None:
         """Returns when the model's server has died."""
-        status.report("starting", f"Starting {model.name}.", preface=_preface(setback))
+        status.report("starting", f"Starting {model.name}.", preface=_preface(fallback_reason))
         with serving(self._store, model, self._pause) as server:
             try:
-                self._keep_offering(model, server, setback)
+                self._keep_offering(model, server, fallback_reason)
             except _Replaced:
                 self._let_answers_finish(model)
                 raise
             finally:
-                _despite_outage(embedded.withdraw)
+                _unless_database_down(embedded.withdraw)
 
-    def _keep_offering(self, model: Source, server: ModelServer, setback: str) -> None:
+    def _keep_offering(self, model: LocalModel, server: ModelServer, fallback_reason: str) -> None:
         is_cold = True
         while server.process.poll() is None:
-            if _despite_outage(lambda: _offer(model, server, setback)) and is_cold:
+            if _unless_database_down(lambda: _offer(model, server, fallback_reason)) and is_cold:
                 is_cold = False
                 threading.Thread(target=_warm_up, name="ai-warm-up", daemon=True).start()
-            status.report("ready", f"{model.name} is ready.", preface=_preface(setback))
-            self._pause_while(lambda: server.process.poll() is None, _LOOK_SECONDS)
+            status.report("ready", f"{model.name} is ready.", preface=_preface(fallback_reason))
+            self._pause_while(lambda: server.process.poll() is None, _CHECK_SECONDS)
 
-    def _let_answers_finish(self, model: Source) -> None:
-        _despite_outage(embedded.withdraw)
+    def _let_answers_finish(self, model: LocalModel) -> None:
+        _unless_database_down(embedded.withdraw)
         deadline = time.monotonic() + _LAST_ANSWERS_SECONDS
-        while time.monotonic() < deadline and _despite_outage(lambda: embedded.is_answering(model.name)):
-            self._sleep(_LOOK_SECONDS)
+        while time.monotonic() < deadline and _unless_database_down(
+            lambda: embedded.is_answering(model.name)
+        ):
+            self._sleep(_CHECK_SECONDS)
 
-    def _pause_while(self, holds: Callable[[], bool], seconds: float) -> None:
+    def _pause_while(self, condition: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        while holds() and time.monotonic() < deadline:
+        while condition() and time.monotonic() < deadline:
             self._pause()
 
     def _pause(self) -> None:
         """Waits briefly. Raises if the site is stopping or another provider has been configured."""
         self._sleep(_PAUSE_SECONDS)
-        if time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + _LOOK_SECONDS
-            if _despite_outage(embedded.is_wanted) is False:
+        if time.monotonic() >= self._next_check:
+            self._next_check = time.monotonic() + _CHECK_SECONDS
+            if _unless_database_down(embedded.is_wanted) is False:
                 raise _Replaced
 
     def _sleep(self, seconds: float) -> None:
@@ -191,7 +193,7 @@ class EmbeddedModel:
 
 
 @sensitive_variables()
-def _offer(model: Source, server: ModelServer, setback: str) -> bool:
+def _offer(model: LocalModel, server: ModelServer, fallback_reason: str) -> bool:
     """Registers the server as the provider, or renews its lease. Returns True if the provider is new."""
     return embedded.offer(
         model.name,
@@ -200,16 +202,16 @@ def _offer(model: Source, server: ModelServer, setback: str) -> bool:
         context_tokens=server.context_tokens,
         max_output_tokens=_SMALL_ANSWER_TOKENS if model.is_small else _ANSWER_TOKENS,
         with_tools=not model.is_small,
-        notice=_small_notice(model, setback) if model.is_small else "",
+        notice=_small_notice(model, fallback_reason) if model.is_small else "",
     )
 
 
-def _small_notice(model: Source, setback: str) -> str:
+def _small_notice(model: LocalModel, fallback_reason: str) -> str:
     limits = f"is very small, and often wrong. It cannot see {conf.current().data_name}."
-    if not setback:
+    if not fallback_reason:
         return f"{model.name} {limits}"
     ending = f"{model.name} stands in for the default model. It {limits}"
-    return f"{textwrap.shorten(setback, max(_NOTICE_LENGTH - len(ending) - 1, 10))} {ending}"
+    return f"{textwrap.shorten(fallback_reason, max(_NOTICE_LENGTH - len(ending) - 1, 10))} {ending}"
 
 
 def _warm_up() -> None:
@@ -222,18 +224,18 @@ def _warm_up() -> None:
         connections.close_all()
 
 
-def _preface(setback: str) -> str:
-    return f"{setback} Falling back to the small model. " if setback else ""
+def _preface(fallback_reason: str) -> str:
+    return f"{fallback_reason} Falling back to the small model. " if fallback_reason else ""
 
 
 @contextmanager
-def _claim(store: Store) -> Iterator[bool]:
+def _try_lock(store: Store) -> Iterator[bool]:
     """Yields whether the lock was free. The system releases it even if this process is killed."""
     with store.lock.open("ab") as file:
         yield locks.lock(file, locks.LOCK_EX | locks.LOCK_NB)
 
 
-def _despite_outage(work: Callable[[], _Result]) -> _Result | None:
+def _unless_database_down(work: Callable[[], _Result]) -> _Result | None:
     """Returns None if the database is down. Callers repeat the work at their next check."""
     with suppress(OperationalError, InterfaceError):
         return work()

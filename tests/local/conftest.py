@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from fluksio.local_model.sources import Store
+from fluksio.local_model.catalog import Store
 from tests.local.hub import Hub
 
 

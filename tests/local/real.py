@@ -6,8 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
+from fluksio.local_model.catalog import SMALL_REPO, HubModel, Store
 from fluksio.local_model.fetching import fetch
-from fluksio.local_model.sources import SMALL_REPO, HubModel, Store
 
 SMALL = HubModel(SMALL_REPO)
 CACHE = Store(

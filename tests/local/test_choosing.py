@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from fluksio.local_model.catalog import DEFAULT_REPO, SMALL_REPO, FileModel, HubModel, Store, candidates
 from fluksio.local_model.errors import LocalModelError
 from fluksio.local_model.fetch.hub import HubFile, choose
-from fluksio.local_model.sources import DEFAULT_REPO, SMALL_REPO, FileModel, HubModel, Store, candidates
 
 EMPTY = Store(Path("no-such-folder"))
 

@@ -9,10 +9,9 @@ import pytest
 from huggingface_hub import constants
 
 from fluksio.local_model import machine
+from fluksio.local_model.catalog import DEFAULT_REPO, GGUF_REPOS, SMALL_REPO, HubModel
 from fluksio.local_model.errors import LocalModelError
 from fluksio.local_model.fetch import __main__ as child
-from fluksio.local_model.fetch import room
-from fluksio.local_model.sources import DEFAULT_REPO, READY_MADE, SMALL_REPO, HubModel
 from tests.local import toy
 
 DEFAULT = HubModel(DEFAULT_REPO)
@@ -37,7 +36,7 @@ def weights_sent(hub):
 
 
 def test_a_ready_gguf_is_taken_before_the_makers_weights(fetch, hub, store):
-    hub.repos = {DEFAULT_REPO: toy.files(), READY_MADE[DEFAULT_REPO]: {"m-Q4_K_M.gguf": b"GGUF ready"}}
+    hub.repos = {DEFAULT_REPO: toy.files(), GGUF_REPOS[DEFAULT_REPO]: {"m-Q4_K_M.gguf": b"GGUF ready"}}
     fetch(DEFAULT_REPO)
     assert store.weights(DEFAULT).read_bytes() == b"GGUF ready" and DEFAULT_REPO not in hub.asked
 
@@ -55,7 +54,7 @@ def test_safetensors_are_converted_with_progress_and_then_removed(fetch, hub, st
 
 
 def test_an_interrupted_conversion_downloads_nothing_again(fetch, hub, store):
-    hub.repos = {DEFAULT_REPO: toy.files(), READY_MADE[DEFAULT_REPO]: {"m.gguf": b"GGUF ready"}}
+    hub.repos = {DEFAULT_REPO: toy.files(), GGUF_REPOS[DEFAULT_REPO]: {"m.gguf": b"GGUF ready"}}
     toy.write(store.folder(DEFAULT), {**toy.files(), f"{DEFAULT.name}.gguf.part": b"GGUF half"})
     fetch(DEFAULT_REPO)
     assert hub.sent == [] and len(gguf.GGUFReader(store.weights(DEFAULT)).tensors) == len(toy.TENSORS)
@@ -102,6 +101,6 @@ def test_the_disk_must_hold_the_weights_and_their_conversion_together(fetch, hub
 def test_what_has_arrived_needs_no_more_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1_000_000))
     with pytest.raises(LocalModelError, match="needs 3 MB of disk, and 1 MB are free"):
-        room.check("M", tmp_path, weights_bytes=1, disk_bytes=3_000_000)
+        machine.check_capacity("M", tmp_path, weights_bytes=1, disk_bytes=3_000_000)
     (tmp_path / "m.part").write_bytes(bytes(2_000_000))
-    room.check("M", tmp_path, weights_bytes=1, disk_bytes=3_000_000)
+    machine.check_capacity("M", tmp_path, weights_bytes=1, disk_bytes=3_000_000)

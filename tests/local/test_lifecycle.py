@@ -15,7 +15,7 @@ from ai import embedded
 from ai.embedded import progress
 from ai.models import Provider, choices
 from fluksio.local_model import status, supervisor
-from fluksio.local_model.sources import DEFAULT_REPO, READY_MADE, SMALL_REPO, HubModel
+from fluksio.local_model.catalog import DEFAULT_REPO, GGUF_REPOS, SMALL_REPO, HubModel
 from fluksio.local_model.supervisor import EmbeddedModel
 from tests.local import toy
 from tests.support import Server, free_port, text, until
@@ -28,7 +28,7 @@ NAME = HubModel(DEFAULT_REPO).name
 
 @pytest.fixture
 def model(store, monkeypatch):
-    monkeypatch.setattr(supervisor, "_LOOK_SECONDS", 0.1)
+    monkeypatch.setattr(supervisor, "_CHECK_SECONDS", 0.1)
     model = EmbeddedModel(store.root.parent)
     yield model
     model.stop()
@@ -68,7 +68,7 @@ def add_provider():
 
 
 def test_a_download_shows_its_size_goes_on_after_a_stop_and_is_made_only_once(model, hub, capsys):
-    hub.repos[READY_MADE[DEFAULT_REPO]] = {"README.md": b"Hi", "m-Q8_0.gguf": WEIGHTS}
+    hub.repos[GGUF_REPOS[DEFAULT_REPO]] = {"README.md": b"Hi", "m-Q8_0.gguf": WEIGHTS}
     hub.cut_after = 15_000
     hub.go_on.clear()
     model.start()
@@ -271,7 +271,7 @@ def test_two_sites_on_one_data_folder_share_a_model_until_the_first_ends(model, 
     model.start()
     reaches("ready")
     second = EmbeddedModel(store.root.parent)
-    second.forget()
+    second.withdraw_stale_provider()
     assert is_offered(starts(store)[0])
     second.start()
     try:

@@ -9,9 +9,9 @@ import httpx
 import pytest
 from gguf import GGMLQuantizationType as Kind
 
+from fluksio.local_model.catalog import FileModel, Store
 from fluksio.local_model.fetch.convert import to_gguf
 from fluksio.local_model.server import serving
-from fluksio.local_model.sources import FileModel, Store
 from tests.local import real, toy
 from tests.support import Server, needs, of, text, until
 

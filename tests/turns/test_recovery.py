@@ -154,8 +154,8 @@ def test_a_provider_gets_an_output_cap_only_if_one_is_set(writer, provider, set_
 def test_the_embedded_model_gets_an_output_cap(notes_site, writer, provider):
     running = f"SimpleNamespace(api_base={provider.url!r}, key='k', context_tokens=8192)"
     offer = f"""from types import SimpleNamespace
-from fluksio.local_model import sources, supervisor
-supervisor._offer(sources.HubModel('maker/embedded'), {running}, '')
+from fluksio.local_model import catalog, supervisor
+supervisor._offer(catalog.HubModel('maker/embedded'), {running}, '')
 Provider.objects.filter(embedded=True).update(alive_until=timezone.now() + timedelta(hours=1))
 Provider.objects.filter(embedded=False).update(enabled=False)"""
     change(notes_site, offer)

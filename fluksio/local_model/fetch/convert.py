@@ -9,7 +9,7 @@ import numpy as np
 from gguf import GGMLQuantizationType as Kind
 
 from fluksio.local_model.errors import Unconvertible
-from fluksio.local_model.fetch.description import ARCHITECTURES, Config, describe, read_config
+from fluksio.local_model.fetch.metadata import ARCHITECTURES, Config, describe, read_config
 from fluksio.local_model.fetch.tensors import Tensor, tensors_in
 
 _EMBEDDINGS = ("model.embed_tokens.weight", "lm_head.weight")

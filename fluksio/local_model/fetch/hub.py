@@ -12,8 +12,8 @@ import httpx
 from huggingface_hub import HfApi, RepoFile, get_token, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError
 
+from fluksio.local_model.catalog import HubModel
 from fluksio.local_model.errors import CannotFetch, LocalModelError, NotOnHub
-from fluksio.local_model.sources import HubModel
 
 _PREFERRED = ("Q4_K_M", "Q5_K_M", "Q4_0", "Q6_K", "Q8_0")
 _PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)", re.IGNORECASE)
@@ -83,14 +83,14 @@ def download(file: HubFile, folder: Path, on_progress: Callable[[str, int], None
     if not (target.is_file() and target.stat().st_size == file.size):
         # The checksum in the name keeps the parts of two revisions apart.
         partial = target.with_name(f"{target.name}.{(file.sha256 or '')[:12]}.part")
-        _complete(file, partial, on_progress)
+        _download_rest(file, partial, on_progress)
         _verify(file, partial)
         partial.replace(target)
     on_progress(file.name, file.size)
     return target
 
 
-def _complete(file: HubFile, partial: Path, on_progress: Callable[[str, int], None]) -> None:
+def _download_rest(file: HubFile, partial: Path, on_progress: Callable[[str, int], None]) -> None:
     partial.touch()
     furthest, failures = partial.stat().st_size, 0
     while partial.stat().st_size < file.size:

@@ -45,7 +45,7 @@ class Command(BaseCommand):
                     logger.warning(secret_key.MISMATCH)
                 SessionStore.clear_expired()
                 greeting = self._greeting(host, listener.getsockname()[1])
-                model.forget()
+                model.withdraw_stale_provider()
             from fluksio.asgi import application
 
             def on_ready() -> None:

@@ -75,7 +75,7 @@ def _add_shape(writer: gguf.GGUFWriter, config: Config) -> None:
 def _add_vocabulary(writer: gguf.GGUFWriter, folder: Path, config: Config) -> None:
     tokenizer, kinds = _read_json(folder / "tokenizer.json"), gguf.TokenType
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(_splitting(tokenizer, config))
+    writer.add_tokenizer_pre(_pre_tokenizer_name(tokenizer, config))
     tokens = {index: (text, kinds.NORMAL) for text, index in tokenizer["model"]["vocab"].items()}
     for added in tokenizer["added_tokens"]:
         # An added token that is not special, such as <think>, must come out of the model as text.
@@ -99,7 +99,7 @@ def _add_start_and_end(writer: gguf.GGUFWriter, folder: Path, config: Config, te
     writer.add_eos_token_id(texts.index(end if isinstance(end, str) else end["content"]))
 
 
-def _splitting(tokenizer: dict[str, Any], config: Config) -> str:
+def _pre_tokenizer_name(tokenizer: dict[str, Any], config: Config) -> str:
     """llama.cpp's name for the way that text is split before tokens are merged."""
     first = tokenizer.get("pre_tokenizer") or {}
     match first.get("pretokenizers", [first]):

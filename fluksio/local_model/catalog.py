@@ -14,7 +14,7 @@ SMALL_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EARLIER_DEFAULT_REPO = "Qwen/Qwen3-1.7B-GGUF"
 # The models that can be the default, each with a repository in which its authors or llama.cpp's publish a
 # GGUF.
-READY_MADE = {
+GGUF_REPOS = {
     "HuggingFaceTB/SmolLM3-3B": "ggml-org/SmolLM3-3B-GGUF",
     "ibm-granite/granite-3.3-2b-instruct": "ibm-granite/granite-3.3-2b-instruct-GGUF",
 }
@@ -37,14 +37,14 @@ class HubModel:
         return self.repo.casefold() == SMALL_REPO.casefold()
 
     @property
-    def ready_made(self) -> str | None:
-        return READY_MADE.get(self.repo)
+    def gguf_repo(self) -> str | None:
+        return GGUF_REPOS.get(self.repo)
 
     @property
     def context_tokens(self) -> int:
         if self.is_small:
             return 4_096
-        return 8_192 if self.ready_made else _NAMED_CONTEXT_TOKENS
+        return 8_192 if self.gguf_repo else _NAMED_CONTEXT_TOKENS
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,10 @@ class FileModel:
         return self.path.stem
 
 
-Source = HubModel | FileModel
+LocalModel = HubModel | FileModel
 
 
-def candidates(setting: str, store: "Store") -> list[Source]:
+def candidates(setting: str, store: "Store") -> list[LocalModel]:
     """Returns the models to try, in order. A model named in AI_LOCAL_MODEL has no fallback."""
     setting = setting.strip()
     if not setting:
@@ -109,7 +109,7 @@ class Store:
         variant = f"--{hashlib.sha256(model.pattern.encode()).hexdigest()[:8]}" if model.pattern else ""
         return self.root / "models" / (model.repo.replace("/", "--") + variant)
 
-    def weights(self, model: Source) -> Path | None:
+    def weights(self, model: LocalModel) -> Path | None:
         if isinstance(model, FileModel):
             return model.path
         try:
