@@ -35,7 +35,8 @@ def list_flows(request: HttpRequest, cursor: Cursor = "") -> dict[str, Any]:
     newest = Version.objects.newest_of_each_flow()
     found = list(newest.filter(flow__name__gt=cursor)[: PAGE_SIZE + 1])
     data = [
-        _standing(each.flow, each) | {"title": each.title, "description": each.description} for each in found
+        _name_and_versions(each.flow, each) | {"title": each.title, "description": each.description}
+        for each in found
     ]
     following = found[PAGE_SIZE - 1].flow.name if len(found) > PAGE_SIZE else None
     return {"count": Flow.objects.filter(deleted=False).count(), "next": following, "data": data[:PAGE_SIZE]}
@@ -69,7 +70,7 @@ def edit_flow(
 @router.delete("/{name}", operation_id="delete_flow", response={204: None})
 def delete_flow(request: HttpRequest, response: HttpResponse, name: str, etag: IfMatch = "") -> Status[None]:
     """Delete a flow, so that callers can no longer run it."""
-    _tag(response, changes.delete(_editor(request, etag), name))
+    _set_etag(response, changes.delete(_editor(request, etag), name))
     return Status(204, None)
 
 
@@ -147,7 +148,7 @@ def undo_flow_revision(
 ) -> dict[str, Any]:
     """Take back a revision, all at once. 409 if a later one still stands."""
     flow = changes.undo(Editor.of(request), name, body.revision)
-    _tag(response, flow)
+    _set_etag(response, flow)
     return _state(flow)
 
 
@@ -168,17 +169,17 @@ def _editor(request: HttpRequest, if_match: str) -> Editor:
     return Editor.of(request, frozenset(re.findall(r'[^\s,"W/]+', if_match)))
 
 
-def _tag(response: HttpResponse, flow: Flow) -> None:
+def _set_etag(response: HttpResponse, flow: Flow) -> None:
     response["ETag"] = f'"{flow.revision}"'
 
 
 def _answer(response: HttpResponse, flow: Flow, number: int | None = None) -> dict[str, Any]:
     version = flow.numbered(flow.version if number is None else number)
-    _tag(response, flow)
-    return {**version.document, **_standing(flow, version), "issues": version.issues}
+    _set_etag(response, flow)
+    return {**version.document, **_name_and_versions(flow, version), "issues": version.issues}
 
 
-def _standing(flow: Flow, version: Version) -> dict[str, Any]:
+def _name_and_versions(flow: Flow, version: Version) -> dict[str, Any]:
     return {"name": flow.name, "version": version.number, "published": flow.published}
 
 

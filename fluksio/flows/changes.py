@@ -22,12 +22,12 @@ class Editor:
 
     user: Any
     through_assistant: bool = False
-    expects: frozenset[str] | None = None
+    expected_revisions: frozenset[str] | None = None
 
     @classmethod
-    def of(cls, request: HttpRequest, expects: frozenset[str] | None = None) -> "Editor":
+    def of(cls, request: HttpRequest, expected_revisions: frozenset[str] | None = None) -> "Editor":
         # Only code in this process can add to the ASGI scope, so a client cannot fake or hide the marker.
-        return cls(request.user, "assistant" in getattr(request, "scope", {}), expects)
+        return cls(request.user, "assistant" in getattr(request, "scope", {}), expected_revisions)
 
     def may(self, *actions: str) -> bool:
         return any(self.user.has_perm(f"flows.{action}_flow") for action in actions)
@@ -42,7 +42,7 @@ def save(editor: Editor, name: str, document: dict[str, Any], last_read: int | N
     if not NAME.fullmatch(name):
         detail = _("A flow's name is 1 to %s lower-case letters, digits, _ and -.")
         raise Invalid(detail % limits.NAME_CHARACTERS)
-    document = jobs.completed(document)
+    document = jobs.with_requires_filled(document)
     issues = jobs.check(document, editor.user.pk)  # Check before locking, since it may take seconds.
     with _locked(editor, name, create=True) as flow:
         editor.needs("add" if flow.deleted else "change")
@@ -67,7 +67,7 @@ def publish(editor: Editor, name: str, number: int) -> Flow:
     editor.needs("change")
     with _locked(editor, name) as flow:
         flow.must_exist()
-        jobs.must_be_sound(flow.numbered(number))
+        jobs.must_have_no_issues(flow.numbered(number))
         flow.published = number
         _record(editor, flow, Revision.Action.PUBLISH)
     return flow
@@ -121,7 +121,7 @@ def _locked(editor: Editor, name: str, *, create: bool = False) -> Iterator[Flow
 
 
 def _must_be_expected(editor: Editor, flow: Flow) -> None:
-    if editor.expects is not None and str(flow.revision) not in editor.expects:
+    if editor.expected_revisions is not None and str(flow.revision) not in editor.expected_revisions:
         raise Conflict(_("The flow “%s” has changed meanwhile. Look at it again first.") % flow.name)
 
 

@@ -23,7 +23,7 @@ _TOKEN = re.compile(r"\\.|\d+\.\d+|\w+|\S")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
-class _Place(NamedTuple):
+class _Match(NamedTuple):
     start: int
     end: int
     in_text: bool  # Whether the match lies wholly inside one JSON string.
@@ -33,28 +33,30 @@ def replaced(document: dict[str, Any], old: str, new: str) -> dict[str, Any]:
     """Raises Invalid unless `old` occurs exactly once and the result is a valid, different flow."""
     if max(len(old), len(new)) > limits.DOCUMENT_BYTES:
         raise TooLarge(_("`old` and `new` must be smaller than a whole flow may be."))
-    before = _shaped(document)
+    before = _validated(document)
     edited = _read(_spliced(as_json(before), old, new))
     if as_json(edited) == as_json(before):
         raise Invalid(_("With `new` in place of `old`, the flow is the same. Nothing was saved."))
     return _without_stale_requires(edited, before)
 
 
-def _shaped(document: object) -> dict[str, Any]:
+def _validated(document: object) -> dict[str, Any]:
     """Validates a document, and orders its keys as the API does."""
     return FlowDocument.model_validate(document).model_dump(exclude_none=True)
 
 
 def _spliced(text: str, old: str, new: str) -> str:
     """Replaces `old`. Inside a JSON string, `new` is escaped as text. Elsewhere it is inserted as JSON."""
-    as_written = list(islice(_places(text, old), _MOST_SHOWN))
-    place = _only(text, as_written or list(islice(_places(text, _escaped(old.strip())), _MOST_SHOWN)))
-    if as_written and place.in_text and "\\" in old:
+    as_written = list(islice(_find_matches(text, old), _MOST_SHOWN))
+    match = _only_match(
+        text, as_written or list(islice(_find_matches(text, _escaped(old.strip())), _MOST_SHOWN))
+    )
+    if as_written and match.in_text and "\\" in old:
         new = _unescaped(new)  # `old` was copied with JSON's escapes, so `new` has them too.
     # Remove the spaces around `old` too, because `new` brings its own.
-    start = len(text[: place.start].rstrip(" ")) if old.startswith(" ") else place.start
-    rest = text[place.end :].lstrip(" ") if old.endswith(" ") else text[place.end :]
-    return text[:start] + (_escaped(new) if place.in_text else new) + rest
+    start = len(text[: match.start].rstrip(" ")) if old.startswith(" ") else match.start
+    rest = text[match.end :].lstrip(" ") if old.endswith(" ") else text[match.end :]
+    return text[:start] + (_escaped(new) if match.in_text else new) + rest
 
 
 def _escaped(text: str) -> str:
@@ -67,21 +69,21 @@ def _unescaped(text: str) -> str:
     return text
 
 
-def _only(text: str, places: list[_Place]) -> _Place:
-    if not places:
+def _only_match(text: str, matches: list[_Match]) -> _Match:
+    if not matches:
         raise Invalid(_("`old` is not in the flow. Read the flow, and copy the text to replace exactly."))
-    if len(places) > 1:
+    if len(matches) > 1:
         detail = _("`old` is in the flow more than once. Give more of the text around it: %s")
-        raise Invalid(detail % " | ".join(_around(text, place) for place in places))
-    return places[0]
+        raise Invalid(detail % " | ".join(_around(text, match) for match in matches))
+    return matches[0]
 
 
-def _around(text: str, place: _Place) -> str:
-    end = min(place.end, place.start + 2 * _CONTEXT_CHARACTERS) + 5
-    return text[max(place.start - _CONTEXT_CHARACTERS, 0) : end]
+def _around(text: str, match: _Match) -> str:
+    end = min(match.end, match.start + 2 * _CONTEXT_CHARACTERS) + 5
+    return text[max(match.start - _CONTEXT_CHARACTERS, 0) : end]
 
 
-def _places(text: str, old: str) -> Iterator[_Place]:
+def _find_matches(text: str, old: str) -> Iterator[_Match]:
     """Matches whole words and numbers, so 4 is not found in 48 or 4.90. Whitespace is ignored."""
     tokens = list(_TOKEN.finditer(text))
     words, wanted = [_plain(token[0]) for token in tokens], list(map(_plain, _TOKEN.findall(old)))
@@ -91,7 +93,7 @@ def _places(text: str, old: str) -> Iterator[_Place]:
     while wanted and (found := joined.find(needle, found + 1)) >= 0:
         first = joined.count("\0", 0, found)
         in_text = words[:first].count('"') % 2 == 1 and '"' not in wanted
-        yield _Place(tokens[first].start(), tokens[first + len(wanted) - 1].end(), in_text)
+        yield _Match(tokens[first].start(), tokens[first + len(wanted) - 1].end(), in_text)
 
 
 def _plain(token: str) -> str:
@@ -103,7 +105,7 @@ def _read(text: str) -> dict[str, Any]:
     try:
         parsed = json.loads(text, strict=False)
         if _is_storable(parsed, _MOST_LEVELS):
-            return _shaped(parsed)
+            return _validated(parsed)
         fault = _("it is nested too deeply, or holds a number or character that cannot be stored")
     except pydantic.ValidationError as error:
         fault = f"{'.'.join(map(str, error.errors()[0]['loc']))}: {error.errors()[0]['msg']}"

@@ -10,7 +10,7 @@ from .errors import Busy, Conflict, Invalid, RunFailed, TooLarge
 from .models import Flow, Version
 
 
-def completed(document: dict[str, Any]) -> dict[str, Any]:
+def with_requires_filled(document: dict[str, Any]) -> dict[str, Any]:
     """Returns the document with the names that each node reads added to its `requires`."""
     _limit_document(document)
     known = {each["name"] for each in document["inputs"]} | {node["id"] for node in document["nodes"]}
@@ -51,7 +51,7 @@ def version_to_run(flow: Flow, number: int | None) -> Version:
 
 def run(version: Version, inputs: dict[str, Any], user_id: object) -> dict[str, Any]:
     """Returns the run's `outputs` and `trace`."""
-    must_be_sound(version)
+    must_have_no_issues(version)
     _limit_size(inputs, limits.INPUT_BYTES, _("A run's inputs may take up %s KiB as JSON."))
     try:
         result = _do({"document": version.document, "inputs": inputs}, user_id)
@@ -62,7 +62,7 @@ def run(version: Version, inputs: dict[str, Any], user_id: object) -> dict[str, 
     return result
 
 
-def must_be_sound(version: Version) -> None:
+def must_have_no_issues(version: Version) -> None:
     if version.issues:
         first = " ".join(issue["detail"] for issue in version.issues[:3])
         detail = _("Version %(number)s has issues. Save one without them. %(issues)s")

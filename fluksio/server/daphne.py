@@ -19,7 +19,7 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
     loop, reactor = _install_reactor()
     from daphne.server import Server
 
-    from fluksio.server.requests import LimitedFactory
+    from fluksio.server.body_limit import LimitedFactory
 
     server = Server(application, endpoints=["bound"], signal_handlers=False, action_logger=_log_access)
     server.endpoints = []  # Daphne requires an endpoint, but the socket is already bound.

@@ -245,7 +245,7 @@ def test_text_that_a_database_cannot_hold_is_cleaned(author):
 
 
 def test_a_run_that_finds_no_worker_is_told_to_try_again(author, monkeypatch):
-    monkeypatch.setattr(pool, "shared", pool.Pool(size=0, share=0, patience=0))
+    monkeypatch.setattr(pool, "shared", pool.Pool(size=0, per_user=0, wait_seconds=0))
     refused = author.api("POST", "/temperature/run", {"inputs": {"celsius": 0}})
     assert refusal(refused) == (429, "over_limit") and refused["Retry-After"] == "1"
 

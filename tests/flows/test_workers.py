@@ -22,7 +22,7 @@ def running(expression):
 
 @pytest.fixture
 def pool():
-    pool = Pool(size=2, share=2, patience=0.05)
+    pool = Pool(size=2, per_user=2, wait_seconds=0.05)
     yield pool
     pool.close()
 

@@ -42,12 +42,12 @@ class _Checker:
             self.issues.append(issue)
 
     @contextmanager
-    def noting(self, kind: str, name: str, place: str = "") -> Iterator[None]:
+    def noting(self, kind: str, name: str, location: str = "") -> Iterator[None]:
         """Records a Fault as an issue and continues, so that one check reports every issue."""
         try:
             yield
         except Fault as fault:
-            self.note(name, f"{kind} {quoted(name)}{place and ', '}{place}: {fault}")
+            self.note(name, f"{kind} {quoted(name)}{location and ', '}{location}: {fault}")
 
     def check_names_differ(self) -> None:
         for name, uses in self.names.items():
@@ -71,8 +71,8 @@ class _Checker:
             with self.noting("Node", node["id"], "requires"):
                 self._check_known(name)
         with self.noting("Node", node["id"]):
-            for place, source in nodes.read(node).sources():
-                with self.noting("Node", node["id"], place):
+            for location, source in nodes.read(node).sources():
+                with self.noting("Node", node["id"], location):
                     self._check_expression(Expression(source), node["requires"])
 
     def check_no_cycle(self) -> None:

@@ -10,12 +10,12 @@ class Fault(Exception):
 
 
 @contextmanager
-def within(place: str) -> Iterator[None]:
+def within(location: str) -> Iterator[None]:
     """Prefixes the message of any Fault that the block raises with `location`."""
     try:
         yield
     except Fault as fault:
-        raise Fault(f"{place}: {fault}") from None
+        raise Fault(f"{location}: {fault}") from None
 
 
 def quoted(value: object) -> str:

@@ -55,7 +55,7 @@ def evaluate(expression: Expression, known: Mapping[str, str]) -> object:
         raise Fault(f"{quoted(expression.source)} {_NULL}")
     if type_name == "interval":
         raise Fault("a range is not a value. To list its numbers, write map([1..5], #).")
-    return Decimal(value) if type_name == "number" else values.tidied(value)
+    return Decimal(value) if type_name == "number" else values.rounded_floats(value)
 
 
 def _in_plain_words(error: BaseException) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import limits
-from .confinement import OUT_OF_TIME
+from .resource_caps import OUT_OF_TIME
 
 # A flow worker inherits only what Python needs to start, and so none of the site's secrets.
 _INHERITED = ("PATH", "PYTHON", "LD_LIBRARY_PATH", "HOME", "APPDATA", "SYSTEMROOT")
@@ -32,8 +32,8 @@ class Overrun(Exception):
         spent = (
             f"{limits.SECONDS} seconds" if out_of_time else f"{limits.MEMORY_BYTES // 2**20} MiB of memory"
         )
-        place = f"Node {node!r}" if node else "The flow"
-        super().__init__(f"{place} was stopped: a flow may take {spent}. Give it less to do.")
+        location = f"Node {node!r}" if node else "The flow"
+        super().__init__(f"{location} was stopped: a flow may take {spent}. Give it less to do.")
 
 
 class _Worker:
@@ -82,15 +82,15 @@ class _Worker:
 
 
 class Pool:
-    def __init__(self, size: int, share: int, patience: float) -> None:
-        self._size, self._share, self._patience = size, share, patience
+    def __init__(self, size: int, per_user: int, wait_seconds: float) -> None:
+        self._size, self._per_user, self._wait_seconds = size, per_user, wait_seconds
         self._changed = threading.Condition()
         self._idle: list[_Worker] = []
         self._busy: Counter[Hashable] = Counter()
 
     def do(self, job: dict[str, Any], user: Hashable) -> dict[str, Any]:
         """Blocks until the job is done. Raises NoWorker or Overrun."""
-        with self._place_for(user):
+        with self._slot_for(user):
             worker = self._idle_worker() or _Worker()
             try:
                 answer = worker.do(job)
@@ -106,14 +106,14 @@ class Pool:
             worker.close()
 
     @contextmanager
-    def _place_for(self, user: Hashable) -> Iterator[None]:
+    def _slot_for(self, user: Hashable) -> Iterator[None]:
         def has_room() -> bool:
             # The last free worker is reserved for a user who has no job running.
             free = self._size - self._busy.total()
-            return free > (1 if self._busy[user] else 0) and self._busy[user] < self._share
+            return free > (1 if self._busy[user] else 0) and self._busy[user] < self._per_user
 
         with self._changed:
-            if not self._changed.wait_for(has_room, self._patience):
+            if not self._changed.wait_for(has_room, self._wait_seconds):
                 raise NoWorker
             self._busy += Counter([user])
         try:

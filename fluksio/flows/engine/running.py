@@ -13,7 +13,7 @@ def run(document: dict[str, Any], given: dict[str, Any], reached: Callable[[str]
     """Returns `outputs` and `trace`. If the run fails, returns `fault` and the trace so far."""
     trace: list[dict[str, Any]] = []
     try:
-        inputs = _complete(document["inputs"], given)
+        inputs = _checked_inputs(document["inputs"], given)
         for step in _steps(document["nodes"], inputs, reached):
             trace.append(step)
     except Fault as fault:
@@ -22,7 +22,7 @@ def run(document: dict[str, Any], given: dict[str, Any], reached: Callable[[str]
     return {"outputs": {name: found[name] for name in document["outputs"]}, "trace": trace}
 
 
-def _complete(declared: list[dict[str, Any]], given: dict[str, Any]) -> dict[str, Any]:
+def _checked_inputs(declared: list[dict[str, Any]], given: dict[str, Any]) -> dict[str, Any]:
     """Checks the given inputs, and fills in defaults for those that are absent or null."""
     names = [each["name"] for each in declared]
     for name in given:

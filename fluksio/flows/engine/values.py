@@ -62,7 +62,7 @@ def _check_depth(depth: int) -> None:
         raise Fault(f"lists and objects may be nested {limits.NESTING} deep.")
 
 
-def tidied(value: Any, depth: int = 0) -> Any:
+def rounded_floats(value: Any, depth: int = 0) -> Any:
     """Rounds the numbers in a list or object, which zen-engine returns as floats with a wrong last digit."""
     if isinstance(value, float):
         if abs(value) >= _EXACT_IN_A_FLOAT:
@@ -70,8 +70,8 @@ def tidied(value: Any, depth: int = 0) -> Any:
         return int(value) if value.is_integer() else float(f"{value:.15g}")
     if isinstance(value, list):
         _check_depth(depth)
-        return [tidied(item, depth + 1) for item in value]
+        return [rounded_floats(item, depth + 1) for item in value]
     if isinstance(value, dict):
         _check_depth(depth)
-        return {key: tidied(value[key], depth + 1) for key in sorted(value)}
+        return {key: rounded_floats(value[key], depth + 1) for key in sorted(value)}
     return value

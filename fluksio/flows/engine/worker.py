@@ -9,16 +9,16 @@ import sys
 import traceback
 from typing import Any
 
-from . import checking, confinement, running
+from . import checking, resource_caps, running
 
 
-def _say(message: dict[str, Any]) -> None:
+def _send(message: dict[str, Any]) -> None:
     sys.stdout.buffer.write(json.dumps(message).encode() + b"\n")
     sys.stdout.buffer.flush()
 
 
 def _reached(node: str) -> None:
-    _say({"reached": node})
+    _send({"reached": node})
 
 
 def _work(job: dict[str, Any]) -> dict[str, Any]:
@@ -28,17 +28,17 @@ def _work(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    confinement.confine()
-    _say({"ready": True})
+    resource_caps.cap_this_process()
+    _send({"ready": True})
     for line in sys.stdin.buffer:
         try:
-            with confinement.deadline():
+            with resource_caps.deadline():
                 answer = _work(json.loads(line))
         except (MemoryError, RecursionError):
-            sys.exit(confinement.OUT_OF_ROOM)
+            sys.exit(resource_caps.OUT_OF_MEMORY)
         except Exception:
             answer = {"bug": traceback.format_exc(limit=-5)}
-        _say(answer)
+        _send(answer)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from . import limits
 
 OUT_OF_TIME = 1  # The exit status that faulthandler gives.
-OUT_OF_ROOM = 2
+OUT_OF_MEMORY = 2
 
 
 @contextmanager
@@ -62,7 +62,7 @@ else:
             resource.setrlimit(resource.RLIMIT_AS, (limits.MEMORY_BYTES, limits.MEMORY_BYTES))
 
 
-def confine() -> None:
+def cap_this_process() -> None:
     _cap_memory()
     if sys.platform != "win32":
         os.nice(5)  # The server's streams take priority over a runaway flow.
