@@ -1,5 +1,3 @@
-"""The site's addresses."""
-
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect

@@ -30,10 +30,7 @@ class AssistantAdmin(ModelAdmin):
         css = {"all": ["ai/admin/admin.css"]}
 
     def is_cascading_delete(self, request: HttpRequest, obj: Any) -> bool:
-        """Whether another model's page is checking if its deletion may cascade to `obj`.
-
-        Django refuses to delete a user unless every row that belongs to the user may be deleted too.
-        """
+        """Whether another model's page is asking. Django deletes a user only if all their rows may go too."""
         page = (request.resolver_match.url_name or "") if request.resolver_match else ""
         return obj is not None and not page.startswith(f"{self.opts.app_label}_{self.opts.model_name}_")
 

@@ -115,10 +115,7 @@ class Api:
         deadline: Deadline = NO_DEADLINE,
         backoff: Backoff | None = None,
     ) -> Procedure[Json]:
-        """Sends a request that is safe to repeat, retrying as needed, and returns the JSON answer.
-
-        A caller that needs to know whether there was a retry passes its own `backoff`.
-        """
+        """Sends a repeatable request until it is answered. Pass a `backoff` to learn if it was retried."""
         backoff = backoff or Backoff(self, deadline)
         while True:
             timeout = min(self.timeout, deadline.left)

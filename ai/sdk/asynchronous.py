@@ -132,7 +132,7 @@ class AsyncTurn(TurnHandle):
         self._assistant, self._api, self._finish = assistant, assistant._api, assistant._finish
 
     def stream(self, *, timeout: float | None = None) -> AsyncGenerator[Event, None]:
-        """Yields every event up to `Done`, waiting through approvals. Each stream starts at the first event."""
+        """Yields every event from the first to `Done`, and waits through approvals."""
         return self._assistant._iterate(watching.stream(self._api, self.id, timeout))
 
     async def run(

@@ -52,8 +52,7 @@ class Driver:
         try:
             return self._perform(action)
         except httpx.RequestError as error:
-            # The error comes from the user's callback, so the SDK must not retry it.
-            if isinstance(action, AskApproval):
+            if isinstance(action, AskApproval):  # The user's callback raised this, so do not retry.
                 raise
             return error
 

@@ -109,9 +109,8 @@ def stop_turn(api: Api, turn_id: str) -> Procedure[None]:
 
 
 def get_call(api: Api, turn_id: str, call_id: str, deadline: Deadline = NO_DEADLINE) -> Procedure[Json]:
-    return (
-        yield from api.send("GET", f"{turn_path(turn_id)}/calls/{path_segment(call_id)}", deadline=deadline)
-    )
+    path = f"{turn_path(turn_id)}/calls/{path_segment(call_id)}"
+    return (yield from api.send("GET", path, deadline=deadline))
 
 
 def decide(

@@ -48,9 +48,7 @@ def says(
     usage: tuple[int, int] | None = None,
     finish: str = "stop",
 ) -> Reply:
-    """Streams text, pausing `gap` seconds after each piece. At a `threading.Event` it waits until that is
-    set.
-    """
+    """Streams text, pausing `gap` seconds after each piece, and waiting at each `threading.Event`."""
     writes = _reasoning_chunks(reasoning)
     for piece in pieces:
         writes += [chunk({"content": piece}), gap] if isinstance(piece, str) else [piece]

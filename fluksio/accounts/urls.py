@@ -1,5 +1,3 @@
-"""Addresses under /accounts/."""
-
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 

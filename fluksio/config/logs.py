@@ -28,8 +28,7 @@ def logging_config() -> dict[str, Any]:
         "formatters": {"line": line},
         "filters": {"without_queries": {"()": WithoutQueries}},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
-        # Libraries stay at WARNING whatever LOG_LEVEL says, because at lower levels they log URLs, SQL and
-        # bodies.
+        # Libraries ignore LOG_LEVEL, because below WARNING they log URLs, SQL and bodies.
         "root": {"handlers": ["stderr"], "level": "WARNING"},
         "loggers": {
             "ai": {"level": level},

@@ -30,8 +30,7 @@ def _sqlite(path: Path) -> dict[str, Any]:
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": path,
         "OPTIONS": {
-            # Take the write lock at BEGIN. A transaction that reads first cannot wait for it later, and
-            # fails.
+            # Take the write lock at BEGIN, because a transaction that has read cannot wait for it later.
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
@@ -54,8 +53,7 @@ def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
             "min_size": 1,
             "max_size": size,
             "timeout": 10,
-            # The pool doubles its pause between attempts. A short timeout resets the pause, so it recovers
-            # sooner.
+            # The pool doubles its pause between attempts. This resets the pause, so recovery is quick.
             "reconnect_timeout": 3,
         },
     }

@@ -1,5 +1,3 @@
-"""The flow pages' addresses."""
-
 from django.urls import path
 
 from . import views

@@ -1,5 +1,3 @@
-"""The flow pages."""
-
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -115,7 +113,7 @@ def delete(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def _about(flow: Flow, version: Version | None = None) -> str:
-    """Names the open page for the model. It avoids the title, in which another user could hide instructions."""
+    """Names the open page for the model. It avoids the title, where someone could hide instructions."""
     if version and version.number != flow.version:
         return _("Version %(number)s of the flow “%(name)s”") % {"name": flow.name, "number": version.number}
     return _("The flow “%s”") % flow.name

@@ -12,8 +12,7 @@ from fluksio.local_model.errors import LocalModelError
 DEFAULT_REPO = "HuggingFaceTB/SmolLM3-3B"
 SMALL_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EARLIER_DEFAULT_REPO = "Qwen/Qwen3-1.7B-GGUF"
-# The models that can be the default, each with a repository in which its authors or llama.cpp's publish a
-# GGUF.
+# For each model that can be the default, the GGUF repository of its authors or of llama.cpp's.
 GGUF_REPOS = {
     "HuggingFaceTB/SmolLM3-3B": "ggml-org/SmolLM3-3B-GGUF",
     "ibm-granite/granite-3.3-2b-instruct": "ibm-granite/granite-3.3-2b-instruct-GGUF",

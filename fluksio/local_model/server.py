@@ -23,8 +23,7 @@ from fluksio.local_model.errors import LocalModelError
 _LOAD_SECONDS = 600
 _COMMAND = (sys.executable, "-P", str(Path(__file__).with_name("llama.py")))
 _SMOLLM3_TEMPLATE = Path(__file__).with_name("smollm3.jinja")
-# Pass on only what Python needs. The site's environment holds secrets, and its LLAMA_* variables could expose
-# the server.
+# Pass on only what Python needs. The rest holds secrets, and LLAMA_* variables could expose the server.
 _INHERITED = (
     *("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE"),
     *("TEMP", "TMP", "SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),

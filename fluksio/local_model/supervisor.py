@@ -43,8 +43,6 @@ _PROVIDER_ADVICE = (
 class _Stopped(Exception):
     """The site is shutting down."""
 
-    pass
-
 
 class _Replaced(Exception):
     """A superuser has configured another provider."""

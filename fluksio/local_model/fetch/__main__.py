@@ -1,7 +1,4 @@
-"""Downloads a model and reports progress in JSON lines.
-
-Usage: `python -m fluksio.local_model.fetch FOLDER REPO PATTERN`.
-"""
+"""Downloads a model, reporting in JSON lines. Its arguments are FOLDER REPO PATTERN."""
 
 import json
 import re

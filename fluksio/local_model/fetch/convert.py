@@ -22,10 +22,7 @@ def expected_size(source_bytes: int, kind: Kind) -> int:
 
 
 def to_gguf(parts: list[Path], target: Path, kind: Kind, on_progress: Callable[[str, int], None]) -> None:
-    """Converts `parts`, whose folder must also hold the model's config and tokenizer files.
-
-    `on_progress` gets each finished tensor's name and size.
-    """
+    """Needs the config and tokenizer files beside `parts`. `on_progress` gets a tensor's name and size."""
     config = read_config(parts[0].parent)
     tensors = {tensor: _kind_of(tensor, kind) for part in parts for tensor in tensors_in(part)}
     writer = describe(parts[0].parent, config)
