@@ -1,6 +1,6 @@
 """What superusers decide for everyone: token allowances and extra instructions."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django import forms
 from django.contrib import admin
@@ -12,13 +12,8 @@ from django.utils.translation import gettext_lazy as _
 from ai.admin.base import PerUserAdmin, SuperuserAdmin, format_count
 from ai.models import Allowance, Instruction
 
-if TYPE_CHECKING:
-    _ModelForm = forms.ModelForm[Allowance]
-else:
-    _ModelForm = forms.ModelForm
 
-
-class _AllowanceForm(_ModelForm):
+class _AllowanceForm(forms.ModelForm):  # type: ignore[type-arg]
     def clean(self) -> None:
         super().clean()
         for_everyone = (

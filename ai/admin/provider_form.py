@@ -1,6 +1,6 @@
 """The provider form. It accepts an API key but never shows one again."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -8,11 +8,6 @@ from django.utils.translation import gettext_lazy as _
 
 from ai.admin.presets import AZURE_PLACEHOLDER, PRESETS
 from ai.models.provider import Provider, validate_key
-
-if TYPE_CHECKING:
-    _ModelForm = forms.ModelForm[Provider]
-else:
-    _ModelForm = forms.ModelForm
 
 
 class _PresetSelect(forms.Select):
@@ -23,7 +18,7 @@ class _PresetSelect(forms.Select):
         return option
 
 
-class ProviderForm(_ModelForm):
+class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
     preset = forms.ChoiceField(
         label=_("Preset"),
         choices=[("", _("Other")), *((key, preset.name) for key, preset in PRESETS.items())],
@@ -98,4 +93,5 @@ class ProviderForm(_ModelForm):
     def save(self, commit: bool = True) -> Provider:
         if self.cleaned_data.get("api_key") or self.cleaned_data.get("remove_key"):
             self.instance.api_key = self.cleaned_data["api_key"]
-        return super().save(commit)
+        provider: Provider = super().save(commit)
+        return provider

@@ -1,7 +1,7 @@
 """All users' API tokens. The page is for superusers, because a token lets its holder act as its user."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django import forms
 from django.contrib import admin
@@ -16,13 +16,8 @@ from django.views.decorators.debug import sensitive_variables
 from ai.admin.base import PerUserAdmin
 from ai.models import Token
 
-if TYPE_CHECKING:
-    _ModelForm = forms.ModelForm[Token]
-else:
-    _ModelForm = forms.ModelForm
 
-
-class _TokenForm(_ModelForm):
+class _TokenForm(forms.ModelForm):  # type: ignore[type-arg]
     def clean_user(self) -> Any:
         if not self.cleaned_data["user"].is_active:
             raise ValidationError(_("This user is not active, so their token would be refused."))
