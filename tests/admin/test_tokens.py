@@ -9,6 +9,7 @@ from django.utils import timezone
 from ai.core.errors import NotSignedIn
 from ai.identity import credential
 from ai.models import Token
+from ai.web import token_page
 
 PAGE, ADMIN = "/tokens/", "/admin/ai/token/"
 
@@ -65,7 +66,7 @@ def test_a_bad_form_makes_no_token(signed_in, fields):
 
 
 def test_a_person_has_only_so_many_tokens(signed_in, monkeypatch):
-    monkeypatch.setattr(token_views, "MOST_TOKENS", 1)
+    monkeypatch.setattr(token_page, "MOST_TOKENS", 1)
     ann = signed_in()
     ann.post(PAGE, {"name": "One", "days": 0})
     assert "Revoke one first" in ann.post(PAGE, {"name": "Two", "days": 0}).text
