@@ -38,10 +38,8 @@ class Graph:
     height: int
     columns: int
     boxes: list[Box]
-    arrows: list[str]
-    """The SVG paths that end at a box, and so get an arrowhead."""
-    lanes: list[str]
-    """The SVG paths that cross a column and continue in another path."""
+    arrows: list[str]  # The SVG paths that end at a box, and so get an arrowhead.
+    lanes: list[str]  # The SVG paths that cross a column and continue in another path.
 
 
 def lay_out(document: Mapping[str, Any]) -> Graph:
