@@ -65,7 +65,7 @@ def test_every_expression_in_the_guide_gives_what_it_seems_to(shown):
     assert outputs == {"out": PROMISED[expression]}
 
 
-class Call:
+class TurnWithOneCall:
     """One tool call in a turn of its own, run up to its approval or to the end."""
 
     def __init__(self, person, provider, tool, /, **arguments):
@@ -97,7 +97,7 @@ def name():
 
 @pytest.fixture
 def call(editor, provider, name):
-    return lambda tool, **arguments: Call(editor, provider, tool, name=name, **arguments)
+    return lambda tool, **arguments: TurnWithOneCall(editor, provider, tool, name=name, **arguments)
 
 
 @pytest.fixture
@@ -127,7 +127,7 @@ def test_the_first_request_of_a_new_site_is_small_and_lists_every_tool(tmp_path,
 
 
 def test_the_guides_example_is_saved_and_run_without_asking(call, editor, provider, name):
-    read = Call(editor, provider, "read_guide", tool="save_flow").script.tool_results[0]
+    read = TurnWithOneCall(editor, provider, "read_guide", tool="save_flow").script.tool_results[0]
     assert read["guide"] == guide.GUIDE and "nodes" in read["parameters"]["required"]
     example = {key: value for key, value in guide.EXAMPLE.items() if key != "name"}
     saved = call("save_flow", **example)
