@@ -1,5 +1,3 @@
-"""The site's addresses."""
-
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -10,7 +8,7 @@ from fluksio.api import api
 
 
 def favicon(request: HttpRequest) -> HttpResponse:
-    """For pages that name no icon, such as the admin's."""
+    """Serves pages that declare no icon, such as the admin's."""
     return redirect(static("ai/icon.svg"))
 
 

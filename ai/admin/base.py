@@ -1,10 +1,11 @@
-"""Who may open a page, and what every page must allow for the host's user model."""
+"""The base classes of the admin pages, which decide who may open them, and the helpers that they share."""
 
 from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
 from django.contrib.auth import get_user_model
 from django.http import HttpRequest
+from django.utils.formats import number_format
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -20,18 +21,22 @@ def username_lookup() -> str:
     return f"user__{get_user_model().USERNAME_FIELD}"
 
 
+def format_count(count: int) -> str:
+    return number_format(count, force_grouping=True)
+
+
 class AssistantAdmin(ModelAdmin):
     class Media:
         css = {"all": ["ai/admin/admin.css"]}
 
-    def goes_with_its_owner(self, request: HttpRequest, obj: Any) -> bool:
-        """Whether another model's page asks. Deleting a user is refused unless all their rows may go."""
+    def is_cascading_delete(self, request: HttpRequest, obj: Any) -> bool:
+        """Whether another model's page is asking. Django deletes a user only if all their rows may go too."""
         page = (request.resolver_match.url_name or "") if request.resolver_match else ""
         return obj is not None and not page.startswith(f"{self.opts.app_label}_{self.opts.model_name}_")
 
 
 class SuperuserAdmin(AssistantAdmin):
-    """Pages that no permission opens."""
+    """A page for superusers only, whatever permissions other users have."""
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return is_superuser(request)
@@ -46,11 +51,11 @@ class SuperuserAdmin(AssistantAdmin):
         return is_superuser(request)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return is_superuser(request) or self.goes_with_its_owner(request, obj)
+        return is_superuser(request) or self.is_cascading_delete(request, obj)
 
 
 class PerUserAdmin(SuperuserAdmin):
-    """For rows with a `user`, who is found by search where the host's own user admin can search."""
+    """A page for rows with a `user` field, which autocompletes if the host's user admin has a search."""
 
     def get_search_fields(self, request: HttpRequest) -> list[str]:
         return [username_lookup(), *self.search_fields]
@@ -62,7 +67,7 @@ class PerUserAdmin(SuperuserAdmin):
 
 
 class ReadOnlyAdmin(AssistantAdmin):
-    """Records that the model's view permission opens, and that nobody edits."""
+    """A page that needs the model's view permission, and on which nobody can edit."""
 
     actions = None
 
@@ -73,4 +78,4 @@ class ReadOnlyAdmin(AssistantAdmin):
         return False
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.goes_with_its_owner(request, obj)
+        return self.is_cascading_delete(request, obj)

@@ -6,11 +6,11 @@ from datetime import date, timedelta
 
 from django.utils.formats import date_format
 
-from ai.admin.numbers import grouped
+from ai.admin.base import format_count
 
 _HEIGHT = 1000
 _DAY_WIDTH = 10
-_LEAST_HEIGHT = 8  # So that a quiet day differs from an empty one.
+_LEAST_HEIGHT = 8  # This keeps a day with little use visibly different from a day with none.
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ def draw(values: Mapping[date, Sequence[int]], labels: Sequence[str], first: dat
             if value:
                 height = min(max(value * _HEIGHT // top, _LEAST_HEIGHT), y)
                 y -= height
-                title = f"{date_format(day)}: {grouped(value)} {labels[series]}"
+                title = f"{date_format(day)}: {format_count(value)} {labels[series]}"
                 blocks.append(Block(series, column * _DAY_WIDTH + 1, y, height, title))
-    return Chart(first, last, labels, grouped(top), len(days) * _DAY_WIDTH, blocks)
+    return Chart(first, last, labels, format_count(top), len(days) * _DAY_WIDTH, blocks)
 
 
 def _round_up(count: int) -> int:
-    """To one significant digit: 4,312 gives 5,000."""
+    """Rounds up to one significant digit, so 4,312 becomes 5,000."""
     step: int = 10 ** (len(str(count)) - 1)
     return max(-(-count // step) * step, 1)

@@ -1,6 +1,6 @@
 """What superusers decide for everyone: token allowances and extra instructions."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django import forms
 from django.contrib import admin
@@ -9,17 +9,11 @@ from django.http import HttpRequest
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from ai.admin.base import PerUserAdmin, SuperuserAdmin
-from ai.admin.numbers import grouped
+from ai.admin.base import PerUserAdmin, SuperuserAdmin, format_count
 from ai.models import Allowance, Instruction
 
-if TYPE_CHECKING:
-    _ModelForm = forms.ModelForm[Allowance]
-else:
-    _ModelForm = forms.ModelForm
 
-
-class _AllowanceForm(_ModelForm):
+class _AllowanceForm(forms.ModelForm):  # type: ignore[type-arg]
     def clean(self) -> None:
         super().clean()
         for_everyone = (
@@ -50,7 +44,7 @@ class AllowanceAdmin(PerUserAdmin):
 
     @admin.display(description=_("tokens a day"), ordering="daily_tokens")
     def tokens_a_day(self, allowance: Allowance) -> str:
-        return grouped(allowance.daily_tokens)
+        return format_count(allowance.daily_tokens)
 
 
 @admin.register(Instruction)

@@ -1,6 +1,6 @@
-"""The form of a provider. A key goes in and never comes out."""
+"""The provider form. It accepts an API key but never shows one again."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -8,11 +8,6 @@ from django.utils.translation import gettext_lazy as _
 
 from ai.admin.presets import AZURE_PLACEHOLDER, PRESETS
 from ai.models.provider import Provider, validate_key
-
-if TYPE_CHECKING:
-    _ModelForm = forms.ModelForm[Provider]
-else:
-    _ModelForm = forms.ModelForm
 
 
 class _PresetSelect(forms.Select):
@@ -23,7 +18,7 @@ class _PresetSelect(forms.Select):
         return option
 
 
-class ProviderForm(_ModelForm):
+class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
     preset = forms.ChoiceField(
         label=_("Preset"),
         choices=[("", _("Other")), *((key, preset.name) for key, preset in PRESETS.items())],
@@ -54,7 +49,7 @@ class ProviderForm(_ModelForm):
         known = (key for key, preset in PRESETS.items() if preset.address == self.instance.api_base)
         self.initial.setdefault("preset", next(known, ""))
         if self.is_bound and (preset := PRESETS.get(self.data.get("preset", ""))):
-            # Without JavaScript, the preset fills its fields here.
+            # provider.js fills these fields from the preset. This does the same without JavaScript.
             self.data = self.data.copy()  # type: ignore[attr-defined]
             for name, value in (("name", preset.name), ("api_base", preset.address)):
                 self.data[name] = self.data.get(name) or value
@@ -92,10 +87,11 @@ class ProviderForm(_ModelForm):
     def full_clean(self) -> None:
         super().full_clean()
         if self.is_bound and self.errors and self.cleaned_data.get("api_key"):
-            # The field comes back empty, and saving it so would look as if the key had been taken.
+            # The form is shown again with an empty key field, so a second save would silently lose the key.
             self.add_error("api_key", _("Enter the key again: it is never sent back to the browser."))
 
     def save(self, commit: bool = True) -> Provider:
         if self.cleaned_data.get("api_key") or self.cleaned_data.get("remove_key"):
             self.instance.api_key = self.cleaned_data["api_key"]
-        return super().save(commit)
+        provider: Provider = super().save(commit)
+        return provider

@@ -1,7 +1,7 @@
-"""Everyone's API tokens. Making one is as good as signing in as its user, so it is for superusers."""
+"""All users' API tokens. The page is for superusers, because a token lets its holder act as its user."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django import forms
 from django.contrib import admin
@@ -16,13 +16,8 @@ from django.views.decorators.debug import sensitive_variables
 from ai.admin.base import PerUserAdmin
 from ai.models import Token
 
-if TYPE_CHECKING:
-    _ModelForm = forms.ModelForm[Token]
-else:
-    _ModelForm = forms.ModelForm
 
-
-class _TokenForm(_ModelForm):
+class _TokenForm(forms.ModelForm):  # type: ignore[type-arg]
     def clean_user(self) -> Any:
         if not self.cleaned_data["user"].is_active:
             raise ValidationError(_("This user is not active, so their token would be refused."))
@@ -45,7 +40,7 @@ class TokenAdmin(PerUserAdmin):
     ordering = ("-created",)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False  # Its holder would otherwise become another user, or keep it longer, unawares.
+        return False  # An edit could give an issued token to another user, or extend its life.
 
     @method_decorator(sensitive_variables())
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -56,7 +51,7 @@ class TokenAdmin(PerUserAdmin):
         super().save_model(request, obj, form, change)
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
-        # A page and no redirect: a message would carry the secret through a cookie or the session.
+        # Render a page instead of redirecting, because a message would put the secret in a cookie or session.
         context = {"title": _("New API token"), "opts": self.opts, "token": obj}
         site = self.admin_site.each_context(request)
         return TemplateResponse(request, "admin/ai/token/created.html", site | context)

@@ -9,21 +9,21 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ai.testing.history import history_fault
+from ai.testing.http_server import ReceivedRequest, ReplyServer
 from ai.testing.replies import Reply, refuses, says
-from ai.testing.wire import Request, WireServer
 
-Answer = Reply | Callable[[dict[str, Any]], Reply]
+ScriptedReply = Reply | Callable[[dict[str, Any]], Reply]
 
 
 @dataclass
 class Script:
-    """Answers in order, the last one repeated, to requests whose newest user message holds `prompt`.
+    """Replies to the requests whose newest user message contains `prompt`, in order. The last one repeats.
 
-    `requests` (bodies), `times` (monotonic), `keys` (Authorization), `headers` (lower-case names) and
-    `paths` have one entry a request. `hung_up` is set when a client leaves in mid-answer.
+    `requests` (bodies), `times` (monotonic), `keys` (Authorization), `headers` (lower-case names) and `paths`
+    have one entry for each request. `hung_up` is set when a client disconnects during a reply.
     """
 
-    replies: Sequence[Answer]
+    replies: Sequence[ScriptedReply]
     prompt: str
     requests: list[dict[str, Any]] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
@@ -42,21 +42,21 @@ class Script:
 class ScriptedProvider:
     """Listens from the moment it is made. Close it, or use it in a `with` block.
 
-    A request with invalid history is refused and noted in `faults`; one whose messages pass
-    `context_characters` is refused as too long. `default` answers what no script does.
+    It refuses a request with an invalid history, and notes why in `faults`. It refuses messages longer than
+    `context_characters` as too long. `default` answers the requests that match no script.
     """
 
-    def __init__(self, default: Answer | None = None, port: int = 0) -> None:
+    def __init__(self, default: ScriptedReply | None = None, port: int = 0) -> None:
         self.default = default or says("Unscripted.")
         self.context_characters: int | None = None
         self.faults: list[str] = []
         self._scripts: list[Script] = []
         self._lock = threading.Lock()
-        self._server = WireServer(port, self._answer)
+        self._server = ReplyServer(port, self._answer)
         self.port = self._server.server_port
         self.url = f"http://127.0.0.1:{self.port}/v1"
 
-    def script(self, *replies: Answer, prompt: str | None = None) -> Script:
+    def script(self, *replies: ScriptedReply, prompt: str | None = None) -> Script:
         """Adds a script. A reply may be a function from the request's body to a `Reply`.
 
         Unless given, `prompt` is a new random word, so that tests can share one provider.
@@ -80,7 +80,7 @@ class ScriptedProvider:
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
-    def _answer(self, request: Request) -> Reply:
+    def _answer(self, request: ReceivedRequest) -> Reply:
         if request.method == "GET":
             return _list_models(request.path)
         body = json.loads(request.body)
@@ -92,17 +92,17 @@ class ScriptedProvider:
             return refuses(400, "This model's maximum context length is exceeded.")
         with self._lock:
             script = self._find_script(messages)
-            answer = _take_turn(script, request, body) if script else self.default
+            answer = _record_and_pick_reply(script, request, body) if script else self.default
         return answer(body) if callable(answer) else answer
 
     def _find_script(self, messages: list[dict[str, Any]]) -> Script | None:
-        """The script named last in the newest user message, which may hold earlier questions too."""
+        """Picks the prompt that comes last in the newest user message, which may quote earlier questions."""
         newest = next((str(m["content"]) for m in reversed(messages) if m["role"] == "user"), "")
         named = [script for script in reversed(self._scripts) if script.prompt in newest]
         return max(named, key=lambda script: newest.rfind(script.prompt), default=None)
 
 
-def _take_turn(script: Script, request: Request, body: dict[str, Any]) -> Answer:
+def _record_and_pick_reply(script: Script, request: ReceivedRequest, body: dict[str, Any]) -> ScriptedReply:
     request.on_hang_up = script.hung_up.set
     script.times.append(time.monotonic())
     script.keys.append(request.headers.get("authorization"))

@@ -48,8 +48,8 @@ def says(
     usage: tuple[int, int] | None = None,
     finish: str = "stop",
 ) -> Reply:
-    """Streams text, `gap` seconds after each piece. An event among the pieces holds back the rest."""
-    writes = _thinks(reasoning)
+    """Streams text, pausing `gap` seconds after each piece, and waiting at each `threading.Event`."""
+    writes = _reasoning_chunks(reasoning)
     for piece in pieces:
         writes += [chunk({"content": piece}), gap] if isinstance(piece, str) else [piece]
     return Reply([*writes, then_wait, chunk({}, finish, usage), DONE])
@@ -66,8 +66,8 @@ def calls_together(
     reasoning: str | Sequence[str] = (),
     usage: tuple[int, int] | None = None,
 ) -> Reply:
-    """Asks for several tools in one round, each as (name, arguments). A string is sent as it is."""
-    writes = _thinks(reasoning)
+    """Asks for several tools in one round, each as (name, arguments). String arguments are sent unchanged."""
+    writes = _reasoning_chunks(reasoning)
     if text:
         writes.append(chunk({"content": text}))
     for index, (name, arguments) in enumerate(wanted):
@@ -78,11 +78,11 @@ def calls_together(
 
 
 def refuses(status: int, message: str, headers: Mapping[str, str] | None = None, **fields: Any) -> Reply:
-    """An HTTP error in OpenAI's shape. `fields` join the error object, such as `code` or `param`."""
+    """An HTTP error in OpenAI's shape. `fields`, such as `code` or `param`, are added to the error object."""
     body = json.dumps({"error": {"message": message, **fields}}).encode()
     return Reply([body], status, {"Content-Type": "application/json", **(headers or {})})
 
 
-def _thinks(reasoning: str | Sequence[str]) -> list[Write]:
+def _reasoning_chunks(reasoning: str | Sequence[str]) -> list[Write]:
     pieces = [reasoning] if isinstance(reasoning, str) else reasoning
     return [chunk({"reasoning_content": piece}) for piece in pieces]

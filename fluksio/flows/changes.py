@@ -1,4 +1,4 @@
-"""Every way to change a flow. The API and the pages both come here, so each rule is written once."""
+"""Every way to change a flow. The API and the pages both use these functions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,16 +18,16 @@ from .models import NAME, Flow, Revision, Version
 
 @dataclass(frozen=True)
 class Editor:
-    """Who makes a change, and the revisions of the flow that they make it on, if they said."""
+    """The user who makes a change. If `expected_revisions` is set, the flow must be at one of them."""
 
     user: Any
     through_assistant: bool = False
-    expects: frozenset[str] | None = None
+    expected_revisions: frozenset[str] | None = None
 
     @classmethod
-    def of(cls, request: HttpRequest, expects: frozenset[str] | None = None) -> "Editor":
-        # Only code in this process can add to the scope, so no caller can claim or hide this.
-        return cls(request.user, "assistant" in getattr(request, "scope", {}), expects)
+    def of(cls, request: HttpRequest, expected_revisions: frozenset[str] | None = None) -> "Editor":
+        # Only code in this process can add to the ASGI scope, so a client cannot fake or hide the marker.
+        return cls(request.user, "assistant" in getattr(request, "scope", {}), expected_revisions)
 
     def may(self, *actions: str) -> bool:
         return any(self.user.has_perm(f"flows.{action}_flow") for action in actions)
@@ -42,8 +42,8 @@ def save(editor: Editor, name: str, document: dict[str, Any], last_read: int | N
     if not NAME.fullmatch(name):
         detail = _("A flow's name is 1 to %s lower-case letters, digits, _ and -.")
         raise Invalid(detail % limits.NAME_CHARACTERS)
-    document = jobs.completed(document)
-    issues = jobs.check(document, editor.user.pk)  # Before the lock, since it may take seconds.
+    document = jobs.with_requires_filled(document)
+    issues = jobs.check(document, editor.user.pk)  # Check before locking, since it may take seconds.
     with _locked(editor, name, create=True) as flow:
         editor.needs("add" if flow.deleted else "change")
         _must_be_current(flow, last_read)
@@ -53,10 +53,11 @@ def save(editor: Editor, name: str, document: dict[str, Any], last_read: int | N
 
 
 def edit(editor: Editor, name: str, old: str, new: str) -> Flow:
-    """A save of the newest version with one piece replaced. It is refused if another save comes first."""
+    """Saves the newest version with `old` replaced by `new`. It is refused if another save comes first."""
     editor.needs("change")
     flow = Flow.objects.named(name)
-    _must_be_expected(editor, flow)  # First, since the change that came between may be why `old` is gone.
+    # Check this first, because someone else's change may be the reason that `old` is missing.
+    _must_be_expected(editor, flow)
     before = flow.numbered(flow.version).document
     document = edits.replaced(before, old, new)
     return save(editor, name, document, flow.version)
@@ -66,7 +67,7 @@ def publish(editor: Editor, name: str, number: int) -> Flow:
     editor.needs("change")
     with _locked(editor, name) as flow:
         flow.must_exist()
-        jobs.must_be_sound(flow.numbered(number))
+        jobs.must_have_no_issues(flow.numbered(number))
         flow.published = number
         _record(editor, flow, Revision.Action.PUBLISH)
     return flow
@@ -90,7 +91,7 @@ def delete(editor: Editor, name: str) -> Flow:
 
 
 def undo(editor: Editor, name: str, number: int) -> Flow:
-    """Brings back the state before a revision, if all later ones were undone, or there are none."""
+    """Restores the state before revision `number`, provided that every later revision has been undone."""
     editor.needs("change", "delete")
     with _locked(editor, name) as flow:
         if flow.revisions.get(number=flow.revision).in_effect != number:
@@ -107,12 +108,12 @@ def undo(editor: Editor, name: str, number: int) -> Flow:
 
 @contextmanager
 def _locked(editor: Editor, name: str, *, create: bool = False) -> Iterator[Flow]:
-    """The flow, in a transaction that every other change of it waits for."""
+    """Locks the flow in a transaction, so that changes to it happen one at a time."""
     with transaction.atomic():
         if create:
             Flow.objects.bulk_create([Flow(name=name)], ignore_conflicts=True)
         if NAME.fullmatch(name):
-            # A write takes the lock on every database. select_for_update does nothing on SQLite.
+            # Lock the row with an update, because select_for_update does nothing on SQLite.
             Flow.objects.filter(name=name).update(revision=F("revision"))
         flow = Flow.objects.named(name, even_deleted=True)
         _must_be_expected(editor, flow)
@@ -120,7 +121,7 @@ def _locked(editor: Editor, name: str, *, create: bool = False) -> Iterator[Flow
 
 
 def _must_be_expected(editor: Editor, flow: Flow) -> None:
-    if editor.expects is not None and str(flow.revision) not in editor.expects:
+    if editor.expected_revisions is not None and str(flow.revision) not in editor.expected_revisions:
         raise Conflict(_("The flow “%s” has changed meanwhile. Look at it again first.") % flow.name)
 
 

@@ -1,14 +1,36 @@
-"""How many cores and how much memory this process may use, which in a container is not all there is."""
+"""The cores, memory and disk that this process may use, with a container's limits taken into account."""
 
 import ctypes
 import math
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from fluksio.local_model.errors import LocalModelError
+
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
+# llama.cpp needs this much for the context, its buffers and its prompt cache. A very small model needs less.
+_WORKING_BYTES = 1_400_000_000
+_SITE_BYTES = 300_000_000
+
+
+def check_capacity(name: str, folder: Path, *, weights_bytes: int, disk_bytes: int) -> None:
+    """Raises unless a model fits in memory and on disk. `disk_bytes` is the most that `folder` will hold."""
+    needed = weights_bytes + min(_WORKING_BYTES, 3 * weights_bytes) + _SITE_BYTES
+    if needed > (memory := memory_bytes()):
+        raise LocalModelError(
+            f"{name} needs about {megabytes(needed)} of memory, and this machine allows {megabytes(memory)}. "
+            "Give it more, name a smaller model in AI_LOCAL_MODEL, or add a provider."
+        )
+    needed = disk_bytes - sum(path.stat().st_size for path in folder.iterdir())
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise LocalModelError(
+            f"{name} needs {megabytes(needed)} of disk, and {megabytes(free)} are free. "
+            "Make room, or set DATA_DIR to a larger disk, and start the site again."
+        )
 
 
 def core_limit() -> int | None:
@@ -37,10 +59,10 @@ def _installed_memory() -> int:
 
 
 def _control_groups(controller: str) -> Iterator[Path]:
-    """The folders of this process's group and of those above it, whose limits hold too."""
+    """Yields the folders of this process's cgroup and of its parents, whose limits also apply."""
     for line in _read(_MEMBERSHIP).splitlines():
         _, controllers, path = line.split(":", 2)
-        # Version 2 names no controller, and version 1 has a tree for each.
+        # A cgroup v2 line names no controller. In v1, each controller has its own tree.
         if not controllers or controller in controllers.split(","):
             group = PurePosixPath(path.lstrip("/"))
             yield from (_GROUPS / controllers / each for each in (group, *group.parents))

@@ -1,4 +1,4 @@
-"""One run of llama.cpp's server, on loopback and behind a key of its own."""
+"""Starts llama.cpp's server on loopback, protected by a new random API key."""
 
 import json
 import os
@@ -16,14 +16,14 @@ from typing import Any
 import httpx
 
 from fluksio.local_model import machine
-from fluksio.local_model.children import last_complaint, tethered
+from fluksio.local_model.catalog import LocalModel, Store
+from fluksio.local_model.children import child_process, exit_reason
 from fluksio.local_model.errors import LocalModelError
-from fluksio.local_model.sources import Source, Store
 
 _LOAD_SECONDS = 600
 _COMMAND = (sys.executable, "-P", str(Path(__file__).with_name("llama.py")))
 _SMOLLM3_TEMPLATE = Path(__file__).with_name("smollm3.jinja")
-# Only what Python needs: the site's environment holds secrets, and LLAMA_* there could open the server up.
+# Pass on only what Python needs. The rest holds secrets, and LLAMA_* variables could expose the server.
 _INHERITED = (
     *("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE"),
     *("TEMP", "TMP", "SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
@@ -39,17 +39,17 @@ class ModelServer:
 
 
 def check_runtime(store: Store, pause: Callable[[], None]) -> None:
-    """A model is not worth downloading where llama.cpp cannot run."""
+    """Raises if llama.cpp cannot run on this machine, so that no model is downloaded in vain."""
     with _llama(store) as process:
         while process.poll() is None:
             pause()
     if process.returncode:
-        raise LocalModelError(f"llama.cpp cannot run here: {last_complaint(store.log)}.")
+        raise LocalModelError(f"llama.cpp cannot run here: {exit_reason(store.log)}.")
 
 
 @contextmanager
-def serving(store: Store, model: Source, pause: Callable[[], None]) -> Iterator[ModelServer]:
-    """Yields once the model answers. `pause` is called between looks, and may raise to give up."""
+def serving(store: Store, model: LocalModel, pause: Callable[[], None]) -> Iterator[ModelServer]:
+    """Yields once the model answers. `pause` is called between polls, and may raise to give up."""
     port, key = _free_port(), secrets.token_urlsafe(32)
     with _llama(store, json.dumps(_options(store, model, port)), key=key) as process:
         address = f"http://127.0.0.1:{port}"
@@ -74,9 +74,9 @@ def _properties(http: httpx.Client, address: str) -> dict[str, Any] | None:
     return properties
 
 
-def _check_loading(process: "subprocess.Popen[bytes]", model: Source, log: Path, deadline: float) -> None:
+def _check_loading(process: "subprocess.Popen[bytes]", model: LocalModel, log: Path, deadline: float) -> None:
     if process.poll() is not None:
-        raise LocalModelError(f"{model.name} did not start: {last_complaint(log)}. See {log}.")
+        raise LocalModelError(f"{model.name} did not start: {exit_reason(log)}. See {log}.")
     if time.monotonic() > deadline:
         raise LocalModelError(f"{model.name} did not load in {_LOAD_SECONDS // 60} minutes. See {log}.")
 
@@ -85,16 +85,16 @@ def _check_loading(process: "subprocess.Popen[bytes]", model: Source, log: Path,
 def _llama(store: Store, *arguments: str, key: str = "") -> Iterator["subprocess.Popen[bytes]"]:
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     env["LLAMA_API_KEY"] = key  # Other users can read a command line, but not an environment.
-    # Threads that spin for long while they wait crawl on a busy machine. A short spin saves most wake-ups.
+    # Long spin-waits make OpenMP very slow on a busy machine. A short spin still avoids most wake-ups.
     env |= {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "3000"}
     with (
         store.log.open("wb") as log,
-        tethered([*_COMMAND, *arguments], stdout=log, stderr=log, cwd=store.root, env=env) as process,
+        child_process([*_COMMAND, *arguments], stdout=log, stderr=log, cwd=store.root, env=env) as process,
     ):
         yield process
 
 
-def _options(store: Store, model: Source, port: int) -> dict[str, object]:
+def _options(store: Store, model: LocalModel, port: int) -> dict[str, object]:
     weights = store.weights(model)
     if weights is None:
         raise LocalModelError(f"The file of {model.name} is gone. The next start fetches it anew.")
@@ -104,10 +104,10 @@ def _options(store: Store, model: Source, port: int) -> dict[str, object]:
         "name": model.name,
         "port": port,
         "context_tokens": model.context_tokens,
-        # llama.cpp's own count (-1) ignores a container's share of the cores, and then crawls.
+        # llama.cpp's default (-1) ignores a container's CPU limit and starts too many threads.
         "threads": machine.core_limit() or -1,
         "template": _SMOLLM3_TEMPLATE.read_text(encoding="utf-8") if architecture == b"smollm3" else "",
-        # Where llama.cpp looks for thinking, it lets Granite think ahead of a constrained answer.
+        # If llama.cpp parses thinking, it lets Granite think before a constrained answer.
         "parses_thinking": architecture != b"granite",
     }
 

@@ -19,10 +19,10 @@ from ai.batch.progress import printable
 from ai.core.errors import AssistantError, Invalid
 from ai.engine.identity import User
 from ai.evaluation import report, tasks, trial
-from ai.evaluation.scratch import copy_for_one_task, copy_of_the_site
+from ai.evaluation.database_copy import copy_for_one_task, copy_of_the_site
 from ai.models import choices
 
-_BELOW, _REFUSED = 1, 2
+_EXIT_BELOW_MINIMUM, _EXIT_REFUSED = 1, 2
 
 
 def _percentage(text: str) -> float:
@@ -30,7 +30,7 @@ def _percentage(text: str) -> float:
         number = float(text.removesuffix("%"))
     except ValueError:
         number = math.nan
-    if not (number == 0 or 1 <= number <= 100):  # 0.7 is more likely a share than a percentage.
+    if not (number == 0 or 1 <= number <= 100):  # Refuse 0.7, which probably means 70%.
         raise ArgumentTypeError("give a percentage from 1 to 100, such as 70")
     return number
 
@@ -53,20 +53,22 @@ class Command(BaseCommand):
             logger = logging.getLogger("ai")
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.WARNING)  # A line for each turn would bury the rest.
-            with suppress(ValueError):  # Only the main thread may. The copies must go, however it is stopped.
+            # Treat SIGTERM as Ctrl-C, so that the database copies are removed. Setting a handler raises
+            # ValueError outside the main thread.
+            with suppress(ValueError):
                 usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
                 stack.callback(signal.signal, signal.SIGTERM, usual)
-            stack.callback(self._report, results, options["json"])  # Also of a run that is cut short.
+            stack.callback(self._report, results, options["json"])  # An interrupted run is reported too.
             try:
                 self._run(options, results)
             except AssistantError as refusal:
-                raise CommandError(printable(str(refusal)), returncode=_REFUSED) from refusal
+                raise CommandError(printable(str(refusal)), returncode=_EXIT_REFUSED) from refusal
             except DatabaseError as error:
                 message = f"The database is not ready ({error}). Run `migrate`, or start the site once."
-                raise CommandError(message, returncode=_REFUSED) from error
+                raise CommandError(message, returncode=_EXIT_REFUSED) from error
             except KeyboardInterrupt:
-                raise CommandError("Interrupted.", returncode=_REFUSED) from None
-        self._hold_to(options["min_pass"], results)
+                raise CommandError("Interrupted.", returncode=_EXIT_REFUSED) from None
+        self._require_pass_rate(options["min_pass"], results)
 
     def _run(self, options: dict[str, Any], results: list[trial.Result]) -> None:
         user, chosen = find_user(options["user"]), _chosen(tasks.read(options["file"]), options["only"])
@@ -87,11 +89,12 @@ class Command(BaseCommand):
         if results and file:
             Path(file).write_text(json.dumps(report.as_json(results), indent=1), encoding="utf-8")
 
-    def _hold_to(self, percent: float, results: list[trial.Result]) -> None:
-        for model, own in report.by("model", results).items():
+    def _require_pass_rate(self, percent: float, results: list[trial.Result]) -> None:
+        for model, own in report.group_by("model", results).items():
             if (passed := sum(result.passed for result in own)) * 100 < percent * len(own):
                 raise CommandError(
-                    f"{model} passed {passed} of {len(own)}, under {percent:g}%.", returncode=_BELOW
+                    f"{model} passed {passed} of {len(own)}, under {percent:g}%.",
+                    returncode=_EXIT_BELOW_MINIMUM,
                 )
 
 
@@ -108,7 +111,7 @@ def _models(named: list[str]) -> list[str]:
 
 
 def _try_setups(chosen: list[tasks.Task], user: User) -> None:
-    """Now, so that one that fails does not end a long run halfway."""
+    """Tries every task's setup first, so that a broken one cannot end a long run halfway."""
     for task in chosen:
         if task.setup:
             with copy_for_one_task():
@@ -121,7 +124,7 @@ def _check_writable(name: str, task_file: str) -> None:
             raise Invalid("--json names the file of tasks. Choose another.")
         is_new = not Path(name).exists()
         Path(name).open("a").close()
-        if is_new:  # A run that is refused leaves no empty file for a script to trip over.
+        if is_new:  # Leave no empty file behind if the run is refused later.
             Path(name).resolve().unlink()
     except OSError as error:
         raise Invalid(f"Cannot write {name}: {error.strerror}.") from None

@@ -1,4 +1,4 @@
-"""The one place that calls zen-engine, and puts its errors in plain words. Only workers import it."""
+"""Calls zen-engine and rewords its errors. Only flow workers import this module."""
 
 import json
 import re
@@ -43,7 +43,7 @@ def check_syntax(expression: Expression) -> None:
 
 
 def evaluate(expression: Expression, known: Mapping[str, str]) -> object:
-    """The value, where `known` has the JSON text of each name. A number comes as a Decimal."""
+    """Evaluates with `known`, which maps each name to its JSON text. A number is returned as a Decimal."""
     context = ",".join(f'"{name}":{known[name]}' for name in expression.names())
     try:
         [[type_name, value]] = zen.evaluate_expression(
@@ -55,7 +55,7 @@ def evaluate(expression: Expression, known: Mapping[str, str]) -> object:
         raise Fault(f"{quoted(expression.source)} {_NULL}")
     if type_name == "interval":
         raise Fault("a range is not a value. To list its numbers, write map([1..5], #).")
-    return Decimal(value) if type_name == "number" else values.tidied(value)
+    return Decimal(value) if type_name == "number" else values.rounded_floats(value)
 
 
 def _in_plain_words(error: BaseException) -> str:

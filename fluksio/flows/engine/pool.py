@@ -1,4 +1,4 @@
-"""The server's side of the workers: starts them when needed, reuses them, and shares them out fairly."""
+"""Starts flow workers when needed, reuses them, and shares them fairly between users."""
 
 import atexit
 import json
@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from . import limits
-from .confinement import OUT_OF_TIME
+from .resource_caps import OUT_OF_TIME
 
-# What Python needs in order to start. A worker gets none of the site's secrets.
+# A flow worker inherits only what Python needs to start, and so none of the site's secrets.
 _INHERITED = ("PATH", "PYTHON", "LD_LIBRARY_PATH", "HOME", "APPDATA", "SYSTEMROOT")
 _IMPORT_ROOT = Path(__file__).parents[3]
 
@@ -25,15 +25,15 @@ class NoWorker(Exception):
 
 
 class Overrun(Exception):
-    """The job ended its worker. `node` is the one that it had reached, if any."""
+    """The job ran out of time or memory, which ended its worker. `node` is the node it had reached."""
 
     def __init__(self, node: str, out_of_time: bool) -> None:
         self.node = node
         spent = (
             f"{limits.SECONDS} seconds" if out_of_time else f"{limits.MEMORY_BYTES // 2**20} MiB of memory"
         )
-        place = f"Node {node!r}" if node else "The flow"
-        super().__init__(f"{place} was stopped: a flow may take {spent}. Give it less to do.")
+        location = f"Node {node!r}" if node else "The flow"
+        super().__init__(f"{location} was stopped: a flow may take {spent}. Give it less to do.")
 
 
 class _Worker:
@@ -60,7 +60,7 @@ class _Worker:
         return self._process.poll() is None
 
     def do(self, job: dict[str, Any]) -> dict[str, Any]:
-        with suppress(OSError):  # A worker that died meanwhile shows below, as the end of its answers.
+        with suppress(OSError):  # If the worker has died, the read below finds the end of its output.
             self._jobs.write(json.dumps(job).encode() + b"\n")
             self._jobs.flush()
         node = ""
@@ -82,15 +82,15 @@ class _Worker:
 
 
 class Pool:
-    def __init__(self, size: int, share: int, patience: float) -> None:
-        self._size, self._share, self._patience = size, share, patience
+    def __init__(self, size: int, per_user: int, wait_seconds: float) -> None:
+        self._size, self._per_user, self._wait_seconds = size, per_user, wait_seconds
         self._changed = threading.Condition()
         self._idle: list[_Worker] = []
         self._busy: Counter[Hashable] = Counter()
 
     def do(self, job: dict[str, Any], user: Hashable) -> dict[str, Any]:
         """Blocks until the job is done. Raises NoWorker or Overrun."""
-        with self._place_for(user):
+        with self._slot_for(user):
             worker = self._idle_worker() or _Worker()
             try:
                 answer = worker.do(job)
@@ -106,14 +106,14 @@ class Pool:
             worker.close()
 
     @contextmanager
-    def _place_for(self, user: Hashable) -> Iterator[None]:
+    def _slot_for(self, user: Hashable) -> Iterator[None]:
         def has_room() -> bool:
-            # The last free worker is kept for someone who has none.
+            # The last free worker is reserved for a user who has no job running.
             free = self._size - self._busy.total()
-            return free > (1 if self._busy[user] else 0) and self._busy[user] < self._share
+            return free > (1 if self._busy[user] else 0) and self._busy[user] < self._per_user
 
         with self._changed:
-            if not self._changed.wait_for(has_room, self._patience):
+            if not self._changed.wait_for(has_room, self._wait_seconds):
                 raise NoWorker
             self._busy += Counter([user])
         try:

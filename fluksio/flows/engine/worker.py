@@ -1,7 +1,7 @@
-"""A worker process: a line of JSON in for each job, and lines of JSON out.
+"""A flow worker: a process that reads each job as a line of JSON and answers in lines of JSON.
 
-It names each node as it reaches it, so that the server knows which was at fault should the process
-end there. It leaves when its standard input closes, which happens however the server dies.
+It reports each node as it reaches it, so that the server can name the node if the process dies there. It
+exits when its standard input closes, so it cannot outlive the server.
 """
 
 import json
@@ -9,16 +9,16 @@ import sys
 import traceback
 from typing import Any
 
-from . import checking, confinement, running
+from . import checking, resource_caps, running
 
 
-def _say(message: dict[str, Any]) -> None:
+def _send(message: dict[str, Any]) -> None:
     sys.stdout.buffer.write(json.dumps(message).encode() + b"\n")
     sys.stdout.buffer.flush()
 
 
 def _reached(node: str) -> None:
-    _say({"reached": node})
+    _send({"reached": node})
 
 
 def _work(job: dict[str, Any]) -> dict[str, Any]:
@@ -28,17 +28,17 @@ def _work(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    confinement.confine()
-    _say({"ready": True})
+    resource_caps.cap_this_process()
+    _send({"ready": True})
     for line in sys.stdin.buffer:
         try:
-            with confinement.deadline():
+            with resource_caps.deadline():
                 answer = _work(json.loads(line))
         except (MemoryError, RecursionError):
-            sys.exit(confinement.OUT_OF_ROOM)
+            sys.exit(resource_caps.OUT_OF_MEMORY)
         except Exception:
             answer = {"bug": traceback.format_exc(limit=-5)}
-        _say(answer)
+        _send(answer)
 
 
 if __name__ == "__main__":

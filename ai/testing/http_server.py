@@ -1,4 +1,4 @@
-"""The scripted provider's HTTP side: it writes a reply piece by piece and notices a client leaving."""
+"""The scripted provider's HTTP server. It streams a reply and notices when the client disconnects."""
 
 import contextlib
 import selectors
@@ -17,12 +17,12 @@ from ai.testing.replies import Reply, Write
 POLL_SECONDS = 0.02
 LONGEST_WAIT = 60.0
 
-# Not epoll, which takes a file descriptor of its own, and not select where it stops at 1,024 of them.
+# Prefer poll: epoll takes a file descriptor of its own, and select fails beyond 1,024 descriptors.
 Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 @dataclass
-class Request:
+class ReceivedRequest:
     method: str
     path: str
     headers: dict[str, str]
@@ -30,10 +30,10 @@ class Request:
     on_hang_up: Callable[[], None] | None = None
 
 
-class WireServer(ThreadingHTTPServer):
+class ReplyServer(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self, port: int, answer: Callable[[Request], Reply]) -> None:
+    def __init__(self, port: int, answer: Callable[[ReceivedRequest], Reply]) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.answer = answer
         self.accepted = 0
@@ -69,12 +69,12 @@ class WireServer(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: WireServer
+    server: ReplyServer
 
     def do_POST(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
-        request = Request(self.command, self.path, headers, body)
+        request = ReceivedRequest(self.command, self.path, headers, body)
         reply = self.server.answer(request)
         try:
             self._play(reply)
@@ -96,7 +96,7 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
 
     def _write(self, write: Write) -> bool:
-        """Returns whether the answer goes on."""
+        """Returns False when the reply hangs up."""
         if isinstance(write, bytes):
             if write:
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(write), write))
@@ -114,7 +114,7 @@ class Handler(BaseHTTPRequestHandler):
     def _pause(self, seconds: float) -> None:
         with Selector() as selector:
             selector.register(self.connection, selectors.EVENT_READ)
-            if selector.select(seconds):  # Readable in mid-answer means that the client left.
+            if selector.select(seconds):  # During a reply, the socket is readable only if the client left.
                 raise ConnectionResetError
 
     def log_message(self, format: str, *args: Any) -> None:

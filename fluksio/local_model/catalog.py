@@ -12,8 +12,8 @@ from fluksio.local_model.errors import LocalModelError
 DEFAULT_REPO = "HuggingFaceTB/SmolLM3-3B"
 SMALL_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EARLIER_DEFAULT_REPO = "Qwen/Qwen3-1.7B-GGUF"
-# The models that can be the default, each with the GGUF of its makers or of llama.cpp's.
-READY_MADE = {
+# For each model that can be the default, the GGUF repository of its authors or of llama.cpp's.
+GGUF_REPOS = {
     "HuggingFaceTB/SmolLM3-3B": "ggml-org/SmolLM3-3B-GGUF",
     "ibm-granite/granite-3.3-2b-instruct": "ibm-granite/granite-3.3-2b-instruct-GGUF",
 }
@@ -36,14 +36,14 @@ class HubModel:
         return self.repo.casefold() == SMALL_REPO.casefold()
 
     @property
-    def ready_made(self) -> str | None:
-        return READY_MADE.get(self.repo)
+    def gguf_repo(self) -> str | None:
+        return GGUF_REPOS.get(self.repo)
 
     @property
     def context_tokens(self) -> int:
         if self.is_small:
             return 4_096
-        return 8_192 if self.ready_made else _NAMED_CONTEXT_TOKENS
+        return 8_192 if self.gguf_repo else _NAMED_CONTEXT_TOKENS
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,14 @@ class FileModel:
         return self.path.stem
 
 
-Source = HubModel | FileModel
+LocalModel = HubModel | FileModel
 
 
-def candidates(setting: str, store: "Store") -> list[Source]:
-    """The models to try, in order. One that the site named has no stand-in."""
+def candidates(setting: str, store: "Store") -> list[LocalModel]:
+    """Returns the models to try, in order. A model named in AI_LOCAL_MODEL has no fallback."""
     setting = setting.strip()
     if not setting:
-        earlier = HubModel(EARLIER_DEFAULT_REPO)  # Whoever has it is spared a new download.
+        earlier = HubModel(EARLIER_DEFAULT_REPO)  # Keep using an earlier release's default if it is on disk.
         return [earlier if store.weights(earlier) else HubModel(DEFAULT_REPO), HubModel(SMALL_REPO)]
     path = os.path.expanduser(setting)  # noqa: PTH111  # Path's methods raise on some strings.
     if os.path.isfile(path):  # noqa: PTH113
@@ -87,7 +87,7 @@ def _file_model(path: Path) -> FileModel:
 
 @dataclass(frozen=True)
 class Store:
-    """The folder of downloads. A model counts as there only once its marker is, which is written last."""
+    """The folder of downloads. A model counts as present once its marker file `complete` is written."""
 
     root: Path
 
@@ -108,7 +108,7 @@ class Store:
         variant = f"--{hashlib.sha256(model.pattern.encode()).hexdigest()[:8]}" if model.pattern else ""
         return self.root / "models" / (model.repo.replace("/", "--") + variant)
 
-    def weights(self, model: Source) -> Path | None:
+    def weights(self, model: LocalModel) -> Path | None:
         if isinstance(model, FileModel):
             return model.path
         try:
