@@ -103,11 +103,12 @@ def json_urls(patterns: Iterable[URLPattern | URLResolver], missing: str = _NOTH
     def unknown(request: HttpRequest) -> HttpResponse:
         return error_response(request, _refusal(404, missing))
 
-    # ninja's own view of the root is an HTML error page, which exists only to be reversed.
-    routes = [each for each in patterns if isinstance(each, URLPattern) and each.name != "api-root"]
+    routes = [each for each in patterns if isinstance(each, URLPattern)]
     for route in routes:
-        route.callback = _with_json_405(route.callback)
-    return [*routes, path("", unknown, name="api-root"), re_path(r"^.+$", unknown)]
+        if route.name != "api-root":
+            route.callback = _with_json_405(route.callback)
+    # ninja's own view of the root is an HTML error page. It stays, hidden, so that the API can be found.
+    return [path("", unknown), *routes, re_path(r"^.+$", unknown)]
 
 
 def _with_json_405(view: Callable[..., Any]) -> Callable[..., Any]:

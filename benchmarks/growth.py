@@ -12,6 +12,7 @@ from tests.support import Person, Server
 _FILL = """
 from django.db import connection
 from django.utils import timezone
+from ai.core.parts import TextPart
 from ai.models import Message, Thread, Turn
 user, now = User.objects.get(username={name!r}), timezone.now()
 for _ in range({threads}):
@@ -25,7 +26,7 @@ for _ in range({threads}):
     Turn.objects.bulk_create(turns)
     said = "What would a parcel of this weight cost, and when would it be there? " * 4
     roles = ("user", "assistant")
-    Message.objects.bulk_create(Message(turn=t, role=role, content=said) for t in turns for role in roles)
+    Message.objects.bulk_create(Message.of(t.pk, role, [TextPart(said)]) for t in turns for role in roles)
 if connection.vendor == "postgresql":
     connection.cursor().execute("ANALYZE")  # As autovacuum would have done by then.
 print(thread.pk)

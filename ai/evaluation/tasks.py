@@ -141,7 +141,7 @@ def _check(task: Task, *, taken: bool) -> None:
         if tool not in box.tools:
             raise Invalid(f"there is no tool {tool[:64]!r}. The tools are: {', '.join(box.tools) or 'none'}")
     for call in task.calls or ():
-        _check_names(call.name, call.arguments, box.tools[call.name].target.schema)
+        _check_names(call.name, call.arguments, box.tools[call.name].schema)
     for steps in (task.setup, task.after):
         for position, step in enumerate(steps):
             _check_step(step, follows_another=position > 0)

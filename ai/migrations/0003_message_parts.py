@@ -1,13 +1,19 @@
 """Stores each message as a list of parts, in place of the fields of Chat Completions."""
 
 import json
+from collections.abc import Iterator
+from typing import Any
 
 from django.db import migrations, models
 
 BATCH = 500
 
+Row = dict[str, Any]
+Made = dict[tuple[int, int], str]  # Each call's id, by its message and its position there.
+Answered = dict[int, tuple[str, str]]  # Each call's id and state, by the message that holds its result.
 
-def batches(apps, connection):
+
+def batches(apps: Any, connection: Any) -> Iterator[tuple[list[Row], Made, Answered]]:
     """Every message with the calls that it made or answers, a bounded number at a time."""
     messages = apps.get_model("ai", "Message").objects.using(connection.alias).order_by("pk")
     calls = apps.get_model("ai", "Call").objects.using(connection.alias)
@@ -20,18 +26,18 @@ def batches(apps, connection):
         last = span[1]
 
 
-def update(connection, columns, rows):
+def update(connection: Any, columns: tuple[str, ...], rows: list[Any]) -> None:
     changes = ", ".join(f"{column} = %s" for column in columns)
     with connection.cursor() as cursor:
         cursor.executemany(f"UPDATE ai_message SET {changes} WHERE id = %s", rows)
 
 
-def parts_of(row, made, answered):
+def parts_of(row: Row, made: Made, answered: Answered) -> list[Row]:
     if row["role"] == "tool":
         call_id, state = answered.get(row["id"], ("", "unknown"))
         return [{"type": "result", "call_id": call_id, "content": row["content"], "failed": state != "ok"}]
     prose = (("reasoning", row["reasoning"]), ("text", row["content"]))
-    parts = [{"type": kind, "text": text} for kind, text in prose if text]
+    parts: list[Row] = [{"type": kind, "text": text} for kind, text in prose if text]
     opaque = {"type": "opaque", "maker": row["origin"]}
     for position, call in enumerate(row["tool_calls"] or ()):
         call_id = made.get((row["id"], position), f"{row['id']}.{position}")
@@ -45,7 +51,7 @@ def parts_of(row, made, answered):
     return parts
 
 
-def to_parts(apps, editor):
+def to_parts(apps: Any, editor: Any) -> None:
     for rows, made, answered in batches(apps, editor.connection):
         converted = [
             (
@@ -58,8 +64,8 @@ def to_parts(apps, editor):
         update(editor.connection, ("parts", "content"), converted)
 
 
-def fields_of(row):
-    def of(kind):
+def fields_of(row: Row) -> tuple[Any, ...]:
+    def of(kind: str) -> list[Row]:
         return [part for part in row["parts"] if part["type"] == kind]
 
     opaque = {part["call_id"]: part["data"] for part in of("opaque")}
@@ -82,7 +88,7 @@ def fields_of(row):
     )
 
 
-def from_parts(apps, editor):
+def from_parts(apps: Any, editor: Any) -> None:
     for rows, _made, _answered in batches(apps, editor.connection):
         columns = ("content", "reasoning", "tool_calls", "echo", "origin")
         update(editor.connection, columns, [fields_of(row) for row in rows])

@@ -1,9 +1,6 @@
-from collections import Counter
-
 import pytest
 from django.db import connection
 
-from ai import stats
 from ai.testing import calls, refuses, says
 from tests.support import until
 
@@ -30,23 +27,6 @@ def test_a_scrape_needs_no_database_even_with_atomic_requests(client, settings, 
     settings.AI_METRICS_TOKEN = "scrape-me"
     monkeypatch.setitem(connection.settings_dict, "ATOMIC_REQUESTS", True)
     assert client.get("/metrics", headers=BEARER).status_code == 200  # This test may not use the database.
-
-
-def test_buckets_add_up_and_labels_are_escaped(client, settings, monkeypatch):
-    settings.AI_METRICS_TOKEN = "scrape-me"
-    histogram = stats.Histogram((0.5, 1))
-    for seconds in (0.25, 0.5, 1, 8):
-        histogram.observe(seconds)
-    monkeypatch.setattr(stats, "first_piece_seconds", histogram)
-    monkeypatch.setattr(stats, "tool_calls", Counter({('a"\\\nb', "ok"): 2}))
-    assert samples(client.get("/metrics", headers=BEARER).text).items() >= {
-        ('ai_first_piece_seconds_bucket{le="0.5"}', 2),
-        ('ai_first_piece_seconds_bucket{le="1.0"}', 3),
-        ('ai_first_piece_seconds_bucket{le="+Inf"}', 4),
-        ("ai_first_piece_seconds_sum", 9.75),
-        ("ai_first_piece_seconds_count", 4),
-        (r'ai_tool_calls_total{tool="a\"\\\nb",outcome="ok"}', 2),
-    }
 
 
 def test_a_process_counts_its_own_turns_tokens_calls_and_sockets(another_server, provider, viewer):

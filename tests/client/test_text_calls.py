@@ -175,10 +175,10 @@ def test_text_flows_from_the_character_that_rules_out_a_call(start):
 
 
 def test_a_long_call_is_read_in_linear_time(monkeypatch):
-    sizes, reader = [], text_calls._Reader
+    sizes, reader = [], text_calls._CallParser
     monkeypatch.setattr(
         text_calls,
-        "_Reader",
+        "_CallParser",
         lambda text, *rest, **named: sizes.append(len(text)) or reader(text, *rest, **named),
     )
     got = assemble(*texts('{"name": "get_flow", "arguments": {"name": "', *["0123456789"] * 10_000, '"}}'))

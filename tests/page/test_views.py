@@ -10,6 +10,7 @@ from django.template import RequestContext, Template, TemplateSyntaxError
 from django.test.utils import CaptureQueriesContext
 from django.utils import translation
 
+from ai.core.parts import TextPart
 from ai.models import Message, Thread, Turn
 
 pytestmark = pytest.mark.django_db
@@ -28,7 +29,7 @@ def thread_of(owner, turns):
         fields = {"status": "completed", "ended": thread.created, "parent": parent}
         parent = Turn.objects.create(thread=thread, user=owner, number=number, **fields)
         for role in ("user", "assistant"):
-            Message.objects.create(turn=parent, role=role, content="</script>")
+            Message.of(parent.pk, role, [TextPart("</script>")]).save()
     return thread
 
 

@@ -10,6 +10,7 @@ from django.contrib.auth.models import Group
 from django.test import modify_settings, override_settings
 
 from ai.tools import Toolbox, registry, running
+from ai.tools.context import Caller
 from tests.support import unique, until
 
 HOST = {
@@ -76,7 +77,7 @@ def offer(settings):
 
 @pytest.fixture
 def model(user, notes):
-    return Model(running.Caller(user.pk, "turn-1", "call-1"))
+    return Model(Caller(user.pk, "turn-1", "call-1"))
 
 
 class Model:

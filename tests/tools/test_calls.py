@@ -5,11 +5,12 @@ import json
 import pytest
 from django.utils import translation
 
+from ai.providers.chat.request import tool_json
 from ai.tools import Operation
 
 
 def test_a_tool_takes_its_name_description_and_schema_from_the_api(offer):
-    assert offer("get_note").tools["get_note"].spec == {
+    assert tool_json(offer("get_note").tools["get_note"].spec) == {
         "type": "function",
         "function": {
             "name": "get_note",
@@ -94,7 +95,11 @@ def test_a_slash_is_allowed_where_the_route_takes_a_path(offer, model):
 
 def test_the_assistants_own_routes_are_never_tools(offer):
     path = "/help/api/v1/ai/turns/{turn}/approvals"
-    assert not [endpoint for endpoint in offer("get_note").api.endpoints if endpoint.path.startswith("/help")]
+    assert not [
+        endpoint
+        for endpoint in offer("get_note").api_source.api.operations
+        if endpoint.path.startswith("/help")
+    ]
     box = offer("approve", openapi={"paths": {path: {"post": {"operationId": "approve"}}}})
     assert (box.tools, "assistant's own route" in box.problems[0]) == ({}, True)
 

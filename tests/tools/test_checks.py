@@ -9,7 +9,9 @@ from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 from django.db.migrations.recorder import MigrationRecorder
 
-from ai.tools import Operation, Toolbox, inspection, registry
+from ai.diagnosis import tool_checks
+from ai.providers.chat.request import tool_json
+from ai.tools import Operation, Toolbox, registry
 from tests.tools.conftest import HOST
 
 pytestmark = pytest.mark.usefixtures("db")
@@ -86,7 +88,7 @@ def test_missing_apps_are_named(settings):
 
 
 def test_a_large_api_is_described_only_for_the_deployment_check(settings, monkeypatch):
-    monkeypatch.setattr(inspection, "_LARGE_API", 3)
+    monkeypatch.setattr(tool_checks, "_LARGE_API", 3)
     settings.AI_TOOLS = ["teams_lits"]
     assert (findings(), len(findings(include_deployment_checks=True))) == (set(), 1)
 
@@ -113,8 +115,8 @@ def test_a_base_template_must_have_or_inherit_the_content_block(settings, tmp_pa
 
 def test_the_command_prints_the_tools_as_the_model_sees_them_with_their_size(offer):
     tools = offer("get_note", "delete_note").tools
-    assert json.loads(ai_tools("--json")) == [tool.spec for tool in tools.values()]
-    size = len(json.dumps(tools["delete_note"].spec, separators=(",", ":")))
+    assert json.loads(ai_tools("--json")) == [tool_json(tool.spec) for tool in tools.values()]
+    size = len(json.dumps(tool_json(tools["delete_note"].spec), separators=(",", ":")))
     assert f"delete_note asks first {size} characters" in " ".join(ai_tools().split())
 
 

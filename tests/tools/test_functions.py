@@ -9,6 +9,7 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import Http404
 from pydantic import Field
 
+from ai.providers.chat.request import tool_json
 from ai.tools import Function, ToolError
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def due_date(
 def test_a_function_is_described_by_its_signature_and_asks_first(offer):
     tool = offer(due_date).tools["due_date"]
     assert tool.asks
-    assert tool.spec["function"] == {
+    assert tool_json(tool.spec)["function"] == {
         "name": "due_date",
         "description": "When a ticket is due.",
         "parameters": {

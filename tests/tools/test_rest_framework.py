@@ -19,7 +19,7 @@ def jwt(user):
 
 
 def parameters(box, name):
-    return box.tools[name].spec["function"]["parameters"]
+    return box.tools[name].spec.parameters
 
 
 def test_read_only_fields_and_files_are_not_offered(offer, model, teams):

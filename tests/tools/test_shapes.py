@@ -92,13 +92,13 @@ def test_a_schema_is_reduced_to_what_providers_accept(schema, reduced):
 
 
 def test_every_tool_of_both_apis_uses_only_accepted_keywords(offer):
-    operations = [endpoint.id for endpoint in offer("get_note").api.endpoints]
+    operations = [endpoint.id for endpoint in offer("get_note").api_source.api.operations]
     box = offer(*operations)
     assert box.problems == [
         "The tool 'upload' is left out: it needs the file “file”, and a tool cannot upload files."
     ]
     for tool in box.tools.values():
-        parameters = tool.spec["function"]["parameters"]
+        parameters = tool.spec.parameters
         assert all(re.fullmatch(r"[\w.-]{1,64}", name) for name in (tool.name, *parameters["properties"]))
         assert all(
             node.keys() <= ACCEPTED and isinstance(node.get("type", ""), str) for node in nodes(parameters)

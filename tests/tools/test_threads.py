@@ -36,8 +36,8 @@ def test_a_write_that_times_out_has_an_unknown_outcome_and_a_read_has_just_faile
     settings.AI_TOOL_TIMEOUT = 0.5
     offer("slow_read", "slow_write")
     read, write = model.call("slow_read"), model.call("slow_write")
-    assert (read.error, read.unknown) == ("The site did not answer within 0.5 seconds.", False)
-    assert (write.ok, write.unknown) == (False, True)
+    assert (read.error, read.state) == ("The site did not answer within 0.5 seconds.", "failed")
+    assert write.state == "unknown"
 
 
 def test_a_call_that_timed_out_before_its_write_never_makes_it(offer, model, notes, settings):
@@ -46,7 +46,7 @@ def test_a_call_that_timed_out_before_its_write_never_makes_it(offer, model, not
     result = model.call("delete_note", name="plan")
     notes.GATE.set()
     until(lambda: not tool_threads())
-    assert (result.ok, result.unknown, "plan" in notes.NOTES) == (False, False, True)
+    assert (result.state, "plan" in notes.NOTES) == ("failed", True)
 
 
 def test_a_stuck_tool_collects_no_threads_without_end_and_blocks_no_other(

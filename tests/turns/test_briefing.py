@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ai.prompt.briefing import LINE_CHARACTERS, MOST_CHARACTERS
 from ai.testing import calls, says
+from ai.tools.briefing import LINE_CHARACTERS, MOST_CHARACTERS
 from tests.support import text, until
 from tests.turns.helpers import add_notes, play, runs, stop, system_prompt
 

@@ -1,4 +1,4 @@
-"""The service itself, with `stream_completion` replaced."""
+"""The service itself, with the provider's stream replaced."""
 
 import asyncio
 import json
@@ -6,18 +6,21 @@ import re
 import traceback
 
 import pytest
-from ai.record.batches import Position, read_after
-from ai.turns import leases, runtime
 from django.db import OperationalError, connection, transaction
 from django.db.backends.utils import CursorWrapper
 from django.test import Client
 
-from ai import client, signals, turns
-from ai.engine import db
+from ai import signals
+from ai.core.events import Position
+from ai.core.parts import CallPart, TextPart
+from ai.engine import db, decisions, service, worker
+from ai.engine.admission import Question
 from ai.models import EventBatch, Message, Provider, Thread
+from ai.models.event_batch import read_after
+from ai.providers import exchange
+from ai.providers.interface import Reply
 
 pytestmark = pytest.mark.django_db(transaction=True)
-CALL = {"id": "c1", "type": "function", "function": {"name": "list_flows", "arguments": "{}"}}
 
 
 @pytest.fixture
@@ -28,22 +31,23 @@ def thread(django_user_model):
 
 
 @pytest.fixture(autouse=True)
-async def _runtime(thread, monkeypatch):
-    async def stream_completion(**kwargs):
-        if kwargs["messages"][-1]["role"] == "user":
-            yield {"role": "assistant", "content": None, "tool_calls": [CALL]}
+async def _worker(thread, monkeypatch):
+    async def stream(endpoint, prompt, **options):
+        if prompt.messages[-1].role == "user":
+            yield Reply([CallPart("list_flows", "{}")])
         else:
-            yield "Counted "
-            yield "them."
-            yield {"role": "assistant", "content": "Counted them."}
+            yield TextPart("Counted ")
+            yield TextPart("them.")
+            yield Reply([TextPart("Counted them.")])
 
-    monkeypatch.setattr(client, "stream_completion", stream_completion)
+    monkeypatch.setattr(exchange, "stream", stream)
     yield
-    await turns.shutdown(0)
+    await worker.shutdown(0)
 
 
 async def answer(thread):
-    return await turns.wait((await turns.start(thread.owner, thread.pk, turns.Question("How many?"))).pk)
+    started = await service.start(thread.owner, thread.pk, Question("How many?"))
+    return await service.wait(started.turn.pk)
 
 
 async def recorded_types(thread):
@@ -93,21 +97,21 @@ async def test_a_commit_whose_answer_is_lost_is_not_made_twice(thread, monkeypat
 
 async def test_an_ended_turn_leaves_nothing_in_memory(thread):
     await answer(thread)
-    assert (runtime.current().runs, runtime.current().hub.threads) == ({}, [])
+    assert (worker.current().runs, worker.current().hub.threads) == ({}, [])
 
 
 async def test_a_turn_takes_the_same_few_queries_however_long_its_thread(thread, monkeypatch):
-    async def stream_completion(**kwargs):
-        yield {"role": "assistant", "content": "So."}
+    async def stream(*arguments, **options):
+        yield Reply([TextPart("So.")])
 
     def counting(cursor, sql, *arguments):
         # Not the process's chores, which serve all turns together.
         callers = {frame.f_code.co_qualname for frame, _ in traceback.walk_stack(None)}
-        counts[-1] += bool(callers & {"start", "load", "Journal.commit.<locals>.attempt"})
+        counts[-1] += bool(callers & {"start", "load", "_load", "Run.commit.<locals>.attempt"})
         return execute(cursor, sql, *arguments)
 
     counts, execute = [0], CursorWrapper._execute
-    monkeypatch.setattr(client, "stream_completion", stream_completion)
+    monkeypatch.setattr(exchange, "stream", stream)
     monkeypatch.setattr(CursorWrapper, "_execute", counting)
     for _ in range(30):
         await answer(thread)
@@ -132,8 +136,8 @@ def whole_table_reads(statements):
 
 
 async def test_no_turn_page_or_chore_reads_a_whole_table(thread, monkeypatch):
-    async def slowly(**kwargs):
-        async for piece in at_once(**kwargs):
+    async def slowly(*arguments, **options):
+        async for piece in at_once(*arguments, **options):
             yield piece
             await asyncio.sleep(0.3)  # So that the recorder has work.
 
@@ -152,14 +156,14 @@ async def test_no_turn_page_or_chore_reads_a_whole_table(thread, monkeypatch):
         assert browser.delete(here).status_code in (200, 204)
         connection.close()
 
-    statements, execute, at_once = {}, CursorWrapper._execute, client.stream_completion
-    monkeypatch.setattr(client, "stream_completion", slowly)
+    statements, execute, at_once = {}, CursorWrapper._execute, exchange.stream
+    monkeypatch.setattr(exchange, "stream", slowly)
     monkeypatch.setattr(CursorWrapper, "_execute", noting)
     await answer(thread)
     turn = await answer(thread)
     await recorded_types(thread)
-    await db.read(leases.unanswered)
+    await db.read(decisions.overdue, 10)
     await asyncio.to_thread(browse, turn)
-    await turns.shutdown(0)
+    await worker.shutdown(0)
     assert len(statements) > 30
     assert await db.read(whole_table_reads, statements) == set()

@@ -3,8 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from ai.watching import peers
-from ai.watching.hub import Hub
+from ai.engine import peers
 
 
 class DeafOnce:
@@ -16,11 +15,10 @@ class DeafOnce:
         await asyncio.Event().wait()
 
 
-async def test_one_cancellation_ends_every_chore_whatever_the_layer_does(monkeypatch):
+async def test_one_cancellation_ends_the_wait_whatever_the_layer_does(monkeypatch):
     monkeypatch.setattr(peers, "get_channel_layer", DeafOnce)
-    chores = [asyncio.create_task(chore()) for chore in peers.Peers("here", Hub()).chores()]
+    chore = asyncio.create_task(peers.Peers("here").receive())
     await asyncio.sleep(0.05)
-    for chore in chores:
-        chore.cancel()
-    ended, left = await asyncio.wait(chores, timeout=5)
-    assert ended and not left
+    chore.cancel()
+    ended, _ = await asyncio.wait([chore], timeout=5)
+    assert ended

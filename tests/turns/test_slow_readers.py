@@ -8,7 +8,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from ai.testing import says
-from ai.websocket.inbox import Inbox
+from ai.web.websocket.consumer import Inbox
 from tests.support import Socket, text
 
 

@@ -1,4 +1,4 @@
-"""The ready-made queries agree with the ORM."""
+"""The prepared queries agree with the ORM."""
 
 import pytest
 from django.db.models.functions import Now
@@ -36,9 +36,11 @@ def test_an_update_writes_only_the_named_fields(turn):
 
 def test_any_number_of_rows_can_be_inserted(turn):
     prepared.insert([])
-    prepared.insert([Message(turn=turn, role="user", content=str(n)) for n in range(500)])
+    prepared.insert([Message(turn=turn, role="user", search_text=str(n)) for n in range(500)])
     assert (
-        prepared.count(Message, turn=turn.pk) == Message.objects.values("content").distinct().count() == 500
+        prepared.count(Message, turn=turn.pk)
+        == Message.objects.values("search_text").distinct().count()
+        == 500
     )
 
 
