@@ -20,7 +20,8 @@ from ninja.utils import check_csrf
 
 from ai.core.errors import AssistantError, Invalid, NotAllowed, OverLimit, TooLarge, Unavailable, without_text
 from ai.core.text import clean, clean_json, parse_object
-from ai.engine import db, identity
+from ai.engine import db
+from ai.models import credentials
 
 logger = logging.getLogger(__name__)
 
@@ -42,22 +43,22 @@ _NOTHING_HERE = "There is nothing at this address."
 _MOST_FAULTS_NAMED = 10
 
 
-def credential_of(request: HttpRequest) -> identity.Credential:
+def credential_of(request: HttpRequest) -> credentials.Credential:
     cookie = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
     # Middleware may have renewed the session's key in this very request.
     session_key = request.session.session_key if hasattr(request, "session") else cookie
-    return identity.credential(request.headers.get("Authorization"), session_key)
+    return credentials.credential(request.headers.get("Authorization"), session_key)
 
 
 class TokenOrSession(AuthBase):
     openapi_type = "http"
     openapi_scheme = "bearer"
 
-    def __call__(self, request: HttpRequest) -> identity.User:
+    def __call__(self, request: HttpRequest) -> credentials.User:
         credential = credential_of(request)
         user = credential.user()
         # CSRF is checked only after the user is known, so that a stranger is told to sign in.
-        if isinstance(credential, identity.SessionCredential) and check_csrf(request):
+        if isinstance(credential, credentials.SessionCredential) and check_csrf(request):
             raise NotAllowed("The CSRF check failed. Reload the page, or send the X-CSRFToken header.")
         request.user = user
         return user

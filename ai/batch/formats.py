@@ -7,13 +7,14 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any
 
-from ai.batch.cells import FORMULA, as_text, is_too_long
 from ai.batch.reading.common import Note
 
 Records = Iterable[dict[str, Any]]
 SIGNED_NUMBER = re.compile(r"[-+][0-9][0-9.,]*([eE][-+]?[0-9]+)?%?")
 # Line separators, which some readers split at, and the controls that JSON leaves raw but terminals obey.
 NEEDS_JSON_ESCAPE = re.compile(r"[\x7f-\x9f\u2028\u2029]")
+CELL_LIMIT = 32_767  # Excel counts in UTF-16 units.
+FORMULA = re.compile(r"[\t\r]|[\s\x00-\x1f]*[-=+@－＝＋＠]")
 
 
 def json_line(record: dict[str, Any]) -> str:
@@ -62,3 +63,13 @@ WRITERS: dict[str, Callable[[IO[bytes], Sequence[str], Records, Note], None]] = 
     ".csv": _write_csv,
     ".xlsx": _write_xlsx,
 }
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def is_too_long(text: str) -> bool:
+    return len(text) * 2 > CELL_LIMIT and len(text.encode("utf-16-le")) > CELL_LIMIT * 2

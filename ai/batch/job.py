@@ -11,9 +11,9 @@ from django.core.exceptions import ValidationError
 from ai.batch.reading.common import MIB, listed, quoted
 from ai.core.errors import Invalid, NoProvider, TooLarge
 from ai.core.text import clean, clean_json
-from ai.engine.identity import User
 from ai.engine.output_schema import check_schema
 from ai.models import Provider, choices
+from ai.models.credentials import User
 from ai.tools import registry
 
 

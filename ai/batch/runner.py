@@ -124,7 +124,9 @@ class Runner:
         if result.turn:
             begin = partial(service.retry, user, result.turn, self._unattended, key=f"after-{result.turn}")
         else:
-            question = Question(row.prompt, key="row", model=self.job.model, output_schema=self.job.schema)
+            question = Question(
+                message=row.prompt, key="row", model=self.job.model, output_schema=self.job.schema
+            )
             begin = partial(service.start, user, result.thread or "", question, self._unattended)
         try:
             turn, *_ = await db.until_done(begin)

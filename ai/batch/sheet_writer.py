@@ -9,7 +9,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Alignment, Font
 from openpyxl.utils import get_column_letter
 
-from ai.batch.cells import CELL_LIMIT, FORMULA, as_text, is_too_long
+from ai.batch.formats import CELL_LIMIT, FORMULA, as_text, is_too_long
 
 CUT_MARK = "… [cut: too long for a cell]"
 NEEDS_XML_ESCAPE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")

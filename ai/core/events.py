@@ -5,8 +5,6 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple, get_args
 
-from ai.core.text import to_json_bytes
-
 MAX_EVENT_BYTES = 900 * 1024
 MAX_SEQ = 2**31 - 1
 
@@ -102,13 +100,13 @@ Event = Start | Reasoning | Delta | Message | ToolCall | Approval | ToolResult |
 _CLASSES: dict[str, Any] = {kind.type: kind for kind in get_args(Event)}
 
 
-def encode(event: Event) -> bytes:
+def to_wire(event: Event) -> dict[str, Any]:
     wire = dict(vars(event))
     if isinstance(event, ToolResult) and event.ok:
         del wire["error"]
     elif isinstance(event, Done) and event.usage:
         wire["usage"] = dict(vars(event.usage))
-    return to_json_bytes(wire)
+    return wire
 
 
 def from_wire(wire: Mapping[str, Any]) -> Event | None:
@@ -116,15 +114,15 @@ def from_wire(wire: Mapping[str, Any]) -> Event | None:
     kind = _CLASSES.get(wire.get("type", ""))
     if kind is None:
         return None
-    known = _known_fields(kind, wire)
+    known = known_fields(kind, wire)
     if kind is Done:
         known["status"] = TurnStatus(wire["status"])
-        known["usage"] = Usage(**_known_fields(Usage, wire["usage"])) if wire.get("usage") else None
+        known["usage"] = Usage(**known_fields(Usage, wire["usage"])) if wire.get("usage") else None
     event: Event = kind(**known)
     return event
 
 
-def _known_fields(kind: Any, wire: Mapping[str, Any]) -> dict[str, Any]:
+def known_fields(kind: Any, wire: Mapping[str, Any]) -> dict[str, Any]:
     return {each.name: wire[each.name] for each in fields(kind) if each.name in wire}
 
 

@@ -5,29 +5,35 @@ from typing import Any, NamedTuple
 
 from django.db.models.functions import Now
 from django.utils import timezone
+from pydantic import BaseModel, ConfigDict, Field
 
 from ai.core import events
 from ai.core.errors import Busy, Conflict, Invalid, NoProvider
 from ai.core.events import Batch, TurnStatus
 from ai.core.parts import TextPart
-from ai.core.text import clean
+from ai.core.text import clean, to_json_bytes
 from ai.engine import branches, limits, output_schema
-from ai.engine.identity import User
 from ai.engine.record import event_rows
 from ai.engine.run import Admitted, Pace
 from ai.models import Choice, Message, Provider, Thread, Turn, choices, prepared
+from ai.models.credentials import User
 
 _TITLE_CHARACTERS = 60
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(BaseModel):
+    """What starts a turn. The websocket and the HTTP API take these same fields."""
+
+    model_config = ConfigDict(strict=True)
+
     message: str
-    key: str | None = None
+    key: str | None = Field(default=None, description="Sending the same key again starts nothing.")
     model: str | None = None
-    replaces: str | None = None
+    replaces: str | None = Field(default=None, description="An earlier turn to edit or regenerate.")
     context: str | None = None
-    output_schema: dict[str, Any] | None = None
+    output_schema: dict[str, Any] | None = Field(
+        default=None, description="A JSON Schema that the answer must fit."
+    )
 
 
 @dataclass(frozen=True)
@@ -140,7 +146,7 @@ def _open(
         parent=turn.parent_id,
         retry_of=turn.retry_of,
     )
-    batch = Batch(thread.pk, turn.pk, turn.number, 1, [events.encode(first)])
+    batch = Batch(thread.pk, turn.pk, turn.number, 1, [to_json_bytes(events.to_wire(first))])
     prepared.insert(event_rows(batch, pieces=False))
     return batch
 

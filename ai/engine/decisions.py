@@ -9,8 +9,8 @@ from ai import conf
 from ai.core.errors import Conflict
 from ai.core.events import TurnStatus
 from ai.engine import record
-from ai.engine.identity import User
 from ai.models import Call, CallState, Decision, Turn, prepared
+from ai.models.credentials import User
 
 
 def decide(worker_id: str, user: User, turn_id: str, call_id: str, approve: bool) -> tuple[Turn, bool]:

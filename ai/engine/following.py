@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from ai.core.errors import NotSignedIn
 from ai.core.events import Position
-from ai.engine import db, identity
+from ai.engine import db
 from ai.engine.run import Run
 from ai.engine.watching import Hub, Watch
-from ai.models import Thread
+from ai.models import Thread, credentials
 from ai.models.event_batch import read_after
 
 _POLL_EVERY = 0.2  # Seconds.
@@ -85,13 +85,13 @@ class Follower:
 
 async def check_watchers(hub: Hub) -> None:
     await asyncio.sleep(_CHECK_EVERY)
-    credentials, threads = list({outbox.credential for outbox in hub.outboxes}), hub.threads
-    total = max(len(credentials), len(threads))
+    in_use, threads = list({outbox.credential for outbox in hub.outboxes}), hub.threads
+    total = max(len(in_use), len(threads))
     for first in range(0, total, _AT_ONCE):
         if first:
             await asyncio.sleep(_PAUSE * min(1, 15 * _AT_ONCE / total))
         part = slice(first, first + _AT_ONCE)
-        if lapsed := await db.read(identity.lapsed, credentials[part]):
+        if lapsed := await db.read(credentials.lapsed, in_use[part]):
             for outbox in hub.outboxes:
                 if outbox.credential in lapsed:
                     outbox.close(NotSignedIn("You are signed out, or your token has ended. Sign in again."))

@@ -56,7 +56,7 @@ class TurnStep:
         self._changed: list[str] = []
 
     def emit(self, event: events.Event) -> None:
-        self.batch.events.append(events.encode(event))
+        self.batch.events.append(to_json_bytes(events.to_wire(event)))
 
     def change(self, **fields: Any) -> None:
         self._changed += [name for name in fields if name not in self._changed]

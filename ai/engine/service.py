@@ -12,10 +12,10 @@ from ai.core.events import Position, TurnStatus
 from ai.core.parts import text_of
 from ai.engine import admission, db, decisions, record, worker
 from ai.engine.admission import Question, Started, Unattended
-from ai.engine.identity import User
 from ai.engine.record import TurnStep
 from ai.engine.run import publish
 from ai.models import Call, CallState, Thread, Turn, prepared
+from ai.models.credentials import User
 from ai.tools import running
 from ai.tools.context import Caller
 

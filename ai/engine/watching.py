@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from ai.core.errors import AssistantError
 from ai.core.events import Batch, Position
-from ai.engine.identity import Credential
 from ai.engine.peers import Peers
+from ai.models.credentials import Credential
 
 MAX_UNSENT_BYTES = 1024 * 1024
 _MOST_EARLY_BATCHES = 64

@@ -136,7 +136,7 @@ def _check(task: Task, *, taken: bool) -> None:
     if taken:
         raise Invalid(f"the id {task.id!r} is taken by an earlier task")
     for message in task.ask:
-        check(Question(message))
+        check(Question(message=message))
     for tool in [*(call.name for call in task.calls or ()), *task.writes, *task.asks]:
         if tool not in box.tools:
             raise Invalid(f"there is no tool {tool[:64]!r}. The tools are: {', '.join(box.tools) or 'none'}")

@@ -13,10 +13,10 @@ from ai.core.errors import Invalid
 from ai.core.events import TurnStatus
 from ai.engine import db, service, worker
 from ai.engine.admission import Question, Unattended
-from ai.engine.identity import User
 from ai.evaluation import judging
 from ai.evaluation.tasks import ApiStep, Task, permission
 from ai.models import Call, CallState, Thread, Turn
+from ai.models.credentials import User
 from ai.tools import ToolError, registry
 from ai.tools.context import Caller, as_user
 from ai.tools.threads import Progress
@@ -109,7 +109,7 @@ async def _talk(task: Task, user: User, thread_id: str, model: str) -> tuple[lis
     began = time.monotonic()
     try:
         for message in task.ask:
-            question = Question(message, model=model)
+            question = Question(message=message, model=model)
             turn, *_ = await service.start(user, thread_id, question, Unattended(ask=True))
             ended.append(await _decide_until_ended(user, turn, task.approve))
             if ended[-1].status != TurnStatus.completed:

@@ -2,9 +2,9 @@ from ai.models.audit import AuditRecord
 from ai.models.batch import Batch, BatchRow
 from ai.models.call import Call, CallState, Decision
 from ai.models.chat import Message, Thread, Turn
+from ai.models.credentials import Token
 from ai.models.event_batch import EventBatch
 from ai.models.provider import Choice, Instruction, Provider, choices
-from ai.models.token import Token
 from ai.models.usage import Allowance, DailyFailure, DailyUsage, TurnRate
 
 __all__ = [

@@ -1,7 +1,7 @@
 """A Python client for the assistant's HTTP API. It needs only httpx.
 
-`blocking` and `asynchronous` are the two clients. They share their logic, which is written without I/O (see
-`actions`), and differ only in which of the `drivers` does the I/O for them.
+The logic is written once, in `asynchronous`. `blocking` runs the same coroutines, and the two clients differ
+only in how they wait.
 """
 
 from ai.core.errors import (

@@ -13,8 +13,8 @@ import httpx
 
 from ai.core.errors import AssistantError, Invalid, NoProvider, NotFound, NotSignedIn, Unavailable
 from ai.core.hosts import is_loopback
-from ai.sdk.actions import Procedure, Send, Sleep
 from ai.sdk.errors import TurnTimeout, Unreachable, json_object, refusal, wrong_address
+from ai.sdk.waiting import Waiting
 
 Json = dict[str, Any]
 
@@ -55,23 +55,29 @@ class Backoff:
     def reset(self) -> None:
         self.first_failure, self._pause = None, FIRST_PAUSE
 
-    def pause_or_raise(self, cause: httpx.RequestError | AssistantError) -> Procedure[None]:
+    async def pause_or_raise(self, cause: httpx.RequestError | AssistantError) -> None:
         """Pauses if another attempt may work, and raises if not."""
-        if isinstance(cause, AssistantError) and (
-            isinstance(cause, NoProvider) or not isinstance(cause, Unavailable)
-        ):
+        if isinstance(cause, NoProvider) or not isinstance(cause, httpx.RequestError | Unavailable):
             raise cause
         self._deadline.check()
         now = time.monotonic()
         self.first_failure = now if self.first_failure is None else self.first_failure
         if now - self.first_failure >= self._api.retry_seconds:
             raise cause if isinstance(cause, AssistantError) else self._api.unreachable(cause)
-        yield Sleep(max(0, min(self._pause * random.uniform(0.5, 1), self._deadline.left)))
+        await self._api.waiting.sleep(max(0, min(self._pause * random.uniform(0.5, 1), self._deadline.left)))
         self._pause = min(self._pause * 2, LONGEST_PAUSE)
 
 
 class Api:
-    def __init__(self, url: str, token: str, timeout: float, retry_for: float) -> None:
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        timeout: float,
+        retry_for: float,
+        verify: ssl.SSLContext | bool,
+        waiting: type[Waiting],
+    ) -> None:
         self.timeout = timeout
         self.has_answered = False
         self._site = _site_url(url)
@@ -81,16 +87,14 @@ class Api:
             "User-Agent": "fluksio-assistant-sdk",
         }
         self._retry_for = retry_for
+        # Each open stream holds a connection, so a limit would let streams block other requests.
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+        direct = {f"all://{self._site.netloc.decode()}": None} if is_loopback(self._site.host) else {}
+        self.waiting = waiting(limits=limits, verify=verify, mounts=direct)
 
     @property
     def retry_seconds(self) -> float:
         return self._retry_for if self.has_answered else min(self._retry_for, FIRST_CONTACT_SECONDS)
-
-    def client_options(self, verify: ssl.SSLContext | bool) -> dict[str, Any]:
-        # Each open stream holds a connection, so a limit would let streams block other requests.
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
-        direct = {f"all://{self._site.netloc.decode()}": None} if is_loopback(self._site.host) else {}
-        return {"limits": limits, "verify": verify, "mounts": direct}
 
     def build_request(
         self, method: str, path: str, *, timeout: float, body: Json | None = None, query: Json | None = None
@@ -105,7 +109,7 @@ class Api:
             extensions={"timeout": httpx.Timeout(max(timeout, SHORTEST_TIMEOUT)).as_dict()},
         )
 
-    def send(
+    async def send(
         self,
         method: str,
         path: str,
@@ -114,22 +118,21 @@ class Api:
         query: Json | None = None,
         deadline: Deadline = NO_DEADLINE,
         backoff: Backoff | None = None,
-    ) -> Procedure[Json]:
+    ) -> Json:
         """Sends a repeatable request until it is answered. Pass a `backoff` to learn if it was retried."""
         backoff = backoff or Backoff(self, deadline)
         while True:
             timeout = min(self.timeout, deadline.left)
+            request = self.build_request(method, path, body=body, query=query, timeout=timeout)
             try:
-                response = yield Send(
-                    self.build_request(method, path, body=body, query=query, timeout=timeout)
-                )
+                response = await self.waiting.send(request)
             except httpx.RequestError as error:
-                yield from backoff.pause_or_raise(error)
+                await backoff.pause_or_raise(error)
                 continue
             self.has_answered = True
             if response.is_success:
                 return _read_answer(response)
-            yield from backoff.pause_or_raise(refusal(response))
+            await backoff.pause_or_raise(refusal(response))
 
     def unreachable(self, cause: httpx.RequestError) -> Unreachable:
         reason = str(cause) or type(cause).__name__
@@ -138,11 +141,11 @@ class Api:
         )
 
 
-def path_segment(id: str) -> str:
-    """Quotes an id as one segment of a URL path, so that no id can lead to another route."""
+def path_to(kind: str, id: str) -> str:
+    """Such as `/threads/ID`. The id is quoted as one segment, so that it cannot lead to another route."""
     if id in ("", ".", "..") or "/" in id:
         raise NotFound(f"There is nothing with the id {id!r}.")
-    return quote(id, safe="", errors="replace")
+    return f"/{kind}/{quote(id, safe='', errors='replace')}"
 
 
 def _without_none(fields: Mapping[str, Any]) -> Json:

@@ -1,18 +1,17 @@
-"""The asyncio client, which mirrors `blocking`. The tasks of one event loop may share an instance."""
+"""The asyncio client, which holds the SDK's logic. The tasks of one event loop may share an instance."""
 
 import ssl
+import uuid
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import aclosing, suppress
 from typing import Any, Self
 
-import httpx
-
-from ai.core.events import Approval, Delta, Event, TurnStatus
-from ai.sdk import operations, watching
-from ai.sdk.actions import Procedure, T
-from ai.sdk.api import Api
-from ai.sdk.drivers import AsyncDriver
-from ai.sdk.handles import ThreadHandle, TurnHandle
-from ai.sdk.values import Models, TextInput, ThreadInfo, ThreadMessage, TurnInfo, TurnResult
+from ai.core.errors import Conflict, NotFound
+from ai.core.events import Approval, Delta, Done, Event, TurnStatus, known_fields
+from ai.sdk.api import NO_DEADLINE, Api, Backoff, Deadline, Json, path_to
+from ai.sdk.values import Model, Models, TextInput, ThreadMessage, TurnResult
+from ai.sdk.waiting import AsyncWaiting, Waiting
+from ai.sdk.watching import TurnWatcher
 
 
 class AsyncAssistant:
@@ -21,6 +20,8 @@ class AsyncAssistant:
     `timeout` limits each request, in seconds. While the server is unreachable, requests and streams are
     retried for `retry_for` seconds. `verify` is passed to httpx.
     """
+
+    _waiting: type[Waiting] = AsyncWaiting
 
     def __init__(
         self,
@@ -31,29 +32,30 @@ class AsyncAssistant:
         retry_for: float = 60.0,
         verify: ssl.SSLContext | bool = True,
     ) -> None:
-        self._api = Api(url, token, timeout, retry_for)
-        self._http = httpx.AsyncClient(**self._api.client_options(verify))
+        self._api = Api(url, token, timeout, retry_for, verify, self._waiting)
 
     async def thread_start(self, title: str | None = None, *, context: str | None = None) -> "AsyncThread":
         """`context` tells the model which page or object the thread is about."""
-        return AsyncThread(self, await self._finish(operations.start_thread(self._api, title, context)))
+        return AsyncThread(
+            self, await self._api.send("POST", "/threads", {"title": title, "context": context})
+        )
 
     async def thread_resume(self, thread_id: str) -> "AsyncThread":
-        return AsyncThread(self, await self._finish(operations.get_thread(self._api, thread_id)))
+        return AsyncThread(self, await self._api.send("GET", path_to("threads", thread_id)))
 
-    def thread_list(
+    async def thread_list(
         self, search: str | None = None, *, archived: bool = False
     ) -> AsyncGenerator["AsyncThread", None]:
         """The user's threads, newest first, fetched page by page. `search` looks in titles and messages."""
-        return self._iterate(
-            operations.list_threads(self._api, search, archived, lambda info: AsyncThread(self, info))
-        )
+        async for rows in self._pages("/threads", q=search, archived=archived):
+            for row in rows:
+                yield AsyncThread(self, row)
 
     async def turn_resume(self, turn_id: str) -> "AsyncTurn":
         """Fetches any turn of this user, including one that was started in the browser."""
-        return AsyncTurn(self, await self._finish(operations.get_turn(self._api, turn_id)))
+        return AsyncTurn(self, await self._api.send("GET", path_to("turns", turn_id)))
 
-    def stream_text(
+    async def stream_text(
         self,
         thread_id: str,
         input: TextInput | str,
@@ -62,15 +64,24 @@ class AsyncAssistant:
         timeout: float | None = None,
     ) -> AsyncGenerator[Delta, None]:
         """Starts a turn when first iterated, and gives only its text. Calls that need approval are denied."""
-        return self._iterate(watching.stream_text(self._api, thread_id, input, model, timeout))
+        deadline = Deadline(timeout)
+        turn = await self._start(thread_id, input, deadline, model=model, approvals="deny")
+        watcher = TurnWatcher(self._api, turn.id, deadline)
+        async with aclosing(watcher.events()) as events:
+            async for event in events:
+                if isinstance(event, Delta):
+                    yield event
+                elif isinstance(event, Done) and event.status is TurnStatus.failed:
+                    await watcher.result()  # It raises `TurnFailed`.
 
     async def models(self) -> Models:
         """The models that this user may pick, the default first."""
-        return await self._finish(operations.list_models(self._api))
+        rows = (await self._api.send("GET", "/models"))["data"]
+        return Models([Model(**known_fields(Model, row)) for row in rows])
 
     async def close(self) -> None:
         """Closes the connections. Running turns continue on the server."""
-        await self._http.aclose()
+        await self._api.waiting.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -78,17 +89,42 @@ class AsyncAssistant:
     async def __aexit__(self, *exc_info: object) -> None:
         await self.close()
 
-    async def _finish(self, procedure: Procedure[T]) -> T:
-        return await AsyncDriver(self._http).finish(procedure)
+    async def _pages(self, path: str, **query: object) -> AsyncGenerator[list[Json], None]:
+        while True:
+            page = await self._api.send("GET", path, query=query)
+            yield page["data"]
+            if not page["next"]:
+                return
+            query["cursor"] = page["next"]
 
-    def _iterate(self, procedure: Procedure[None]) -> AsyncGenerator[Any, None]:
-        return AsyncDriver(self._http).iterate(procedure)
+    async def _start(
+        self,
+        thread_id: str,
+        input: TextInput | str,
+        deadline: Deadline,
+        key: str | None = None,
+        **fields: object,
+    ) -> "AsyncTurn":
+        # The key keeps a retried request from starting a second turn.
+        body = {
+            "message": input.text if isinstance(input, TextInput) else input,
+            "key": key or uuid.uuid4().hex,
+        }
+        path = f"{path_to('threads', thread_id)}/turns"
+        return AsyncTurn(self, await self._api.send("POST", path, body | fields, deadline=deadline))
 
 
-class AsyncThread(ThreadHandle):
-    def __init__(self, assistant: AsyncAssistant, info: ThreadInfo) -> None:
-        super().__init__(info)
-        self._assistant, self._api, self._finish = assistant, assistant._api, assistant._finish
+class AsyncThread:
+    """`title` and `archived` are as they were when the thread was last fetched or changed."""
+
+    def __init__(self, assistant: AsyncAssistant, info: Json) -> None:
+        self.id: str = info["id"]
+        self.title: str = info["title"]
+        self.archived: bool = info.get("archived", False)
+        self._assistant, self._api, self._path = assistant, assistant._api, path_to("threads", self.id)
+
+    def __repr__(self) -> str:
+        return f"<AsyncThread {self.id} {self.title!r}>"
 
     async def turn(
         self,
@@ -104,36 +140,56 @@ class AsyncThread(ThreadHandle):
         `replaces` is the id of an earlier turn to branch from. If the thread already has a turn with this
         `key`, that turn is returned and no new one starts.
         """
-        procedure = operations.start_turn(
-            self._api, self.id, input, model=model, output_schema=output_schema, replaces=replaces, key=key
+        schema = None if output_schema is None else dict(output_schema)
+        return await self._assistant._start(
+            self.id, input, NO_DEADLINE, key, model=model, output_schema=schema, replaces=replaces
         )
-        return AsyncTurn(self._assistant, await self._finish(procedure))
 
     async def read(self) -> list[ThreadMessage]:
         """All messages of the shown branch, oldest first."""
-        return await self._finish(operations.read_messages(self._api, self.id))
+        newest_first = [rows async for rows in self._assistant._pages(f"{self._path}/messages")]
+        return [
+            ThreadMessage(role=row["role"], content=row["content"], turn_id=row["turn"])
+            for rows in reversed(newest_first)
+            for row in rows
+        ]
 
     async def rename(self, title: str) -> None:
-        self._update(await self._finish(operations.change_thread(self._api, self.id, title=title)))
+        await self._change(title=title)
 
     async def archive(self) -> None:
-        self._update(await self._finish(operations.change_thread(self._api, self.id, archived=True)))
+        await self._change(archived=True)
 
     async def unarchive(self) -> None:
-        self._update(await self._finish(operations.change_thread(self._api, self.id, archived=False)))
+        await self._change(archived=False)
 
     async def delete(self) -> None:
-        await self._finish(operations.delete_thread(self._api, self.id))
+        backoff = Backoff(self._api, NO_DEADLINE)
+        try:
+            await self._api.send("DELETE", self._path, backoff=backoff)
+        except NotFound:
+            if backoff.first_failure is None:  # After a retry, it means that an earlier attempt deleted it.
+                raise
+
+    async def _change(self, **fields: object) -> None:
+        info = await self._api.send("PATCH", self._path, fields)
+        self.title, self.archived = info["title"], info["archived"]
 
 
-class AsyncTurn(TurnHandle):
-    def __init__(self, assistant: AsyncAssistant, info: TurnInfo) -> None:
-        super().__init__(info)
-        self._assistant, self._api, self._finish = assistant, assistant._api, assistant._finish
+class AsyncTurn:
+    def __init__(self, assistant: AsyncAssistant, info: Json) -> None:
+        self.id: str = info["id"]
+        self.thread_id: str = info["thread"]
+        self._assistant, self._api, self._path = assistant, assistant._api, path_to("turns", self.id)
 
-    def stream(self, *, timeout: float | None = None) -> AsyncGenerator[Event, None]:
+    def __repr__(self) -> str:
+        return f"<AsyncTurn {self.id}>"
+
+    async def stream(self, *, timeout: float | None = None) -> AsyncGenerator[Event, None]:
         """Yields every event from the first to `Done`, and waits through approvals."""
-        return self._assistant._iterate(watching.stream(self._api, self.id, timeout))
+        async with aclosing(TurnWatcher(self._api, self.id, Deadline(timeout)).events()) as events:
+            async for event in events:
+                yield event
 
     async def run(
         self,
@@ -146,20 +202,46 @@ class AsyncTurn(TurnHandle):
         `on_approval` decides each call that needs approval. Without that callback, the first such call makes
         this method return a result with the status `waiting`.
         """
-        return await self._finish(watching.run(self._api, self.id, on_approval, timeout))
+        deadline = Deadline(timeout)
+        watcher = TurnWatcher(self._api, self.id, deadline)
+        async with aclosing(watcher.events()) as events:
+            async for event in events:
+                # Events are replayed from the start, so an approval may have been decided long ago.
+                if not isinstance(event, Approval) or not await watcher.undecided(event.id):
+                    continue
+                if on_approval:
+                    approve = await self._api.waiting.decision(on_approval(event))
+                    with suppress(Conflict):  # Someone else may have decided the call, or stopped the turn.
+                        await self._decide(event.id, approve, deadline)
+                elif approvals := await watcher.all_undecided():
+                    return await watcher.result(approvals)
+        return await watcher.result()
 
     async def status(self) -> TurnStatus:
-        return (await self._finish(operations.get_turn(self._api, self.id))).status
+        return TurnStatus((await self._api.send("GET", self._path))["status"])
 
     async def stop(self) -> None:
-        await self._finish(operations.stop_turn(self._api, self.id))
+        await self._api.send("POST", f"{self._path}/stop", {})
 
     async def approve(self, call_id: str) -> None:
-        await self._finish(operations.decide(self._api, self.id, call_id, approve=True))
+        await self._decide(call_id, True)
 
     async def deny(self, call_id: str) -> None:
-        await self._finish(operations.decide(self._api, self.id, call_id, approve=False))
+        await self._decide(call_id, False)
 
     async def retry(self) -> "AsyncTurn":
         """Starts a turn that continues this failed or stopped one without repeating its writes."""
-        return AsyncTurn(self._assistant, await self._finish(operations.retry_turn(self._api, self.id)))
+        info = await self._api.send("POST", f"{self._path}/retry", {"key": uuid.uuid4().hex})
+        return AsyncTurn(self._assistant, info)
+
+    async def _decide(self, call_id: str, approve: bool, deadline: Deadline = NO_DEADLINE) -> None:
+        backoff, body = Backoff(self._api, deadline), {"call": call_id, "approve": approve}
+        try:
+            await self._api.send("POST", f"{self._path}/approvals", body, deadline=deadline, backoff=backoff)
+        except Conflict:
+            if backoff.first_failure is None:
+                raise
+            # An earlier attempt may have succeeded and lost its response. Check that the decision is ours.
+            call = await TurnWatcher(self._api, self.id, deadline).card(call_id)
+            if call["decision"] != ("approved" if approve else "denied"):
+                raise

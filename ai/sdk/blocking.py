@@ -1,18 +1,37 @@
 """The blocking client. Several Python threads may share an instance."""
 
 import ssl
-from collections.abc import Callable, Generator, Mapping
-from typing import Any, Self
-
-import httpx
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapping
+from typing import Any, Self, TypeVar
 
 from ai.core.events import Approval, Delta, Event, TurnStatus
-from ai.sdk import operations, watching
-from ai.sdk.actions import Procedure, T
-from ai.sdk.api import Api
-from ai.sdk.drivers import Driver
-from ai.sdk.handles import ThreadHandle, TurnHandle
-from ai.sdk.values import Models, TextInput, ThreadInfo, ThreadMessage, TurnInfo, TurnResult
+from ai.sdk.asynchronous import AsyncAssistant, AsyncThread, AsyncTurn
+from ai.sdk.values import Models, TextInput, ThreadMessage, TurnResult
+from ai.sdk.waiting import BlockingWaiting
+
+T = TypeVar("T")
+
+
+class _Logic(AsyncAssistant):
+    _waiting = BlockingWaiting
+
+
+def _finish(work: Awaitable[T]) -> T:
+    """With `BlockingWaiting` a coroutine never suspends, so its first step takes it to its end."""
+    try:
+        next(work.__await__())
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    raise AssertionError("The blocking client awaited something that needs an event loop.")
+
+
+def _iterate(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
+    try:
+        while (item := _finish(anext(items, None))) is not None:
+            yield item
+    finally:
+        _finish(items.aclose())
 
 
 class Assistant:
@@ -31,27 +50,24 @@ class Assistant:
         retry_for: float = 60.0,
         verify: ssl.SSLContext | bool = True,
     ) -> None:
-        self._api = Api(url, token, timeout, retry_for)
-        self._http = httpx.Client(**self._api.client_options(verify))
+        self._logic = _Logic(url, token=token, timeout=timeout, retry_for=retry_for, verify=verify)
 
     def thread_start(self, title: str | None = None, *, context: str | None = None) -> "Thread":
         """`context` tells the model which page or object the thread is about."""
-        return Thread(self, self._finish(operations.start_thread(self._api, title, context)))
+        return Thread(self, _finish(self._logic.thread_start(title, context=context)))
 
     def thread_resume(self, thread_id: str) -> "Thread":
-        return Thread(self, self._finish(operations.get_thread(self._api, thread_id)))
+        return Thread(self, _finish(self._logic.thread_resume(thread_id)))
 
     def thread_list(
         self, search: str | None = None, *, archived: bool = False
     ) -> Generator["Thread", None, None]:
         """The user's threads, newest first, fetched page by page. `search` looks in titles and messages."""
-        return self._iterate(
-            operations.list_threads(self._api, search, archived, lambda info: Thread(self, info))
-        )
+        return (Thread(self, each) for each in _iterate(self._logic.thread_list(search, archived=archived)))
 
     def turn_resume(self, turn_id: str) -> "Turn":
         """Fetches any turn of this user, including one that was started in the browser."""
-        return Turn(self, self._finish(operations.get_turn(self._api, turn_id)))
+        return Turn(self, _finish(self._logic.turn_resume(turn_id)))
 
     def stream_text(
         self,
@@ -62,15 +78,15 @@ class Assistant:
         timeout: float | None = None,
     ) -> Generator[Delta, None, None]:
         """Starts a turn when first iterated, and gives only its text. Calls that need approval are denied."""
-        return self._iterate(watching.stream_text(self._api, thread_id, input, model, timeout))
+        return _iterate(self._logic.stream_text(thread_id, input, model=model, timeout=timeout))
 
     def models(self) -> Models:
         """The models that this user may pick, the default first."""
-        return self._finish(operations.list_models(self._api))
+        return _finish(self._logic.models())
 
     def close(self) -> None:
         """Closes the connections. Running turns continue on the server."""
-        self._http.close()
+        _finish(self._logic.close())
 
     def __enter__(self) -> Self:
         return self
@@ -78,17 +94,16 @@ class Assistant:
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
-    def _finish(self, procedure: Procedure[T]) -> T:
-        return Driver(self._http).finish(procedure)
 
-    def _iterate(self, procedure: Procedure[None]) -> Generator[Any, None, None]:
-        return Driver(self._http).iterate(procedure)
+class Thread:
+    """`title` and `archived` are as they were when the thread was last fetched or changed."""
 
+    def __init__(self, assistant: Assistant, info: AsyncThread) -> None:
+        self.id, self.title, self.archived = info.id, info.title, info.archived
+        self._assistant, self._logic = assistant, info
 
-class Thread(ThreadHandle):
-    def __init__(self, assistant: Assistant, info: ThreadInfo) -> None:
-        super().__init__(info)
-        self._assistant, self._api, self._finish = assistant, assistant._api, assistant._finish
+    def __repr__(self) -> str:
+        return f"<Thread {self.id} {self.title!r}>"
 
     def turn(
         self,
@@ -104,36 +119,41 @@ class Thread(ThreadHandle):
         `replaces` is the id of an earlier turn to branch from. If the thread already has a turn with this
         `key`, that turn is returned and no new one starts.
         """
-        procedure = operations.start_turn(
-            self._api, self.id, input, model=model, output_schema=output_schema, replaces=replaces, key=key
-        )
-        return Turn(self._assistant, self._finish(procedure))
+        turn = self._logic.turn(input, model=model, output_schema=output_schema, replaces=replaces, key=key)
+        return Turn(self._assistant, _finish(turn))
 
     def read(self) -> list[ThreadMessage]:
         """All messages of the shown branch, oldest first."""
-        return self._finish(operations.read_messages(self._api, self.id))
+        return _finish(self._logic.read())
 
     def rename(self, title: str) -> None:
-        self._update(self._finish(operations.change_thread(self._api, self.id, title=title)))
+        self._change(self._logic.rename(title))
 
     def archive(self) -> None:
-        self._update(self._finish(operations.change_thread(self._api, self.id, archived=True)))
+        self._change(self._logic.archive())
 
     def unarchive(self) -> None:
-        self._update(self._finish(operations.change_thread(self._api, self.id, archived=False)))
+        self._change(self._logic.unarchive())
 
     def delete(self) -> None:
-        self._finish(operations.delete_thread(self._api, self.id))
+        _finish(self._logic.delete())
+
+    def _change(self, work: Awaitable[None]) -> None:
+        _finish(work)
+        self.title, self.archived = self._logic.title, self._logic.archived
 
 
-class Turn(TurnHandle):
-    def __init__(self, assistant: Assistant, info: TurnInfo) -> None:
-        super().__init__(info)
-        self._assistant, self._api, self._finish = assistant, assistant._api, assistant._finish
+class Turn:
+    def __init__(self, assistant: Assistant, info: AsyncTurn) -> None:
+        self.id, self.thread_id = info.id, info.thread_id
+        self._assistant, self._logic = assistant, info
+
+    def __repr__(self) -> str:
+        return f"<Turn {self.id}>"
 
     def stream(self, *, timeout: float | None = None) -> Generator[Event, None, None]:
         """Yields every event from the first to `Done`, and waits through approvals."""
-        return self._assistant._iterate(watching.stream(self._api, self.id, timeout))
+        return _iterate(self._logic.stream(timeout=timeout))
 
     def run(
         self, *, on_approval: Callable[[Approval], bool] | None = None, timeout: float | None = None
@@ -143,20 +163,20 @@ class Turn(TurnHandle):
         `on_approval` decides each call that needs approval. Without that callback, the first such call makes
         this method return a result with the status `waiting`.
         """
-        return self._finish(watching.run(self._api, self.id, on_approval, timeout))
+        return _finish(self._logic.run(on_approval=on_approval, timeout=timeout))
 
     def status(self) -> TurnStatus:
-        return self._finish(operations.get_turn(self._api, self.id)).status
+        return _finish(self._logic.status())
 
     def stop(self) -> None:
-        self._finish(operations.stop_turn(self._api, self.id))
+        _finish(self._logic.stop())
 
     def approve(self, call_id: str) -> None:
-        self._finish(operations.decide(self._api, self.id, call_id, approve=True))
+        _finish(self._logic.approve(call_id))
 
     def deny(self, call_id: str) -> None:
-        self._finish(operations.decide(self._api, self.id, call_id, approve=False))
+        _finish(self._logic.deny(call_id))
 
     def retry(self) -> "Turn":
         """Starts a turn that continues this failed or stopped one without repeating its writes."""
-        return Turn(self._assistant, self._finish(operations.retry_turn(self._api, self.id)))
+        return Turn(self._assistant, _finish(self._logic.retry()))

@@ -46,17 +46,3 @@ class Model:
 @dataclass(frozen=True)
 class Models:
     data: list[Model]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ThreadInfo:
-    id: str
-    title: str
-    archived: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class TurnInfo:
-    id: str
-    thread_id: str
-    status: TurnStatus

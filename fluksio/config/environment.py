@@ -1,6 +1,7 @@
 """Typed values from the environment and `.env`. An empty value means unset."""
 
 import io
+import json
 import math
 import os
 import re
@@ -31,7 +32,7 @@ def load(usual: Path) -> None:
     try:
         data = path.read_bytes()
         # Notepad may add a byte order mark, and PowerShell's `>` writes UTF-16.
-        content = data.decode("utf-16" if data.startswith(b"\xff\xfe") else "utf-8-sig")
+        content = data.decode(json.detect_encoding(data))
     except (OSError, UnicodeDecodeError) as error:
         raise SettingError(f"{path} cannot be read as a file of settings: {error}") from None
     lines = [_assignment(line.strip(), f"{path}, line {n}") for n, line in enumerate(content.splitlines(), 1)]

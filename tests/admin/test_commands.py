@@ -7,8 +7,8 @@ from django.core.management import CommandError, call_command
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from ai.engine.identity import credential
 from ai.models import Provider, Token
+from ai.models.credentials import credential
 from ai.testing import calls, refuses, says
 from tests.support import Server, needs
 

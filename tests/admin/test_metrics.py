@@ -47,5 +47,5 @@ def test_a_process_counts_its_own_turns_tokens_calls_and_sockets(another_server,
         0,
         1,
     ]
-    assert counted['ai_tool_calls_total{tool="list_flows",outcome="ok"}'] == 1
+    assert counted['ai_tool_calls_total{outcome="ok",tool="list_flows"}'] == 1
     assert counted['ai_tokens_total{kind="prompt"}'] >= 7 and counted["ai_first_piece_seconds_count"] == 1

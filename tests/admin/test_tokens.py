@@ -7,8 +7,8 @@ from django.test import Client
 from django.utils import timezone
 
 from ai.core.errors import NotSignedIn
-from ai.engine.identity import credential
 from ai.models import Token
+from ai.models.credentials import credential
 from ai.web import token_page
 
 PAGE, ADMIN = "/tokens/", "/admin/ai/token/"

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ai import sdk
-from ai.sdk import event_stream
+from ai.sdk import watching
 from ai.testing import calls, says
 from tests.support import Server, until
 
@@ -27,7 +27,7 @@ def test_a_stream_that_is_cut_again_and_again_gives_each_event_once(connect, rel
 
 
 def test_a_connection_that_falls_silent_is_replaced(connect, relay, editor, provider, monkeypatch):
-    monkeypatch.setattr(event_stream, "SILENCE_SECONDS", 0.3)
+    monkeypatch.setattr(watching, "SILENCE_SECONDS", 0.3)
     go = threading.Event()
     turn = connect(editor, relay.url).thread_start().turn(provider.script(says("a", go, "b")).prompt)
     with ThreadPoolExecutor() as pool:

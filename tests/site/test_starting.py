@@ -8,7 +8,6 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from fluksio.accounts import secret_key
-from fluksio.server import addresses
 from tests.support import PASSWORD, Server, free_port, until
 
 
@@ -92,6 +91,6 @@ def test_a_database_that_is_away_is_named_without_its_password(server):
 )
 def test_the_site_answers_to_the_one_address_that_it_listens_on(settings, host, allowed, url):
     settings.ALLOWED_HOSTS = ["localhost"]
-    addresses.allow(host)
-    assert (settings.ALLOWED_HOSTS, addresses.site_url(host, 8000)) == (allowed, url)
-    assert bool(addresses.advice(host)) == (host == "0.0.0.0")
+    listening.allow(host)
+    assert (settings.ALLOWED_HOSTS, listening.site_url(host, 8000)) == (allowed, url)
+    assert bool(listening.advice(host)) == (host == "0.0.0.0")

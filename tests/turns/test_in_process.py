@@ -46,7 +46,7 @@ async def _worker(thread, monkeypatch):
 
 
 async def answer(thread):
-    started = await service.start(thread.owner, thread.pk, Question("How many?"))
+    started = await service.start(thread.owner, thread.pk, Question(message="How many?"))
     return await service.wait(started.turn.pk)
 
 

@@ -17,10 +17,10 @@ from django.db import DatabaseError
 from ai.batch.job import check_model, find_user
 from ai.batch.progress import printable
 from ai.core.errors import AssistantError, Invalid
-from ai.engine.identity import User
 from ai.evaluation import report, tasks, trial
 from ai.evaluation.database_copy import copy_for_one_task, copy_of_the_site
 from ai.models import choices
+from ai.models.credentials import User
 
 _EXIT_BELOW_MINIMUM, _EXIT_REFUSED = 1, 2
 

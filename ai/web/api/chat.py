@@ -9,8 +9,8 @@ from ninja import Router
 from ai.core.text import to_json_bytes
 from ai.engine import db, service
 from ai.engine.admission import Question, Unattended
-from ai.engine.identity import User
 from ai.models import Thread
+from ai.models.credentials import User
 from ai.web.api import shapes, streaming, transcript
 
 router = Router(tags=["Assistant: default chat"])
@@ -20,7 +20,9 @@ router = Router(tags=["Assistant: default chat"])
 async def send_chat(request: HttpRequest, said: shapes.ChatMessage) -> StreamingHttpResponse:
     """Server-sent events of one turn. A call that needs approval is denied."""
     thread, _ = await db.write(Thread.objects.get_or_create, owner=request.user, kind=Thread.Kind.DEFAULT)
-    turn, *_ = await service.start(request.user, thread.pk, Question(said.message), Unattended(exempt=False))
+    turn, *_ = await service.start(
+        request.user, thread.pk, Question(message=said.message), Unattended(exempt=False)
+    )
     return await streaming.events_of(request, turn, reshape=_without_result_id)
 
 

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 
 from ai import embedded, rest
 from ai.core.errors import Invalid, NotAllowed, NotFound
-from ai.engine.identity import User
 from ai.models import Provider, choices
+from ai.models.credentials import User
 from ai.models.provider import validate_address, validate_key
 from ai.web.api.shapes import Body
 

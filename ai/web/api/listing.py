@@ -9,8 +9,8 @@ from django.db import connection
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from ai.core.errors import Invalid
-from ai.engine.identity import User
 from ai.models import Message, Thread
+from ai.models.credentials import User
 from ai.web.api import paging
 
 PAGE_SIZE = 50

@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from ai.core.events import TurnStatus, Usage
+from ai.engine.admission import Question
 from ai.engine.limits import MAX_CONTEXT_CHARACTERS
 from ai.models.chat import MAX_TITLE_LENGTH
 
@@ -49,14 +50,7 @@ class ChatMessage(Body):
     message: str
 
 
-class NewTurn(ChatMessage):
-    key: str | None = Field(default=None, description="Sending the same key again starts nothing.")
-    model: str | None = None
-    replaces: str | None = Field(default=None, description="An earlier turn to edit or regenerate.")
-    context: str | None = None
-    output_schema: dict[str, Any] | None = Field(
-        default=None, description="A JSON Schema that the answer must fit."
-    )
+class NewTurn(Question):
     approvals: Literal["ask", "deny"] = "ask"
 
 

@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Router, Status
 
 from ai.engine import branches, db, service
-from ai.engine.identity import User
 from ai.models import Thread
+from ai.models.credentials import User
 from ai.web.api import export, listing, shapes, transcript
 
 router = Router(tags=["Assistant: threads"])

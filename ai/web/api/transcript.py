@@ -9,8 +9,8 @@ from django.db.models import Q, QuerySet
 from ai.core.events import TurnStatus
 from ai.core.parts import calls_in, reasoning_of, results_in, text_of
 from ai.engine import branches, db
-from ai.engine.identity import User
 from ai.models import Call, CallState, Message, Thread, Turn
+from ai.models.credentials import User
 from ai.models.event_batch import pieces_since_last_step
 from ai.tools import registry
 from ai.web.api import paging

@@ -7,9 +7,9 @@ from ninja import HeaderEx, P, QueryEx, Router, Status
 
 from ai.core.events import MAX_SEQ, TurnStatus
 from ai.engine import db, service
-from ai.engine.admission import Question, Unattended
-from ai.engine.identity import User
+from ai.engine.admission import Unattended
 from ai.models import Call, Thread, Turn
+from ai.models.credentials import User
 from ai.web.api import shapes, streaming, transcript
 
 router = Router(tags=["Assistant: turns"])
@@ -18,9 +18,8 @@ router = Router(tags=["Assistant: turns"])
 @router.post("/threads/{slug:thread_id}/turns", response={201: shapes.TurnOut})
 async def start_turn(request: HttpRequest, thread_id: str, turn: shapes.NewTurn) -> Any:
     """Answers at once. The turn goes on whether or not anyone watches it."""
-    question = Question(turn.message, turn.key, turn.model, turn.replaces, turn.context, turn.output_schema)
     unattended = Unattended(exempt=False) if turn.approvals == "deny" else None
-    started = await service.start(request.user, thread_id, question, unattended)
+    started = await service.start(request.user, thread_id, turn, unattended)
     return Status(201, transcript.turn_out(started.turn))
 
 

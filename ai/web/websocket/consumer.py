@@ -13,8 +13,8 @@ from ai import rest
 from ai.core.errors import AssistantError, NotSignedIn, OverLimit
 from ai.core.events import Position
 from ai.engine import announcing, db, service, worker
-from ai.engine.identity import User
 from ai.engine.watching import Outbox
+from ai.models.credentials import User
 from ai.web import unsent_bytes
 from ai.web.websocket import handshake, protocol
 
@@ -112,7 +112,7 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         # The old watch would see the new turn begin, and the new watch would then repeat that.
         old = self._hub.unwatch(self._outbox, command.thread)
         try:
-            turn, first, _ = await service.start(user, command.thread, command.question())
+            turn, first, _ = await service.start(user, command.thread, command)
         except Exception:
             if old:
                 self._hub.watch(self._outbox, old)

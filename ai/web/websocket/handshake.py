@@ -9,16 +9,16 @@ from django.http.cookie import parse_cookie
 from django.http.request import split_domain_port, validate_host
 
 from ai.core.errors import NotAllowed
-from ai.engine import identity
+from ai.models import credentials
 
 _DEVELOPMENT_HOSTS = [".localhost", "127.0.0.1", "[::1]"]
 
 
-def credential_of(scope: Mapping[str, Any]) -> identity.Credential:
+def credential_of(scope: Mapping[str, Any]) -> credentials.Credential:
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
     cookie = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
-    credential = identity.credential(headers.get("authorization"), cookie)
-    if isinstance(credential, identity.SessionCredential) and not _from_own_origin(scope, headers):
+    credential = credentials.credential(headers.get("authorization"), cookie)
+    if isinstance(credential, credentials.SessionCredential) and not _from_own_origin(scope, headers):
         raise NotAllowed("A cookie opens this socket only from the site's own pages. Programs send a token.")
     return credential
 

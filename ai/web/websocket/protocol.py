@@ -20,18 +20,9 @@ class _Command(BaseModel):
     model_config = ConfigDict(strict=True)
 
 
-class Send(_Command):
+class Send(Question):
     op: Literal["send"]
     thread: str
-    message: str
-    key: str | None = None
-    model: str | None = None
-    replaces: str | None = None
-    context: str | None = None
-    output_schema: dict[str, Any] | None = None
-
-    def question(self) -> Question:
-        return Question(self.message, self.key, self.model, self.replaces, self.context, self.output_schema)
 
 
 class Watch(_Command):

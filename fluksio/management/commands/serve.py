@@ -12,7 +12,7 @@ from django.db import connection
 from fluksio.accounts import secret_key
 from fluksio.accounts.models import Installation, Link
 from fluksio.local_model.supervisor import EmbeddedModel
-from fluksio.server import addresses, daphne, lifetime, listening, migrating
+from fluksio.server import daphne, lifetime, listening, migrating
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Command(BaseCommand):
         model = EmbeddedModel(settings.DATA_DIR)
         listening.raise_open_file_limit()
         with listening.bind(host, options["port"]) as listener:
-            addresses.allow(host)
+            listening.allow(host)
             with migrating.migrated():
                 if not secret_key.matches_database(accept=options["accept_secret_key"]):
                     logger.warning(secret_key.MISMATCH)
@@ -61,9 +61,9 @@ class Command(BaseCommand):
                 connection.close()
 
     def _greeting(self, host: str, port: int) -> str:
-        url = addresses.site_url(host, port)
+        url = listening.site_url(host, port)
         lines = ["", f"Fluksio Assistant is at {self.style.SUCCESS(url + '/')}  (Ctrl-C stops it)", ""]
-        if advice := addresses.advice(host):
+        if advice := listening.advice(host):
             lines += [self.style.WARNING(advice), ""]
         if Installation.needs_setup():
             _, path = Link.issue()

@@ -1,10 +1,13 @@
-"""Lays an operation's path, query and body fields side by side, as one object of arguments."""
+"""Lays an operation's path, query and body fields out as one object of arguments, and writes them back."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
+from urllib.parse import urlencode
 
+import httpx
 from django.core.exceptions import ImproperlyConfigured
 
 from ai.tools.dispatch import is_json
@@ -98,3 +101,36 @@ def _body_fields(body: Body) -> Iterator[Field]:
         if is_file(schema):
             raise ImproperlyConfigured(f"it needs the file “{name}”, and a tool cannot upload files")
         yield Field("body", name, schema, name in writable.get("required", ()))
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def query_pairs(field: Field, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _pairs(f"{field.name}[{key}]" if field.deep else key, item)
+    elif isinstance(value, list) and value and field.separator:
+        yield field.name, field.separator.join(map(as_text, value))
+    else:
+        yield from _pairs(field.name, value)
+
+
+def _pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    for item in value if isinstance(value, list) else [value]:
+        if item is not None:
+            yield name, as_text(item)
+
+
+def encode_body(media_type: str, value: Any) -> tuple[str, bytes]:
+    """The content type and the content."""
+    if is_json(media_type):
+        return media_type, json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+    fields = value if isinstance(value, dict) else {}
+    pairs = [pair for name, item in fields.items() for pair in _pairs(name, item)]
+    if media_type == FORM:
+        return media_type, urlencode(pairs).encode()
+    # httpx writes a multipart body only for files. A file with no name is an ordinary field.
+    request = httpx.Request("POST", "/", files=[(name, (None, text.encode())) for name, text in pairs])
+    return request.headers.get("content-type", FORM), request.read()

@@ -14,8 +14,7 @@ from ai.tools.dispatch import SiteRequest, is_json
 from ai.tools.hooks import ToolError
 from ai.tools.routes import PLACE, Route, default_language, match, serving
 from ai.tools.schemas import Schema, inline
-from ai.tools.sources.api.encoding import as_text, encode_body, query_pairs
-from ai.tools.sources.api.fields import Body, Field, lay_out, read_body
+from ai.tools.sources.api.fields import Body, Field, as_text, encode_body, lay_out, query_pairs, read_body
 from ai.tools.toolbox import Document
 
 _METHODS = ("get", "post", "put", "patch", "delete")
