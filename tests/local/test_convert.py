@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Kind
 
-from fluksio.local_model.fetch import convert, tensors
+from fluksio.local_model.fetch import convert
 from tests.local import toy
 
 
@@ -14,7 +14,7 @@ def converted(folder, files, on_progress=lambda name, size: None):
 
 @pytest.mark.parametrize("kind", ["BF16", "F16", "F32"])
 def test_tensors_converted_in_slices_equal_those_converted_whole(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(tensors, "_SLICE_VALUES", 5 * toy.WIDTH)
+    monkeypatch.setattr(convert, "_SLICE_VALUES", 5 * toy.WIDTH)
     found = {tensor.name: tensor for tensor in converted(tmp_path, toy.files(kind=kind)).tensors}
     # Within each head of 16 rows, the two halves are interleaved.
     rotary = [head + half + row for head in (0, 16) for row in range(8) for half in (0, 8)]

@@ -13,7 +13,6 @@ from fluksio.local_model import machine
 from fluksio.local_model.catalog import HubModel, Store
 from fluksio.local_model.errors import CannotFetch, LocalModelError, NotOnHub, Unconvertible
 from fluksio.local_model.fetch import convert, hub, metadata
-from fluksio.local_model.fetch.tensors import tensors_in
 
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _SAFETENSORS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
@@ -69,7 +68,7 @@ def _download_gguf(store: Store, model: HubModel, files: list[hub.HubFile]) -> N
 def _download_and_convert(store: Store, model: HubModel, listing: list[hub.HubFile]) -> None:
     folder, kind = store.folder(model), Kind.Q8_0 if model.is_small else Kind.Q4_0
     parts = _download_safetensors(model, listing, folder, kind)
-    size = sum(tensor.size for part in parts for tensor in tensors_in(part))
+    size = sum(tensor.data_range.size for tensor in convert.tensors_in(parts).values())
     progress = _Progress(f"Converting {model.name} for llama.cpp.", size)
     weights = folder / f"{model.name}.gguf"
     convert.to_gguf(parts, weights, kind, progress)
