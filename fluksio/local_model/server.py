@@ -5,13 +5,11 @@ import os
 import secrets
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import httpx
 
@@ -21,7 +19,7 @@ from fluksio.local_model.children import child_process, exit_reason
 from fluksio.local_model.errors import LocalModelError
 
 _LOAD_SECONDS = 600
-_COMMAND = (sys.executable, "-P", str(Path(__file__).with_name("llama.py")))
+_SCRIPT = ("-P", str(Path(__file__).with_name("llama.py")))
 _SMOLLM3_TEMPLATE = Path(__file__).with_name("smollm3.jinja")
 # Pass on only what Python needs. The rest holds secrets, and LLAMA_* variables could expose the server.
 _INHERITED = (
@@ -55,23 +53,18 @@ def serving(store: Store, model: LocalModel, pause: Callable[[], None]) -> Itera
         address = f"http://127.0.0.1:{port}"
         deadline = time.monotonic() + _LOAD_SECONDS
         with httpx.Client(headers={"Authorization": f"Bearer {key}"}, trust_env=False, timeout=2) as http:
-            while (properties := _properties(http, address)) is None:
+            while (context_tokens := _context_tokens(http, address)) is None:
                 _check_loading(process, model, store.log, deadline)
                 pause()
-        yield ModelServer(
-            api_base=f"{address}/v1",
-            key=key,
-            context_tokens=properties["default_generation_settings"]["n_ctx"],
-            process=process,
-        )
+        yield ModelServer(f"{address}/v1", key, context_tokens, process)
 
 
-def _properties(http: httpx.Client, address: str) -> dict[str, Any] | None:
-    try:
-        properties: dict[str, Any] = http.get(f"{address}/props").raise_for_status().json()
-    except (httpx.HTTPError, ValueError):
-        return None
-    return properties
+def _context_tokens(http: httpx.Client, address: str) -> int | None:
+    """Returns None until the model has loaded."""
+    with suppress(httpx.HTTPError, ValueError):
+        properties = http.get(f"{address}/props").raise_for_status().json()
+        return int(properties["default_generation_settings"]["n_ctx"])
+    return None
 
 
 def _check_loading(process: "subprocess.Popen[bytes]", model: LocalModel, log: Path, deadline: float) -> None:
@@ -89,7 +82,7 @@ def _llama(store: Store, *arguments: str, key: str = "") -> Iterator["subprocess
     env |= {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "3000"}
     with (
         store.log.open("wb") as log,
-        child_process([*_COMMAND, *arguments], stdout=log, stderr=log, cwd=store.root, env=env) as process,
+        child_process([*_SCRIPT, *arguments], stdout=log, stderr=log, cwd=store.root, env=env) as process,
     ):
         yield process
 

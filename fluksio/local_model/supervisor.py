@@ -162,7 +162,9 @@ class EmbeddedModel:
                 is_cold = False
                 threading.Thread(target=_warm_up, name="ai-warm-up", daemon=True).start()
             status.report("ready", f"{model.name} is ready.", preface=_preface(fallback_reason))
-            self._pause_while(lambda: server.process.poll() is None, _CHECK_SECONDS)
+            renewal = time.monotonic() + _CHECK_SECONDS
+            while server.process.poll() is None and time.monotonic() < renewal:
+                self._pause()
 
     def _let_answers_finish(self, model: LocalModel) -> None:
         _unless_database_down(embedded.withdraw)
@@ -171,11 +173,6 @@ class EmbeddedModel:
             lambda: embedded.is_answering(model.name)
         ):
             self._sleep(_CHECK_SECONDS)
-
-    def _pause_while(self, condition: Callable[[], bool], seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while condition() and time.monotonic() < deadline:
-            self._pause()
 
     def _pause(self) -> None:
         """Waits briefly. Raises if the site is stopping or another provider has been configured."""
