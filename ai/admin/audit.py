@@ -8,7 +8,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from ai.admin.base import ReadOnlyAdmin, username_lookup
+from ai.admin.base import USERNAME, ReadOnlyAdmin
 from ai.models import AuditRecord
 
 
@@ -19,6 +19,7 @@ class AuditAdmin(ReadOnlyAdmin):
     list_select_related = ("user",)
     ordering = ("-created",)
     show_full_result_count = False
+    search_fields = (USERNAME, "name", "id__exact", "turn_id__exact", "thread_id__exact")
     search_help_text = _("A user, a tool, or the id of a call, turn or thread.")
     fields = (
         "created",
@@ -34,14 +35,11 @@ class AuditAdmin(ReadOnlyAdmin):
         "thread_id",
     )
 
-    def get_search_fields(self, request: HttpRequest) -> list[str]:
-        return [username_lookup(), "name", "id__exact", "turn_id__exact", "thread_id__exact"]
-
     def get_queryset(self, request: HttpRequest) -> object:  # type: ignore[override]
         # Arguments can be large, and only a call's own page shows them.
         return super().get_queryset(request).defer("arguments")
 
-    @admin.display(description=_("user"), ordering=username_lookup())
+    @admin.display(description=_("user"), ordering=USERNAME)
     def who(self, record: AuditRecord) -> str:
         return record.user.get_username() if record.user else gettext("A deleted user")
 

@@ -12,13 +12,11 @@ if TYPE_CHECKING:
 else:
     ModelAdmin = admin.ModelAdmin
 
+USERNAME = f"user__{get_user_model().USERNAME_FIELD}"
+
 
 def is_superuser(request: HttpRequest) -> bool:
     return request.user.is_active and bool(getattr(request.user, "is_superuser", False))
-
-
-def username_lookup() -> str:
-    return f"user__{get_user_model().USERNAME_FIELD}"
 
 
 def format_count(count: int) -> str:
@@ -38,9 +36,6 @@ class AssistantAdmin(ModelAdmin):
 class SuperuserAdmin(AssistantAdmin):
     """A page for superusers only, whatever permissions other users have."""
 
-    def has_module_permission(self, request: HttpRequest) -> bool:
-        return is_superuser(request)
-
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return is_superuser(request)
 
@@ -56,9 +51,6 @@ class SuperuserAdmin(AssistantAdmin):
 
 class PerUserAdmin(SuperuserAdmin):
     """A page for rows with a `user` field, which autocompletes if the host's user admin has a search."""
-
-    def get_search_fields(self, request: HttpRequest) -> list[str]:
-        return [username_lookup(), *self.search_fields]
 
     def get_autocomplete_fields(self, request: HttpRequest) -> list[str]:
         site, users = self.admin_site, get_user_model()

@@ -10,7 +10,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from ai.admin.base import ReadOnlyAdmin, username_lookup
+from ai.admin.base import USERNAME, ReadOnlyAdmin
 from ai.models import Batch
 
 _MOST_LINKS = 100
@@ -20,13 +20,11 @@ _MOST_LINKS = 100
 class BatchAdmin(ReadOnlyAdmin):
     list_display = ("name", "user", "state", "progress", "failed", "tokens", "created")
     list_select_related = ("user",)
+    search_fields = (USERNAME, "name")
     ordering = ("-created",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Batch]:
         return Batch.objects.with_liveness()
-
-    def get_search_fields(self, request: HttpRequest) -> list[str]:
-        return [username_lookup(), "name"]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         own = ["newest_rows"] if obj and obj.user_id == request.user.pk else []

@@ -1,16 +1,21 @@
 """What superusers decide for everyone: token allowances and extra instructions."""
 
-from typing import Any
-
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from ai.admin.base import PerUserAdmin, SuperuserAdmin, format_count
+from ai.admin.base import USERNAME, PerUserAdmin, SuperuserAdmin, format_count
 from ai.models import Allowance, Instruction
+
+_ALLOWANCE_RULE = _(
+    "A person's own allowance wins, then the largest of their groups', then everyone's. "
+    "With none of these they have no limit. Prompt and answer tokens both count."
+)
+_INSTRUCTION_RULE = _(
+    "Added to the system prompt of every turn. The model may repeat it, so put no secret here."
+)
 
 
 class _AllowanceForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -28,15 +33,9 @@ class AllowanceAdmin(PerUserAdmin):
     form = _AllowanceForm
     list_display = ("applies_to", "tokens_a_day")
     list_select_related = ("user", "group")
-    search_fields = ("group__name",)
+    search_fields = (USERNAME, "group__name")
     ordering = ("pk",)
-
-    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        rule = _(
-            "A person's own allowance wins, then the largest of their groups', then everyone's. "
-            "With none of these they have no limit. Prompt and answer tokens both count."
-        )
-        return [(None, {"description": rule, "fields": ("user", "group", "daily_tokens")})]
+    fieldsets = [(None, {"description": _ALLOWANCE_RULE, "fields": ("user", "group", "daily_tokens")})]
 
     @admin.display(description=_("applies to"))
     def applies_to(self, allowance: Allowance) -> str:
@@ -52,10 +51,7 @@ class InstructionAdmin(SuperuserAdmin):
     """These steer the assistant while it acts as other users, superusers among them."""
 
     list_display = ("beginning", "enabled")
-
-    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        rule = _("Added to the system prompt of every turn. The model may repeat it, so put no secret here.")
-        return [(None, {"description": rule, "fields": ("text", "enabled")})]
+    fieldsets = [(None, {"description": _INSTRUCTION_RULE, "fields": ("text", "enabled")})]
 
     @admin.display(description=_("text"))
     def beginning(self, instruction: Instruction) -> str:

@@ -1,13 +1,41 @@
 """The provider form. It accepts an API key but never shows one again."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
-from ai.admin.presets import AZURE_PLACEHOLDER, PRESETS
 from ai.models.provider import Provider, validate_key
+
+
+class Preset(NamedTuple):
+    name: str
+    address: str
+    context_tokens: int | None = None
+
+
+AZURE_PLACEHOLDER = "YOUR-RESOURCE"
+
+# The addresses of common providers, from their documentation.
+PRESETS = {
+    "openai": Preset("OpenAI", "https://api.openai.com/v1"),
+    "anthropic": Preset("Anthropic", "https://api.anthropic.com/v1"),
+    "gemini": Preset("Google Gemini", "https://generativelanguage.googleapis.com/v1beta/openai"),
+    "azure": Preset("Azure OpenAI", f"https://{AZURE_PLACEHOLDER}.openai.azure.com/openai/v1"),
+    "openrouter": Preset("OpenRouter", "https://openrouter.ai/api/v1"),
+    "groq": Preset("Groq", "https://api.groq.com/openai/v1"),
+    "mistral": Preset("Mistral", "https://api.mistral.ai/v1"),
+    "deepseek": Preset("DeepSeek", "https://api.deepseek.com"),
+    "xai": Preset("xAI", "https://api.x.ai/v1"),
+    "together": Preset("Together", "https://api.together.ai/v1"),
+    # Ollama silently cuts a prompt that is too long, so its context size cannot be learned from errors.
+    "ollama": Preset("Ollama", "http://localhost:11434/v1", context_tokens=4096),
+    "lmstudio": Preset("LM Studio", "http://localhost:1234/v1"),
+    "llamacpp": Preset("llama.cpp", "http://127.0.0.1:8080/v1"),
+    "vllm": Preset("vLLM", "http://127.0.0.1:8000/v1"),
+    "litellm": Preset("LiteLLM", "http://localhost:4000/v1"),
+}
 
 
 class _PresetSelect(forms.Select):
@@ -60,24 +88,6 @@ class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
             message = _("Replace %(word)s with the name of your Azure resource.")
             raise ValidationError(message, params={"word": AZURE_PLACEHOLDER})
         return address
-
-    def clean_temperature(self) -> float | None:
-        temperature: float | None = self.cleaned_data["temperature"]
-        if temperature is not None and not 0 <= temperature <= 2:
-            raise ValidationError(_("Enter a number from 0 to 2, or leave it to the provider."))
-        return temperature
-
-    def clean_context_tokens(self) -> int | None:
-        return self._not_zero("context_tokens")
-
-    def clean_max_output_tokens(self) -> int | None:
-        return self._not_zero("max_output_tokens")
-
-    def _not_zero(self, name: str) -> int | None:
-        tokens: int | None = self.cleaned_data[name]
-        if tokens == 0:
-            raise ValidationError(_("Enter a number above 0, or leave it empty."))
-        return tokens
 
     def clean(self) -> None:
         super().clean()

@@ -3,9 +3,10 @@
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.admin.widgets import AdminTextareaWidget
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django.utils.decorators import method_decorator
 from django.utils.html import format_html
 from django.utils.translation import gettext
@@ -20,9 +21,25 @@ from ai.models import Provider
 
 _MESSAGE_LEVELS = {Level.OK: messages.SUCCESS, Level.WARNING: messages.WARNING, Level.FAILED: messages.ERROR}
 _TUNING = ("context_tokens", "max_output_tokens", "temperature", "tool_access", "tool_calling", "notice")
+_TEMPERATURES = _("Enter a number from 0 to 2, or leave it to the provider.")
+_NOT_ZERO = {"min_value": 1, "error_messages": {"min_value": _("Enter a number above 0, or leave it empty.")}}
+_FIELD_OPTIONS: dict[str, dict[str, Any]] = {
+    "model": {"help_text": _("As the provider spells it. At Azure, the name of your deployment.")},
+    "more_models": {"widget": AdminTextareaWidget({"rows": 3})},
+    "context_tokens": _NOT_ZERO,
+    "max_output_tokens": _NOT_ZERO,
+    "temperature": {
+        "min_value": 0,
+        "max_value": 2,
+        "error_messages": {"min_value": _TEMPERATURES, "max_value": _TEMPERATURES},
+    },
+    # Django would add an empty choice, because `tool_calling` may be left out of a form.
+    "tool_calling": {"choices": Provider.ToolCalling.choices},
+}
 
 
 @admin.register(Provider)
+@method_decorator([sensitive_post_parameters("api_key"), sensitive_variables()], name="changeform_view")
 class ProviderAdmin(SuperuserAdmin):
     form = ProviderForm
     list_display = ("name", "model", "api_base", "stored_key", "enabled", "answers_by_default")
@@ -52,20 +69,8 @@ class ProviderAdmin(SuperuserAdmin):
         if db_field.name == "fallback":
             # Avoid the admin's widget, whose pop-ups would nest one provider form in another.
             return db_field.formfield(queryset=Provider.objects.filter(embedded=False))
-        field = super().formfield_for_dbfield(db_field, request, **kwargs)
-        if field and db_field.name == "model":
-            field.help_text = _("As the provider spells it. At Azure, the name of your deployment.")
-        if field and db_field.name == "more_models":
-            field.widget.attrs["rows"] = 3
-        return field
-
-    def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        # Django would add an empty choice, because `tool_calling` may be left out of a form.
-        return super().formfield_for_choice_field(db_field, request, choices=db_field.choices, **kwargs)
-
-    @method_decorator([sensitive_post_parameters("api_key"), sensitive_variables()])
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return super().changeform_view(request, *args, **kwargs)
+        options = _FIELD_OPTIONS.get(db_field.name, {})
+        return super().formfield_for_dbfield(db_field, request, **kwargs, **options)
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
         if (provider := context["original"]) and provider.api_key is None:

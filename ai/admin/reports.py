@@ -10,11 +10,11 @@ from django.db.models import QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.formats import date_format
-from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from ai.admin import chart
-from ai.admin.base import ReadOnlyAdmin, format_count, username_lookup
+from ai.admin.base import USERNAME, ReadOnlyAdmin, format_count
 from ai.models import DailyFailure, DailyUsage
 
 _PERIODS = ("7", "30", "90", "365")
@@ -46,12 +46,15 @@ def _cause_in_words(cause: str) -> str:
     return str(CAUSES.get(cause, cause))
 
 
+_ROW_NAMES: dict[str, Callable[[Any], str]] = {"day": date_format, "cause": _cause_in_words}
+
+
 @dataclass(frozen=True)
 class _Table:
     caption: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    note: str
+    rows_left_out: int
 
 
 def _sums(names: Sequence[str]) -> list[Any]:
@@ -97,9 +100,7 @@ class _ReportAdmin(ReadOnlyAdmin):
 
     summed: ClassVar[tuple[str, ...]]
     charted: ClassVar[tuple[str, ...]]
-
-    def tables(self, rows: QuerySet[Any]) -> list[_Table]:
-        raise NotImplementedError
+    summed_by: ClassVar[dict[str, Any]]  # The field and the caption of each table.
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = str(self.opts.verbose_name_plural).capitalize()
@@ -112,7 +113,7 @@ class _ReportAdmin(ReadOnlyAdmin):
                 (self.label(name), format_count(sums[f"{name}__sum"] or 0)) for name in self.summed
             ]
             context["chart"] = self._chart(rows, _first_day(request.GET.get("days")))
-            context["tables"] = self.tables(rows)
+            context["tables"] = [self._table(rows, key) for key in self.summed_by]
         return response
 
     def label(self, name: str) -> str:
@@ -122,13 +123,13 @@ class _ReportAdmin(ReadOnlyAdmin):
         by_day = {day: sums for day, *sums in rows.values_list("day").annotate(*_sums(self.charted))}
         return chart.draw(by_day, [self.label(name) for name in self.charted], first, _today())
 
-    def sum_by(self, rows: QuerySet[Any], key: str, caption: str, name: Callable[[Any], str] = str) -> _Table:
+    def _table(self, rows: QuerySet[Any], key: str) -> _Table:
+        name = _ROW_NAMES.get(key, str)
         order = ["-day"] if key == "day" else [f"-{self.charted[0]}__sum", key]
         groups = rows.values_list(key).annotate(*_sums(self.summed)).order_by(*order)
         shown = [[name(value), *map(format_count, sums)] for value, *sums in groups[:_MOST_ROWS]]
-        more = groups.count() - len(shown)
-        note = ngettext("And %d more, in the rows below.", "And %d more, in the rows below.", more) % more
-        return _Table(caption, [self.label(each) for each in self.summed], shown, note if more else "")
+        headings = [self.label(each) for each in self.summed]
+        return _Table(str(self.summed_by[key]), headings, shown, groups.count() - len(shown))
 
 
 @admin.register(DailyUsage)
@@ -136,21 +137,13 @@ class UsageAdmin(_ReportAdmin):
     list_display = ("day", "who", "model", "turns", "prompt_tokens", "completion_tokens", "estimated_tokens")
     fields = list_display
     list_select_related = ("user",)
+    search_fields = (USERNAME,)
     search_help_text = _("A user's name.")
     summed = ("turns", "prompt_tokens", "completion_tokens")
     charted = ("prompt_tokens", "completion_tokens")
+    summed_by = {USERNAME: _("By user"), "model": _("By model"), "day": _("By day")}
 
-    def get_search_fields(self, request: HttpRequest) -> list[str]:
-        return [username_lookup()]
-
-    def tables(self, rows: QuerySet[Any]) -> list[_Table]:
-        return [
-            self.sum_by(rows, username_lookup(), gettext("By user")),
-            self.sum_by(rows, "model", gettext("By model")),
-            self.sum_by(rows, "day", gettext("By day"), date_format),
-        ]
-
-    @admin.display(description=_("user"), ordering=username_lookup())
+    @admin.display(description=_("user"), ordering=USERNAME)
     def who(self, usage: DailyUsage) -> str:
         return str(usage.user.get_username())
 
@@ -159,15 +152,10 @@ class UsageAdmin(_ReportAdmin):
 class FailureAdmin(_ReportAdmin):
     list_display = ("day", "explained", "model", "turns")
     summed = charted = ("turns",)
+    summed_by = {"cause": _("By cause"), "model": _("By model")}
 
     def label(self, name: str) -> str:
         return gettext("failed turns")
-
-    def tables(self, rows: QuerySet[Any]) -> list[_Table]:
-        return [
-            self.sum_by(rows, "cause", gettext("By cause"), _cause_in_words),
-            self.sum_by(rows, "model", gettext("By model")),
-        ]
 
     @admin.display(description=_("cause"), ordering="cause")
     def explained(self, failure: DailyFailure) -> str:

@@ -13,7 +13,7 @@ from django.utils.decorators import method_decorator
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.debug import sensitive_variables
 
-from ai.admin.base import PerUserAdmin
+from ai.admin.base import USERNAME, PerUserAdmin
 from ai.models import Token
 
 
@@ -31,20 +31,17 @@ class _TokenForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 @admin.register(Token)
+@method_decorator(sensitive_variables(), name="changeform_view")
 class TokenAdmin(PerUserAdmin):
     form = _TokenForm
     fields = ("user", "name", "expires")
     list_display = ("__str__", "user", "created", "expires", "works")
     list_select_related = ("user",)
-    search_fields = ("name",)
+    search_fields = (USERNAME, "name")
     ordering = ("-created",)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False  # An edit could give an issued token to another user, or extend its life.
-
-    @method_decorator(sensitive_variables())
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return super().changeform_view(request, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         obj.secret = obj.generate()

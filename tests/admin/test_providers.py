@@ -3,7 +3,7 @@ from django.contrib.admin.models import LogEntry
 from django.db import connections
 from django.views.debug import ExceptionReporter
 
-from ai.admin.presets import PRESETS
+from ai.admin.provider_form import PRESETS
 from ai.models import Provider
 from ai.testing import calls, refuses, says
 
