@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -21,19 +20,10 @@ LONGEST_WAIT = 60.0
 Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
-@dataclass
-class ReceivedRequest:
-    method: str
-    path: str
-    headers: dict[str, str]
-    body: bytes
-    on_hang_up: Callable[[], None] | None = None
-
-
 class ReplyServer(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self, port: int, answer: Callable[[ReceivedRequest], Reply]) -> None:
+    def __init__(self, port: int, answer: Callable[["Handler"], Reply]) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.answer = answer
         self.accepted = 0
@@ -70,18 +60,17 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: ReplyServer
+    hung_up: threading.Event  # It is set if the client disconnects during the reply.
 
     def do_POST(self) -> None:
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        body = self.rfile.read(int(headers.get("content-length", 0)))
-        request = ReceivedRequest(self.command, self.path, headers, body)
-        reply = self.server.answer(request)
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.hung_up = threading.Event()
+        reply = self.server.answer(self)
         try:
             self._play(reply)
         except ConnectionError:
             self.close_connection = True
-            if request.on_hang_up:
-                request.on_hang_up()
+            self.hung_up.set()
 
     do_GET = do_POST
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ai.testing.history import history_fault
-from ai.testing.http_server import ReceivedRequest, ReplyServer
+from ai.testing.http_server import Handler, ReplyServer
 from ai.testing.replies import Reply, refuses, says
 
 ScriptedReply = Reply | Callable[[dict[str, Any]], Reply]
@@ -80,8 +80,8 @@ class ScriptedProvider:
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
-    def _answer(self, request: ReceivedRequest) -> Reply:
-        if request.method == "GET":
+    def _answer(self, request: Handler) -> Reply:
+        if request.command == "GET":
             return _list_models(request.path)
         body = json.loads(request.body)
         messages = body["messages"]
@@ -102,11 +102,11 @@ class ScriptedProvider:
         return max(named, key=lambda script: newest.rfind(script.prompt), default=None)
 
 
-def _record_and_pick_reply(script: Script, request: ReceivedRequest, body: dict[str, Any]) -> ScriptedReply:
-    request.on_hang_up = script.hung_up.set
+def _record_and_pick_reply(script: Script, request: Handler, body: dict[str, Any]) -> ScriptedReply:
+    request.hung_up = script.hung_up
     script.times.append(time.monotonic())
     script.keys.append(request.headers.get("authorization"))
-    script.headers.append(request.headers)
+    script.headers.append({name.lower(): value for name, value in request.headers.items()})
     script.paths.append(request.path)
     script.requests.append(body)
     return script.replies[min(len(script.requests), len(script.replies)) - 1]

@@ -6,11 +6,11 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth import get_user_model
-from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
+from ai.batch.job import find_user
+from ai.core.errors import Invalid
 from ai.core.text import clean
 from ai.models import Token
 
@@ -38,7 +38,7 @@ class Command(BaseCommand):
     requires_system_checks = ()
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("username", type=clean, help="What the user signs in with.")
+        parser.add_argument("username", help="What the user signs in with.")
         parser.add_argument("--name", type=clean, default="", help="What the token is for.")
         parser.add_argument(
             "--expires",
@@ -50,16 +50,9 @@ class Command(BaseCommand):
     def handle(self, *, username: str, name: str, expires: datetime | None, **options: Any) -> None:
         if len(name) > _LONGEST_NAME:
             raise CommandError(f"A token's name has at most {_LONGEST_NAME} characters.")
-        _token, secret = Token.objects.issue(_active_user(username), name, expires)
+        try:
+            user = find_user(username)
+        except Invalid as refusal:
+            raise CommandError(str(refusal)) from None
+        _token, secret = Token.objects.issue(user, name, expires)
         self.stdout.write(secret)
-
-
-def _active_user(username: str) -> Any:
-    users = get_user_model()
-    try:
-        user = users._default_manager.get_by_natural_key(username)
-    except (users.DoesNotExist, ValidationError, ValueError):
-        raise CommandError(f"No user has the {users.USERNAME_FIELD} {username!r}.") from None
-    if not user.is_active:
-        raise CommandError(f"The user {username!r} is not active, so their token would be refused.")
-    return user
