@@ -1,5 +1,7 @@
 """Gives a new database the group "Flow editors" and the examples."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 from django.apps import AppConfig
@@ -7,9 +9,8 @@ from django.apps import apps as installed
 from django.contrib.auth.management import create_permissions
 from django.db import transaction
 
-from .examples import EXAMPLES
-
 EDITORS = "Flow editors"
+EXAMPLES = json.loads(Path(__file__).with_name("examples.json").read_bytes())
 
 
 def set_up(app_config: AppConfig, using: str, apps: Any = installed, **kwargs: object) -> None:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from fluksio.flows.engine import guards, pool
 from fluksio.flows.engine.expressions import FUNCTIONS, Expression
-from fluksio.flows.examples import EXAMPLES
+from fluksio.flows.first_run import EXAMPLES
 from tests.flows.documents import flow, formula, table, template
 from tests.support import ROOT
 
