@@ -34,12 +34,8 @@ def list_flows(request: HttpRequest, cursor: Cursor = "") -> dict[str, Any]:
         raise Invalid(_("That cursor is not the `next` of any page."))
     newest = Version.objects.newest_of_each_flow()
     found = list(newest.filter(flow__name__gt=cursor)[: PAGE_SIZE + 1])
-    data = [
-        _name_and_versions(each.flow, each) | {"title": each.title, "description": each.description}
-        for each in found
-    ]
     following = found[PAGE_SIZE - 1].flow.name if len(found) > PAGE_SIZE else None
-    return {"count": Flow.objects.filter(deleted=False).count(), "next": following, "data": data[:PAGE_SIZE]}
+    return {"count": Flow.objects.filter(deleted=False).count(), "next": following, "data": found[:PAGE_SIZE]}
 
 
 @router.get("/{name}", operation_id="get_flow", response=schemas.FlowAnswer)
@@ -110,18 +106,7 @@ def list_flow_versions(request: HttpRequest, name: str, cursor: VersionCursor = 
     """List a flow's versions, newest first."""
     versions = Flow.objects.named(name).versions.outlines()
     found = list(versions.filter(number__lte=cursor).order_by("-number")[:PAGE_SIZE])
-    data = [
-        {
-            "version": each.number,
-            "title": each.title,
-            "author": each.author and each.author.get_username(),
-            "through_assistant": each.through_assistant,
-            "restored_from": each.restored_from,
-            "created": each.created,
-        }
-        for each in found
-    ]
-    return {"next": str(found[-1].number - 1) if found[-1].number > 1 else None, "data": data}
+    return {"next": str(found[-1].number - 1) if found[-1].number > 1 else None, "data": found}
 
 
 @router.get("/{name}/versions/{version}", operation_id="get_flow_version", response=schemas.FlowAnswer)
@@ -139,17 +124,17 @@ def get_flow_revision(request: HttpRequest, name: str, revision: int) -> dict[st
         raise NotFound(_("The flow's newest revision is %s.") % flow.revision)
     before = after.previous()
     diff = differences.unified(*(_compared(state, after.action) for state in (before, after)))
-    return {"action": after.action, "before": _state(before), "after": _state(after), "diff": diff}
+    return {"action": after.action, "before": before, "after": after, "diff": diff}
 
 
 @router.post("/{name}/undo", operation_id="undo_flow_revision", response=schemas.FlowState)
 def undo_flow_revision(
     request: HttpRequest, response: HttpResponse, name: str, body: schemas.FlowUndoRequest
-) -> dict[str, Any]:
+) -> Flow:
     """Take back a revision, all at once. 409 if a later one still stands."""
     flow = changes.undo(Editor.of(request), name, body.revision)
     _set_etag(response, flow)
-    return _state(flow)
+    return flow
 
 
 @router.get("/{name}/may/{action}", operation_id="check_flow_permission", response={204: None})
@@ -176,15 +161,8 @@ def _set_etag(response: HttpResponse, flow: Flow) -> None:
 def _answer(response: HttpResponse, flow: Flow, number: int | None = None) -> dict[str, Any]:
     version = flow.numbered(flow.version if number is None else number)
     _set_etag(response, flow)
-    return {**version.document, **_name_and_versions(flow, version), "issues": version.issues}
-
-
-def _name_and_versions(flow: Flow, version: Version) -> dict[str, Any]:
-    return {"name": flow.name, "version": version.number, "published": flow.published}
-
-
-def _state(state: Flow | Revision) -> dict[str, Any]:
-    return {"version": state.version, "published": state.published, "deleted": state.deleted}
+    standing = {"name": flow.name, "version": version.number, "published": flow.published}
+    return {**version.document, **standing, "issues": version.issues}
 
 
 def _compared(state: Revision, action: str) -> differences.Document | None:

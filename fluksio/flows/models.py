@@ -47,7 +47,7 @@ class FlowQuerySet(models.QuerySet["Flow"]):
     def named(self, name: str, *, even_deleted: bool = False) -> "Flow":
         flow = self.filter(name=name).first() if NAME.fullmatch(name) else None
         if flow is None:
-            raise missing(name)
+            raise NotFound(gettext("There is no flow named “%s”.") % name[: limits.NAME_CHARACTERS])
         if not even_deleted:
             flow.must_exist()
         return flow
@@ -79,10 +79,6 @@ class Flow(State):
             detail = gettext("The flow “%(name)s” has no version %(number)s. Its newest is %(newest)s.")
             raise NotFound(detail % {"name": self.name, "number": number, "newest": self.version})
         return self.versions.select_related("author").get(number=number)
-
-
-def missing(name: str) -> NotFound:
-    return NotFound(gettext("There is no flow named “%s”.") % name[: limits.NAME_CHARACTERS])
 
 
 class VersionQuerySet(models.QuerySet["Version"]):

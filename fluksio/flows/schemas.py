@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, StrictFloat, StrictInt, WithJsonSchema
+from pydantic import AliasPath, BaseModel, BeforeValidator, Field, StrictFloat, StrictInt, WithJsonSchema
 
 from .engine import limits, nodes, values
 from .models import LARGEST_NUMBER
@@ -100,7 +100,7 @@ class FlowIssue(BaseModel):
     detail: str
 
 
-class FlowState(BaseModel):
+class FlowState(BaseModel, from_attributes=True):
     version: int
     published: int | None
     deleted: bool
@@ -122,12 +122,12 @@ class FlowEdited(FlowStanding):
     diff: str
 
 
-class FlowSummary(BaseModel):
-    name: str
+class FlowSummary(BaseModel, from_attributes=True):
+    name: str = Field(validation_alias=AliasPath("flow", "name"))
     title: str
     description: str
-    version: int
-    published: int | None
+    version: int = Field(validation_alias="number")
+    published: int | None = Field(validation_alias=AliasPath("flow", "published"))
 
 
 class FlowPage(BaseModel):
@@ -149,10 +149,10 @@ class FlowRun(BaseModel):
     trace: list[FlowStep]
 
 
-class FlowVersion(BaseModel):
-    version: int
+class FlowVersion(BaseModel, from_attributes=True):
+    version: int = Field(validation_alias="number")
     title: str
-    author: str | None
+    author: Annotated[str | None, BeforeValidator(lambda user: user and user.get_username())]
     through_assistant: bool
     restored_from: int | None
     created: datetime
