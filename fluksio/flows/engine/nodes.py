@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from . import limits, values
 from .expressions import Expression
@@ -15,15 +15,6 @@ Evaluate = Callable[[Expression], object]
 class Outcome(NamedTuple):
     value: object
     row: int | None = None  # The table row that matched, counted from 1.
-
-
-class Logic(Protocol):
-    """A node's parsed params. The constructor raises a Fault if they have the wrong shape."""
-
-    def sources(self) -> Iterator[tuple[str, str]]:
-        """Yields (location, expression) for each expression in the node."""
-
-    def run(self, evaluate: Evaluate) -> Outcome: ...
 
 
 class Formula:
@@ -118,11 +109,10 @@ class Template:
         return Outcome("".join(pieces) + self.ending)
 
 
-TYPES: dict[str, Callable[[Mapping[str, Any]], Logic]] = {
-    "formula": Formula,
-    "table": Table,
-    "template": Template,
-}
+# A node's parsed params. Each constructor raises a Fault if they have the wrong shape, and `sources` yields
+# (location, expression) for each expression in the node.
+Logic = Formula | Table | Template
+TYPES: dict[str, type[Logic]] = {"formula": Formula, "table": Table, "template": Template}
 TOO_LARGE = f"its value is larger than {limits.VALUE_BYTES // limits.KIB} KiB."
 
 

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from . import limits
-from .resource_caps import OUT_OF_TIME
 
 # A flow worker inherits only what Python needs to start, and so none of the site's secrets.
 _INHERITED = ("PATH", "PYTHON", "LD_LIBRARY_PATH", "HOME", "APPDATA", "SYSTEMROOT")
 _IMPORT_ROOT = Path(__file__).parents[3]
+_OUT_OF_TIME = 1  # The exit status that faulthandler gives.
 
 
 class NoWorker(Exception):
@@ -71,14 +71,11 @@ class _Worker:
             if "reached" not in answer:
                 return answer
             node = answer["reached"]
-        raise Overrun(node, out_of_time=self._process.wait() == OUT_OF_TIME)
+        raise Overrun(node, out_of_time=self._process.wait() == _OUT_OF_TIME)
 
     def close(self) -> None:
         self._process.kill()
-        self._process.wait()
-        self._answers.close()
-        with suppress(OSError):
-            self._jobs.close()
+        self._process.communicate()  # This closes the pipes and waits.
 
 
 class Pool:
