@@ -3,7 +3,6 @@
 import os
 import sqlite3
 import subprocess
-import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -21,6 +20,7 @@ from ai.core.errors import Invalid
 from ai.core.events import TurnStatus
 from ai.engine import db
 from ai.models import Allowance, Provider, Turn
+from ai.tools import threads
 
 _LAYER = {"BACKEND": "channels.layers.InMemoryChannelLayer"}
 _CACHE = {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}
@@ -56,11 +56,8 @@ def copy_for_one_task() -> Iterator[None]:
 
 def _wait_for_tools() -> None:
     """A call that timed out keeps running in its thread. It must end before the real database is back."""
-    for thread in threading.enumerate():
-        if thread.name == "ai-tool":
-            thread.join(_TOOL_WAIT_SECONDS)
-            if thread.is_alive():
-                raise Invalid("A tool's call does not end, so no more tasks can be run. Mend that tool.")
+    if not threads.end_all(_TOOL_WAIT_SECONDS):
+        raise Invalid("A tool's call does not end, so no more tasks can be run. Mend that tool.")
 
 
 @contextmanager

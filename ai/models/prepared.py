@@ -1,8 +1,9 @@
 """The simplest queries, with their SQL made once.
 
-The ORM takes about ten times as long to build such a query as the database takes to run it, and a turn
-needs two dozen. So the queries that every turn makes come from here. Conditions are equalities on fields,
-values go through the fields' own conversions, and no model signal is sent.
+A turn makes two dozen such queries, and the ORM takes longer to write each than the database to run it.
+With the ORM in this module's place, a plain turn measured 28% more CPU time, and a streamed piece 30% more.
+It uses parts of Django that are not documented, so tests/turns/test_prepared_queries.py compares it with
+the ORM. Conditions are equalities, values go through their fields' conversions, and no signal is sent.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

@@ -95,6 +95,7 @@ class Body(httpx.AsyncByteStream):
             return await content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             # aiohttp reports a break ahead of the bytes that came before it, and has no public way to them.
+            # Without them an answer would lose its last words. A test fails if the field changes.
             unread = b"" if self._broken else b"".join(getattr(content, "_buffer", ()))
             self._broken = True
             if unread:

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from django.contrib.auth import get_user_model
+from django.utils.functional import SimpleLazyObject
 
 from ai import conf
 from ai.core.errors import without_text
 from ai.core.text import clean
+from ai.tools.context import active_user
 from ai.tools.threads import Overdue, Progress, in_thread
 
 logger = logging.getLogger("ai.turns")
@@ -34,8 +35,8 @@ async def fetch(hook: Hook, user_id: Any) -> list[str]:
 def load(hook: Hook, user_id: Any) -> list[str]:
     """If the hook fails, the turn goes on without a briefing, since the tools can tell the same."""
     try:
-        user = get_user_model()._default_manager.filter(pk=user_id).first()
-        return _bounded(hook(user) or ()) if user and user.is_active else []
+        # Like `request.user`, it is loaded on first use, so a hook that ignores it costs one query less.
+        return _bounded(hook(SimpleLazyObject(lambda: active_user(user_id))) or ())
     except Exception as error:  # Database errors too, since waiting would not mend a hook's bad query.
         logger.error("The Toolbox's briefing raised %s", without_text(error))
         return []

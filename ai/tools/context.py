@@ -71,12 +71,16 @@ class CallContext:
 def as_user(
     registry: "Registry", caller: Caller, arguments: Mapping[str, Any], progress: Progress
 ) -> Iterator[CallContext]:
+    with ExitStack() as cleanup:
+        yield CallContext(registry, caller, active_user(caller.user_id), arguments, progress, cleanup)
+
+
+def active_user(user_id: Any) -> Any:
     """Loads the user afresh, since their rights may have changed since the turn began."""
-    user = auth.get_user_model()._default_manager.filter(pk=caller.user_id).first()
+    user = auth.get_user_model()._default_manager.filter(pk=user_id).first()
     if user is None or not user.is_active:
         raise ToolError(_CANNOT_SIGN_IN)
-    with ExitStack() as cleanup:
-        yield CallContext(registry, caller, user, arguments, progress, cleanup)
+    return user
 
 
 @contextmanager

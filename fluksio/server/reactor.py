@@ -11,6 +11,8 @@ class EagerReactor(AsyncioSelectorReactor):
     """Tries each write before asking the loop whether the socket can take it.
 
     It nearly always can, and to start and stop watching a socket costs more than the write itself.
+    Without this, a streamed piece measured 18% more CPU time. It uses the reactor's private fields, so every
+    test that starts the site fails if Twisted changes them.
     """
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:

@@ -8,6 +8,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from fluksio.accounts import secret_key
+from fluksio.server import listening
 from tests.support import PASSWORD, Server, free_port, until
 
 

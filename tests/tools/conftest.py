@@ -9,9 +9,9 @@ from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group
 from django.test import modify_settings, override_settings
 
-from ai.tools import Toolbox, registry, running
+from ai.tools import Toolbox, registry, running, threads
 from ai.tools.context import Caller
-from tests.support import unique, until
+from tests.support import unique
 
 HOST = {
     "ROOT_URLCONF": "tests.tools.sites.urls",
@@ -52,7 +52,7 @@ def notes():
     notes.reset()
     yield notes
     notes.GATE.set()
-    until(lambda: not tool_threads(), what="the tools' threads to end")
+    assert threads.end_all(30)
 
 
 def tool_threads():
