@@ -6,8 +6,7 @@ from django.conf import settings
 from django.core.asgi import get_asgi_application
 
 from ai.asgi import with_assistant
-from fluksio.server.health import with_health_check
-from fluksio.server.proxy import behind_proxy
+from fluksio.server.middleware import behind_proxy, with_health_check
 from fluksio.server.static import StaticFiles
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fluksio.settings")

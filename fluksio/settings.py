@@ -3,7 +3,7 @@
 from datetime import timedelta
 from pathlib import Path
 
-from fluksio.config import assistant, data, logs, services
+from fluksio.config import data, logs, services
 from fluksio.config import environment as env
 
 _root = Path(__file__).resolve().parent.parent
@@ -110,4 +110,4 @@ if BEHIND_PROXY:
 AI_TOOLS = "fluksio.assistant.toolbox"
 AI_DATA_NAME = "flows"
 AI_BASE_TEMPLATE = "fluksio/base.html"
-globals().update(assistant.from_environment())
+globals().update(env.assistant_settings())

@@ -14,9 +14,9 @@ from ai.core.sse import MAX_LINE_BYTES, LineBuffer, TooLong
 from ai.providers import constrained
 from ai.providers.chat import request as chat
 from ai.providers.error_body import MAX_TEXT
+from ai.providers.failures import hide
 from ai.providers.interface import Endpoint, Piece, Prompt, PromptMessage, ProviderError, Reply, maker_of
 from ai.providers.reader import Reader
-from ai.providers.redaction import hide
 from ai.providers.transport import Body, http_client, read_pacer
 
 Stream = AsyncGenerator[Piece | Reply, None]

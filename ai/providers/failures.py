@@ -1,4 +1,4 @@
-"""Turns a provider's error into a `ProviderError` of the right kind."""
+"""Turns a provider's error into a `ProviderError` of the right kind, whose text never holds the key."""
 
 import re
 import time
@@ -84,6 +84,9 @@ _STATED_LIMITS = [
 _DELAY = re.compile(r"(?:try again|retry) (?:in|after) ((?:[\d.]{1,12} ?(?:ms|s|m|h) ?){1,3})")
 _DELAY_PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|s|m|h)")
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+HIDDEN = "[key]"
+TELLING_LENGTH = 8  # A shorter run of a key's characters could be chance.
+_MASKED = re.compile(r"(?<![\w-])([\w-]*)(?:[*•…]+|\.{3,})([\w-]*)")
 
 
 def failure(
@@ -187,3 +190,31 @@ def _duration(text: str) -> float:
     if not (parts := _DELAY_PART.findall(text[:100])):
         raise ValueError(text)
     return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)
+
+
+def hide(key: str, text: str) -> str:
+    """Takes a key out of a provider's text, be it whole, cut short or partly masked."""
+    if not key:
+        return text
+    if len(key) < TELLING_LENGTH:
+        return re.sub(rf"(?<![^\W_]){re.escape(key)}(?![^\W_])", HIDDEN, text)
+    text = _MASKED.sub(lambda match: HIDDEN if _masks(key, *match.groups()) else match[0], text)
+    return _hide_runs(key, text)
+
+
+def _masks(key: str, head: str, tail: str) -> bool:
+    return len(head + tail) >= 4 and key.startswith(head) and key.endswith(tail)
+
+
+def _hide_runs(key: str, text: str) -> str:
+    runs = {key[at : at + TELLING_LENGTH] for at in range(len(key) - TELLING_LENGTH + 1)}
+    kept = []
+    hidden_until = -1
+    for at, character in enumerate(text):
+        if text[at : at + TELLING_LENGTH] in runs:
+            if at > hidden_until:
+                kept.append(HIDDEN)
+            hidden_until = at + TELLING_LENGTH
+        elif at >= hidden_until:
+            kept.append(character)
+    return "".join(kept)

@@ -4,76 +4,41 @@ The logic is written once, in `asynchronous`. `blocking` runs the same coroutine
 only in how they wait.
 """
 
-from ai.core.errors import (
-    AllowanceSpent,
-    AssistantError,
-    Busy,
-    Conflict,
-    Invalid,
-    NoProvider,
-    NotAllowed,
-    NotFound,
-    NotSignedIn,
-    OverLimit,
-    TooLarge,
-    Unavailable,
-)
-from ai.core.events import (
-    Approval,
-    Delta,
-    Done,
-    Error,
-    Event,
-    Message,
-    Reasoning,
-    Start,
-    ToolCall,
-    ToolResult,
-    TurnStatus,
-    Usage,
-)
-from ai.sdk.asynchronous import AsyncAssistant, AsyncThread, AsyncTurn
-from ai.sdk.blocking import Assistant, Thread, Turn
-from ai.sdk.errors import TurnFailed, TurnTimeout, Unreachable
-from ai.sdk.values import Model, Models, TextInput, ThreadMessage, TurnResult
-
-__all__ = [
-    "AllowanceSpent",
-    "Approval",
-    "Assistant",
-    "AssistantError",
-    "AsyncAssistant",
-    "AsyncThread",
-    "AsyncTurn",
-    "Busy",
-    "Conflict",
-    "Delta",
-    "Done",
-    "Error",
-    "Event",
-    "Invalid",
-    "Message",
-    "Model",
-    "Models",
-    "NoProvider",
-    "NotAllowed",
-    "NotFound",
-    "NotSignedIn",
-    "OverLimit",
-    "Reasoning",
-    "Start",
-    "TextInput",
-    "Thread",
-    "ThreadMessage",
-    "TooLarge",
-    "ToolCall",
-    "ToolResult",
-    "Turn",
-    "TurnFailed",
-    "TurnResult",
-    "TurnStatus",
-    "TurnTimeout",
-    "Unavailable",
-    "Unreachable",
-    "Usage",
-]
+from ai.core.errors import AllowanceSpent as AllowanceSpent
+from ai.core.errors import AssistantError as AssistantError
+from ai.core.errors import Busy as Busy
+from ai.core.errors import Conflict as Conflict
+from ai.core.errors import Invalid as Invalid
+from ai.core.errors import NoProvider as NoProvider
+from ai.core.errors import NotAllowed as NotAllowed
+from ai.core.errors import NotFound as NotFound
+from ai.core.errors import NotSignedIn as NotSignedIn
+from ai.core.errors import OverLimit as OverLimit
+from ai.core.errors import TooLarge as TooLarge
+from ai.core.errors import Unavailable as Unavailable
+from ai.core.events import Approval as Approval
+from ai.core.events import Delta as Delta
+from ai.core.events import Done as Done
+from ai.core.events import Error as Error
+from ai.core.events import Event as Event
+from ai.core.events import Message as Message
+from ai.core.events import Reasoning as Reasoning
+from ai.core.events import Start as Start
+from ai.core.events import ToolCall as ToolCall
+from ai.core.events import ToolResult as ToolResult
+from ai.core.events import TurnStatus as TurnStatus
+from ai.core.events import Usage as Usage
+from ai.sdk.asynchronous import AsyncAssistant as AsyncAssistant
+from ai.sdk.asynchronous import AsyncThread as AsyncThread
+from ai.sdk.asynchronous import AsyncTurn as AsyncTurn
+from ai.sdk.blocking import Assistant as Assistant
+from ai.sdk.blocking import Thread as Thread
+from ai.sdk.blocking import Turn as Turn
+from ai.sdk.errors import TurnFailed as TurnFailed
+from ai.sdk.errors import TurnTimeout as TurnTimeout
+from ai.sdk.errors import Unreachable as Unreachable
+from ai.sdk.values import Model as Model
+from ai.sdk.values import Models as Models
+from ai.sdk.values import TextInput as TextInput
+from ai.sdk.values import ThreadMessage as ThreadMessage
+from ai.sdk.values import TurnResult as TurnResult

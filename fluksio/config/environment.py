@@ -6,9 +6,13 @@ import math
 import os
 import re
 import zoneinfo
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, get_type_hints
 
 import environ
+
+from ai.conf import Config
 
 _ASSIGNMENT = re.compile(
     r"""(?:export )?(?P<name>\w+)\s*=(?P<value>\s*".*"|\s*'.*'|.*?)(?:\s+#.*)?""", re.ASCII
@@ -87,3 +91,10 @@ def time_zone(name: str) -> str:
         return zoneinfo.ZoneInfo(value).key
     except (KeyError, ValueError, OSError):
         raise SettingError(f"{name} is {value!r}. Set it to a name such as Europe/Berlin.") from None
+
+
+def assistant_settings() -> dict[str, object]:
+    """Every `AI_*` setting can come from the environment, and is parsed by its declared type."""
+    readers: dict[object, Any] = {bool: flag, int: integer, float: number, Sequence[str]: items}
+    kinds = {f"AI_{field.upper()}": kind for field, kind in get_type_hints(Config).items()}
+    return {name: readers.get(kind, text)(name) for name, kind in kinds.items() if text(name)}

@@ -6,12 +6,12 @@ import socket
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from fluksio.server import health
-from fluksio.server.types import Application
+from fluksio.server import middleware
+from fluksio.server.middleware import Application
 
 access_log = logging.getLogger("fluksio.access")
 # These paths are logged only when they fail. The chat polls the setup route while a model downloads.
-_ROUTINE = (health.PATH, "/static/", "/api/v1/ai/setup")
+_ROUTINE = (middleware.HEALTH_PATH, "/static/", "/api/v1/ai/setup")
 
 
 def run(application: Application, listener: socket.socket, lifetime: Callable[[], Awaitable[None]]) -> None:

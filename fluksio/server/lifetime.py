@@ -9,7 +9,7 @@ from types import FrameType
 
 from ai import conf
 from ai.asgi import start_worker, stop_worker
-from fluksio.server import health
+from fluksio.server import middleware
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ async def until_stopped(on_ready: Callable[[], None]) -> None:
     gc.freeze()  # What was loaded to get here stays, so collections need not walk it and stall the streams.
     on_ready()
     await stop.wait()
-    health.stopping.set()
+    middleware.stopping.set()
     if not hurry.is_set():
         await _close_gently(hurry)
     if hurry.is_set():

@@ -18,7 +18,7 @@ from django.contrib.staticfiles.storage import StaticFilesStorage
 from servestatic.asgi import FileServerASGI, ServeStaticASGI
 from servestatic.responders import Redirect, StaticFile
 
-from fluksio.server.types import Application, Receive, Scope, Send
+from fluksio.server.middleware import Application, Receive, Scope, Send
 
 _VERSIONED = re.compile(r"(?:(?P<version>[0-9a-f]{12})/)?(?P<name>.*)", re.DOTALL)
 

@@ -9,6 +9,13 @@ from tests.support import Person, Server, of, text
 
 # The rows only get older.
 FOR_EVER = {"AI_APPROVAL_TIMEOUT": str(100 * 365 * 86_400), "AI_AUDIT_RETENTION_DAYS": "0"}
+MESSAGES = """import json
+from django.db import connection
+from django.db.migrations.loader import MigrationLoader
+model = MigrationLoader(connection).project_state(("ai", "0001_initial")).apps.get_model("ai", "Message")
+rows = model.objects.order_by("pk").values("role", "content", "reasoning", "tool_calls", "echo")
+print(json.dumps(list(rows), sort_keys=True))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -128,3 +135,19 @@ def test_the_released_metrics_are_served(person, seen):
     headers = {"Authorization": f"Bearer {seen['settings']['AI_METRICS_TOKEN']}"}
     served = person.server.visitor(headers=headers).get("/metrics").text.splitlines()
     assert seen["metrics"] and set(seen["metrics"]) - set(served) == set()
+
+
+def test_messages_come_back_as_they_were_when_the_migrations_are_undone(read, tmp_path):
+    site = Server(tmp_path)
+    (site.data / "database.json").write_text(read("database.json"), encoding="utf-8")
+    try:
+        site.shell(
+            f"from tests.promises.restore import restore; restore({str(site.data / 'database.json')!r})"
+        )
+        before = site.shell(MESSAGES)
+        site.shell(
+            "call_command('migrate', 'ai', verbosity=0); call_command('migrate', 'ai', '0001', verbosity=0)"
+        )
+        assert "c2lnbmVk" in before and site.shell(MESSAGES) == before
+    finally:
+        site.close()

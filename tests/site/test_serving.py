@@ -7,7 +7,7 @@ import re
 import pytest
 
 from fluksio.config.logs import WithoutQueries
-from fluksio.server.proxy import behind_proxy
+from fluksio.server.middleware import behind_proxy
 from tests.support import ROOT, unique, until
 
 

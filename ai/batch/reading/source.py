@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ai.batch.reading.common import MAX_FILE_BYTES, MAX_LINES, MAX_ROWS, MIB, Note, Options, Record
 from ai.batch.reading.decoding import decode
-from ai.batch.reading.delimiters import begins_with_header
+from ai.batch.reading.delimited import begins_with_header
 from ai.batch.reading.header import SAMPLE_ROWS
 from ai.batch.reading.json_rows import is_json, read_json
 from ai.batch.reading.text_rows import read_lines, read_text

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 from ai.batch.reading import table
 from ai.batch.reading.common import Cells, Note, Options, Record, quoted
-from ai.batch.reading.csv_rows import lines, split
 from ai.batch.reading.decoding import Text
-from ai.batch.reading.delimiters import ONE_COLUMN, find_delimiter
+from ai.batch.reading.delimited import ONE_COLUMN, find_delimiter, lines, split
 from ai.batch.reading.header import is_usual_name
 
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
