@@ -9,8 +9,9 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
-from django.urls import URLPattern, URLResolver, path, re_path
+from django.urls import URLPattern, path, re_path
 from django.utils.datastructures import MultiValueDict
+from django.utils.functional import Promise
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
@@ -97,14 +98,14 @@ def error_response(request: HttpRequest, error: Any) -> HttpResponse:
     return response
 
 
-def json_urls(patterns: Iterable[URLPattern | URLResolver], missing: str = _NOTHING_HERE) -> list[URLPattern]:
+def json_urls(patterns: Iterable[Any], missing: str | Promise = _NOTHING_HERE) -> list[URLPattern]:
     """A django-ninja API's URL patterns, changed so that a wrong method or address gets `{code, detail}`."""
 
     @csrf_exempt
     def unknown(request: HttpRequest) -> HttpResponse:
-        return error_response(request, _refusal(404, missing))
+        return error_response(request, _refusal(404, str(missing)))
 
-    routes = [each for each in patterns if isinstance(each, URLPattern)]
+    routes = list(patterns)
     for route in routes:
         if route.name != "api-root":
             route.callback = _with_json_405(route.callback)

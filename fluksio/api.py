@@ -4,7 +4,8 @@ import json
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
-from django.urls import URLPattern, URLResolver, path, resolve
+from django.urls import URLPattern, URLResolver, path, resolve, reverse_lazy
+from django.utils.text import format_lazy
 from ninja import NinjaAPI
 from ninja.errors import HttpError
 from ninja.responses import NinjaJSONEncoder
@@ -19,7 +20,7 @@ class _SiteAPI(NinjaAPI):
     def urls(self) -> tuple[list[URLResolver | URLPattern], str, str]:
         patterns, app_name, namespace = super().urls
         ours = [path("docs", _docs, name="docs"), path("openapi.json", _document, name="document")]
-        missing = "There is no such route. /api/v1/docs lists them."
+        missing = format_lazy("There is no such route. {} lists them.", reverse_lazy("api:docs"))
         return [*ours, *rest.json_urls(patterns, missing)], app_name, namespace
 
 

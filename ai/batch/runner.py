@@ -15,6 +15,7 @@ from ai.core.errors import AssistantError, Conflict, NotFound
 from ai.engine import db, service, worker
 from ai.engine.admission import Question, Started, Unattended
 from ai.models import Batch
+from ai.models.credentials import active_user
 
 HOPELESS = ("auth", "quota", "allowance", "no_provider")  # Causes that every other row would meet too.
 PROVIDER_FAULTS = ("unavailable", "timeout", "rate_limit", "bad_request", "bad_response")
@@ -166,5 +167,5 @@ class Runner:
             with suppress(*db.OUTAGE):
                 if not await db.write(store.renew, self.batch, self.tally):
                     self.halt("Another command has taken this batch over, or it was deleted.")
-                elif not await db.read(store.user_is_active, self.batch):
+                elif not await db.read(active_user, self.batch.user_id):
                     self.halt("The user is no longer active.")

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from django.contrib.auth import get_user_model
 from django.db.models import Exists
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -91,11 +90,6 @@ def renew(batch: Batch, tally: Tally, *, release: bool = False) -> bool:
     """Also stores the figures for the admin. False when the batch is no longer this command's."""
     ours = Batch.objects.filter(pk=batch.pk, runner=batch.runner)
     return bool(ours.update(renewed=None if release else Now(), updated=timezone.now(), **vars(tally)))
-
-
-def user_is_active(batch: Batch) -> bool:
-    user = get_user_model()._default_manager.filter(pk=batch.user_id).first()
-    return user is not None and user.is_active
 
 
 def open_thread(batch: Batch, row: Row) -> Result:

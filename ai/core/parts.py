@@ -15,7 +15,7 @@ class TextPart:
 
 @dataclass(frozen=True)
 class ReasoningPart:
-    """The model's thinking, for the user to read. It is never sent back to a model."""
+    """The model's thinking, for the user. A provider that wants it back gets a copy in an `OpaquePart`."""
 
     type: ClassVar = "reasoning"
     text: str
@@ -79,6 +79,11 @@ def calls_in(parts: Iterable[Part]) -> list[CallPart]:
 
 def results_in(parts: Iterable[Part]) -> list[ResultPart]:
     return [part for part in parts if isinstance(part, ResultPart)]
+
+
+def for_maker(parts: Iterable[Part], maker: str) -> list[Part]:
+    """Leaves out what other models made for themselves."""
+    return [part for part in parts if not isinstance(part, OpaquePart) or part.maker == maker]
 
 
 def without_calls(parts: Iterable[Part]) -> list[Part]:

@@ -3,6 +3,7 @@
 import json
 import math
 import secrets
+from dataclasses import asdict
 from typing import Any
 
 import orjson
@@ -71,7 +72,7 @@ def parse_object(raw: bytes | str) -> dict[str, Any]:
 def to_json(value: Any) -> str:
     """Compact JSON. Raises ValueError for a value that is nested too deeply."""
     try:
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=vars)
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=asdict)
     except RecursionError:
         raise ValueError("The JSON is nested too deeply.") from None
 

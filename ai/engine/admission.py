@@ -38,7 +38,7 @@ class Question(BaseModel):
 
 @dataclass(frozen=True)
 class Unattended:
-    """Nobody is there to ask, so a call that needs approval is denied unless `approve` names its tool."""
+    """A turn with no user present. A call that needs approval is denied unless it is in `approve`."""
 
     approve: frozenset[str] = frozenset()
     ask: bool = False  # Calls that `approve` does not name wait for a decision after all.

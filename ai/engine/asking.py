@@ -18,7 +18,7 @@ from ai.engine.record import Round
 from ai.engine.run import Failure, Run
 from ai.models import Choice, Provider, Turn
 from ai.providers import exchange
-from ai.providers.interface import Prompt, ProviderError
+from ai.providers.interface import Prompt, ProviderError, maker_of
 from ai.tools import registry
 from ai.tools.tool import GUIDE_READER, Tool
 
@@ -125,7 +125,9 @@ async def _ask_model(run: Run, target: Target, material: Material) -> Round:
 def _prompt(run: Run, target: Target, material: Material) -> Prompt:
     current = material.exchanges[-1]
     system = building.system_message(material, about_tools=target.about_tools, briefing=run.briefing or ())
-    messages = building.valid_messages(material.exchanges, with_tools=bool(target.tools), misfit=run.misfit)
+    messages = building.valid_messages(
+        material.exchanges, maker=maker_of(target.endpoint), with_tools=bool(target.tools), misfit=run.misfit
+    )
     constraint = guidance.constraint(run, target.tools, current) if target.constrained else None
     may_call = bool(constraint.allowed if constraint else target.tools and not run.must_answer)
     if run.unreadable:
@@ -136,7 +138,7 @@ def _prompt(run: Run, target: Target, material: Material) -> Prompt:
 
 
 async def _fitted_prompt(run: Run, target: Target, material: Material, *, squeeze: bool = False) -> Prompt:
-    """A learned context size is a guess, so it keeps the previous exchange unless `squeeze` is set."""
+    """Shortens the prompt. If the context size is a guess, only `squeeze` drops the previous exchange."""
     prompt = _prompt(run, target, material)
     if not target.context_tokens or prompt.tokens <= fitting.budget(target.context_tokens, target.endpoint):
         return prompt

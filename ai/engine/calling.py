@@ -93,7 +93,7 @@ def _asks(call: Call, tools: Mapping[str, Tool]) -> bool:
 
 
 async def _ask_user(run: Run, todo: list[Call], tools: Mapping[str, Tool]) -> None:
-    """Asks about several calls at once. It stops at a write that runs unasked, which may change previews."""
+    """Asks about all calls up to the first write that needs no approval, which could change previews."""
 
     def needs_decision(call: Call) -> bool:
         return _asks(call, tools) and call.name not in run.turn.preapproved

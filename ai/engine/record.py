@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from ai.core import events
 from ai.core.events import MAX_EVENT_BYTES, Batch, TurnStatus, Usage
-from ai.core.parts import Part, ResultPart, prose_parts, reasoning_of, text_of, without_calls
+from ai.core.parts import Part, ResultPart, for_maker, prose_parts, reasoning_of, text_of, without_calls
 from ai.core.text import estimate_tokens, to_json_bytes
 from ai.engine.limits import today
 from ai.models import (
@@ -33,7 +33,7 @@ from ai.tools import registry
 from ai.tools.running import Outcome, ShownPreview
 
 # A dead worker may have sent pieces that it never recorded, so the next events skip this many numbers.
-# A round has at most two pieces for each of its 900 KiB, so no watcher can have got that far.
+# A round streams at most 900 KiB each of text and reasoning, so no watcher can be past the skip.
 CRASH_SKIP = 10_000_000
 _LONGEST_ERROR = 4000
 _ENVELOPE_BYTES = 2048  # Room for an approval event's other fields.
@@ -64,7 +64,7 @@ class TurnStep:
             setattr(self.turn, name, value)
 
     def save(self, pieces: Batch | None = None) -> None:
-        """`pieces` are the deltas before this step that may not be recorded yet."""
+        """`pieces` are the text and reasoning events before this step that may not be stored yet."""
         rows = event_rows(pieces, pieces=True) if pieces else []
         if self.batch.events:
             self.batch = self.batch._replace(final=not self.turn.is_open)
@@ -100,7 +100,7 @@ class Round:
     text_pieces: list[str] = field(default_factory=list)
     reasoning_pieces: list[str] = field(default_factory=list)
     reply: Reply | None = None  # Set once the answer is whole.
-    prompt_estimate: int = 0  # Zero until a provider has accepted the request.
+    prompt_estimate: int = 0  # Set back to zero if the request fails with no output.
     usage: Usage | None = None
 
     @property
@@ -115,7 +115,7 @@ class Round:
 
 
 def keep_round(step: TurnStep, answer: Round, calls: Sequence[Call] = ()) -> None:
-    """The round's calls are kept only if `calls` has their rows. Otherwise they are dropped unrun."""
+    """Stores the round. Its call parts are dropped unless `calls` gives their rows."""
     charge(step, answer)
     if answer.usage:
         step.change(
@@ -141,7 +141,7 @@ def charge(step: TurnStep, answer: Round) -> None:
     if answer.usage and answer.usage.prompt_tokens + answer.usage.completion_tokens:  # Some always report 0.
         step.spent.update(vars(answer.usage))
     elif answer.prompt_estimate:
-        written = estimate_tokens(answer.parts)
+        written = estimate_tokens(for_maker(answer.parts, maker=""))
         step.spent.update(
             prompt_tokens=answer.prompt_estimate,
             completion_tokens=written,

@@ -77,7 +77,7 @@ def _same(one: Call, other: Call) -> bool:
 
 
 def _comparable(value: Any) -> Any:
-    """Python takes true for 1, so a call that mends just that would pass for a repeat."""
+    """Tags booleans, since `True == 1` would make a corrected call look like a repeat."""
     if isinstance(value, dict):
         return {key: _comparable(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -86,7 +86,7 @@ def _comparable(value: Any) -> Any:
 
 
 def _overtaken(write: Call, latest: Call, retry: Turn) -> bool:
-    """Whether a later attempt wrote something, or, for a write of the retry itself, a later round."""
+    """Whether something was written after `write`: in a later attempt, or in a later round of this retry."""
     if write.turn_id == retry.pk:
         return latest.message_id != write.message_id
     return latest.turn_id != write.turn_id

@@ -69,7 +69,7 @@ class Run:
         self.unreadable = ""  # Why the last answer's call could not be read.
         self.bad_rounds = 0  # Rounds in a row that had no call that could be made.
         self.repeated: set[str] = set()  # The tools whose calls the model has repeated.
-        self.due = ""  # The tool that a constrained model is to call, now that it has read for it.
+        self.due = ""  # The tool that a constrained model must call next, since a read took its place.
         self._hub, self._worker_id, self._seq = hub, turn.runner, turn.seq
         self._unrecorded: list[bytes] = []
         self._began = time.monotonic() if is_new else None  # Cleared once the first piece is out.
@@ -82,7 +82,7 @@ class Run:
 
     def piece(self, type: str, text: str) -> None:
         """Runs for every piece, so it uses no query, no thread, and nothing that grows with the answer."""
-        # The formatting copies the text into bytes of its own size. What orjson returns holds kilobytes.
+        # `%` copies the bytes. orjson's own result would keep a buffer of several kilobytes alive.
         turn, event = self.turn, _PIECES[type] % orjson.dumps(text)
         self._seq += 1
         self._unrecorded.append(event)

@@ -22,7 +22,7 @@ class ThreadDeleted(NamedTuple):
 
 
 Item = Batch | ThreadDeleted | bytes
-"""Bytes are a frame that is sent as it is."""
+"""What an outbox holds: events, a notice of deletion, or an encoded frame."""
 
 
 class Outbox:

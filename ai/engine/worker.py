@@ -132,7 +132,7 @@ class Worker:
 
 def _write_pieces(worker_id: str, batches: list[Batch], renew: bool) -> dict[str, bool]:
     """Returns, for each of these turns that is still this worker's, whether its user asked to stop it."""
-    # The ids are named, or SQLite would walk every turn ever stored to get them in order.
+    # Filter by id as well as by worker, or SQLite scans the whole table to sort it.
     ours = Turn.objects.filter(pk__in=[batch.turn for batch in batches], runner=worker_id, ended=None)
     stop_requested = dict(
         ours.select_for_update(no_key=True).order_by("pk").values_list("pk", "stop_requested")

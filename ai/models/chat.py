@@ -82,7 +82,7 @@ class Turn(models.Model):
     )
     shown = models.BooleanField(default=True)  # On the path to the thread's head.
     is_retry = models.BooleanField(default=False)  # A retry goes on from its parent, with no question.
-    key = models.CharField(max_length=MAX_KEY_LENGTH, null=True)  # noqa: DJ001  # NULL, so that it may repeat.
+    key = models.CharField(max_length=MAX_KEY_LENGTH, null=True)  # noqa: DJ001  # NULLs may repeat.
 
     model = models.CharField(max_length=320)  # The id of a Choice.
     model_picked = models.BooleanField(default=False)  # If not, any default model will do.

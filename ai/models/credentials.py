@@ -27,6 +27,14 @@ User = Any
 """The host's own user model, of which only `pk` and `is_active` are assumed."""
 
 
+def active_user(user_id: Any) -> User | None:
+    """None for a user who is deactivated, or whom the host's default manager hides."""
+    users = auth.get_user_model()._default_manager
+    hides_nobody = type(users).get_queryset is models.Manager.get_queryset
+    user = prepared.first(users.model, pk=user_id) if hides_nobody else users.filter(pk=user_id).first()
+    return user if user and user.is_active else None
+
+
 def digest(secret: str) -> str:
     """Only this is stored. A fast hash will do, since the secret is random."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
@@ -81,8 +89,8 @@ class TokenCredential:
 
     def user(self) -> User:
         token = prepared.first(Token, digest=self.digest)
-        user = token and not token.expired and prepared.first(auth.get_user_model(), pk=token.user_id)
-        if not (user and user.is_active):
+        user = token and not token.expired and active_user(token.user_id)
+        if not user:
             raise NotSignedIn("This token is wrong, expired or revoked. Create a new one.")
         return user
 

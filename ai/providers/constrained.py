@@ -10,7 +10,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
-from ai.core.parts import CallPart, Part, TextPart, calls_in, results_in, text_of
+from ai.core.parts import CallPart, Part, TextPart, calls_in, results_in, text_of, without_calls
 from ai.core.text import clean, clean_json, to_json
 from ai.providers import grammar
 from ai.providers.interface import (
@@ -181,5 +181,5 @@ def _read_whole(reply: Reply) -> Reply:
 
 def _with(reply: Reply, meant: Part) -> Reply:
     """The reply with what the model meant in place of the JSON that it wrote."""
-    others = [part for part in reply.parts if not isinstance(part, TextPart)]
+    others = [part for part in without_calls(reply.parts) if not isinstance(part, TextPart)]
     return replace(reply, parts=others if meant == TextPart("") else [*others, meant])

@@ -4,18 +4,16 @@ import asyncio
 import contextlib
 import math
 from collections.abc import AsyncGenerator, Callable
-from dataclasses import replace
 from functools import partial
 
 import httpx
 
-from ai.core.parts import OpaquePart
 from ai.core.sse import MAX_LINE_BYTES, LineBuffer, TooLong
 from ai.providers import constrained
 from ai.providers.chat import request as chat
 from ai.providers.error_body import MAX_TEXT
 from ai.providers.failures import hide
-from ai.providers.interface import Endpoint, Piece, Prompt, PromptMessage, ProviderError, Reply, maker_of
+from ai.providers.interface import Endpoint, Piece, Prompt, ProviderError, Reply
 from ai.providers.reader import Reader
 from ai.providers.transport import Body, http_client, read_pacer
 
@@ -39,19 +37,8 @@ def stream(
     if prompt.constraint:
         rewritten = constrained.rewrite(prompt, prompt.constraint)
         return constrained.read(stream(endpoint, rewritten, protocol=protocol, idle_timeout=idle_timeout))
-    prepare = partial(ADAPTERS[protocol], endpoint, _for_maker(prompt, maker_of(endpoint)))
+    prepare = partial(ADAPTERS[protocol], endpoint, prompt)
     return exchange(endpoint, prepare, idle_timeout, read_pacer.seconds_to_rest)
-
-
-def _for_maker(prompt: Prompt, maker: str) -> Prompt:
-    """Leaves out what other models made for themselves, so that no adapter can pass it on."""
-    messages = [
-        PromptMessage(
-            role, [part for part in parts if not isinstance(part, OpaquePart) or part.maker == maker]
-        )
-        for role, parts in prompt.messages
-    ]
-    return replace(prompt, messages=messages)
 
 
 async def exchange(

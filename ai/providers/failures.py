@@ -1,4 +1,4 @@
-"""Turns a provider's error into a `ProviderError` of the right kind, whose text never holds the key."""
+"""Turns a provider's error into a `ProviderError` of the right kind. `hide` takes the key out of it."""
 
 import re
 import time

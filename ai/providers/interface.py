@@ -1,10 +1,10 @@
 """What goes to a provider and what comes back, in words that belong to no protocol."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
-from urllib.parse import urlsplit
 
 from ai.core.errors import AssistantError
 from ai.core.events import MAX_EVENT_BYTES, Usage
@@ -47,7 +47,8 @@ class Endpoint:
 
 def maker_of(endpoint: Endpoint) -> str:
     """The name by which an `OpaquePart` knows the model that made it."""
-    return f"{endpoint.model}@{urlsplit(endpoint.api_base).netloc}"[:320]
+    host = re.split("[/?#]", endpoint.api_base.partition("//")[2])[0]
+    return f"{endpoint.model}@{host}"[:320]
 
 
 class PromptMessage(NamedTuple):
@@ -78,7 +79,8 @@ class Prompt:
     system: str
     messages: Sequence[PromptMessage]
     tools: Sequence[ToolSpec] = ()
-    may_call: bool = True  # Some providers refuse calls in the history unless the tools are still listed.
+    # False forbids calls but still lists the tools, which some providers need if the history has calls.
+    may_call: bool = True
     constraint: Constraint | None = None
     answer_schema: Json | None = None  # The server is to hold the whole answer to this JSON Schema.
 

@@ -78,7 +78,7 @@ class _Unfinished(Exception):
 
 
 class _CallParser:
-    """A malformed call gets None as its arguments. Reading goes on, since prose after it makes it a quote."""
+    """Parses text as calls. A malformed one gets None as its arguments. If prose follows, all is text."""
 
     def __init__(self, text: str, offered: Offered, *, whole: bool) -> None:
         self.calls: list[dict[str, Any]] = []

@@ -1,6 +1,7 @@
 """The blocking client. Several Python threads may share an instance."""
 
 import ssl
+import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapping
 from typing import Any, Self, TypeVar
 
@@ -18,17 +19,25 @@ class _Logic(AsyncAssistant):
 
 def _finish(work: Awaitable[T]) -> T:
     """With `BlockingWaiting` a coroutine never suspends, so its first step takes it to its end."""
+    # A loop that runs in this thread must not adopt our generators, since it would close them at its end.
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(None, None)
     try:
         next(work.__await__())
     except StopIteration as end:
         result: T = end.value
         return result
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
     raise AssertionError("The blocking client awaited something that needs an event loop.")
 
 
 def _iterate(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
+    async def next_item() -> T | None:
+        return await anext(items, None)
+
     try:
-        while (item := _finish(anext(items, None))) is not None:
+        while (item := _finish(next_item())) is not None:
             yield item
     finally:
         _finish(items.aclose())

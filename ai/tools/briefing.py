@@ -4,13 +4,11 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from django.utils.functional import SimpleLazyObject
-
 from ai import conf
 from ai.core.errors import without_text
 from ai.core.text import clean
-from ai.tools.context import active_user
-from ai.tools.threads import Overdue, Progress, in_thread
+from ai.models.credentials import active_user
+from ai.tools.threads import FOR_BRIEFINGS, Overdue, Progress, in_thread
 
 logger = logging.getLogger("ai.turns")
 
@@ -23,23 +21,20 @@ _MORE = "(There is more, which is not listed here.)"
 
 
 async def fetch(hook: Hook, user_id: Any) -> list[str]:
-    """Runs the hook in a thread of its own. On the database's few threads, a slow one would stall others."""
+    """If the hook fails or is slow, the turn goes on without a briefing, since tools can tell the same."""
+
+    def load() -> list[str]:
+        user = active_user(user_id)
+        return _bounded(hook(user) or ()) if user else []
+
     progress = Progress(min(conf.current().tool_timeout, _MOST_SECONDS))
     try:
-        return await in_thread("the briefing", lambda: load(hook, user_id), progress)
+        return await in_thread("the briefing", load, progress, FOR_BRIEFINGS)
     except Overdue:
         logger.warning("The Toolbox's briefing took too long, and was left out.")
-        return []
-
-
-def load(hook: Hook, user_id: Any) -> list[str]:
-    """If the hook fails, the turn goes on without a briefing, since the tools can tell the same."""
-    try:
-        # Like `request.user`, it is loaded on first use, so a hook that ignores it costs one query less.
-        return _bounded(hook(SimpleLazyObject(lambda: active_user(user_id))) or ())
     except Exception as error:  # Database errors too, since waiting would not mend a hook's bad query.
         logger.error("The Toolbox's briefing raised %s", without_text(error))
-        return []
+    return []
 
 
 def _bounded(given: Iterable[str] | str) -> list[str]:

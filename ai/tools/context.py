@@ -13,6 +13,7 @@ from django.utils.crypto import get_random_string
 from django.utils.functional import cached_property
 
 from ai import conf
+from ai.models.credentials import active_user
 from ai.tools.dispatch import SiteRequest
 from ai.tools.hooks import Answer, ToolError
 from ai.tools.threads import Progress
@@ -71,16 +72,11 @@ class CallContext:
 def as_user(
     registry: "Registry", caller: Caller, arguments: Mapping[str, Any], progress: Progress
 ) -> Iterator[CallContext]:
-    with ExitStack() as cleanup:
-        yield CallContext(registry, caller, active_user(caller.user_id), arguments, progress, cleanup)
-
-
-def active_user(user_id: Any) -> Any:
     """Loads the user afresh, since their rights may have changed since the turn began."""
-    user = auth.get_user_model()._default_manager.filter(pk=user_id).first()
-    if user is None or not user.is_active:
+    if (user := active_user(caller.user_id)) is None:
         raise ToolError(_CANNOT_SIGN_IN)
-    return user
+    with ExitStack() as cleanup:
+        yield CallContext(registry, caller, user, arguments, progress, cleanup)
 
 
 @contextmanager

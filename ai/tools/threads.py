@@ -9,7 +9,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
-from weakref import WeakSet, WeakValueDictionary
+from weakref import WeakValueDictionary
 
 from asgiref.sync import sync_to_async
 from django.db import connections
@@ -22,7 +22,9 @@ T = TypeVar("T")
 # Each tool has this limit for itself, so that a tool that hangs does not block the others.
 MAX_AT_ONCE = 32
 _IDLE_SECONDS = 10
+_NAME = "ai-tool"
 
+_Job = tuple[Future[Any], Callable[[], Any]]
 _slots: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, str], asyncio.Semaphore] = WeakValueDictionary()
 _running: set[asyncio.Task[Any]] = set()
 
@@ -56,40 +58,50 @@ class Progress:
             self.abandoned = True
 
 
-class _Threads(Executor):
-    """As many threads as there are calls. An idle one waits a little for the next call, and then ends."""
+class Threads(Executor):
+    """As many threads as there is work. They are daemons, so a hung one cannot keep the process alive."""
 
-    def __init__(self) -> None:
-        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+    def __init__(self, *, reuse: bool) -> None:
+        """With `reuse`, a thread whose work succeeded waits a little for more, with its SQLite connection."""
+        self._reuse = reuse
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._idle = threading.Semaphore(0)
-        self.alive: WeakSet[threading.Thread] = WeakSet()
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
-        self._jobs.put((future, partial(fn, *args, **kwargs)))
-        if not self._idle.acquire(blocking=False):
-            # It is a daemon, so that a hung tool cannot keep the process from ending.
-            thread = threading.Thread(target=self._work, name="ai-tool", daemon=True)
-            thread.start()
-            self.alive.add(thread)
+        job = (future, partial(fn, *args, **kwargs))
+        if self._idle.acquire(blocking=False):
+            self._jobs.put(job)
+        else:
+            threading.Thread(target=self._work, args=[job], name=_NAME, daemon=True).start()
         return future
 
     def dismiss_idle(self) -> None:
         while self._idle.acquire(blocking=False):
             self._jobs.put(None)
 
-    def _work(self) -> None:
-        while job := self._next_job():
+    def _work(self, job: _Job | None) -> None:
+        while job and job[0].set_running_or_notify_cancel():
             future, work = job
-            if future.set_running_or_notify_cancel():
+            try:
                 try:
-                    future.set_result(work())
-                except BaseException as error:
-                    future.set_exception(error)
-            self._idle.release()
+                    result = work()
+                finally:
+                    self._release_connections()
+            except BaseException as error:
+                future.set_exception(error)
+                break
+            future.set_result(result)
+            job = self._next_job() if self._reuse else None
         connections.close_all()
 
-    def _next_job(self) -> tuple[Future[Any], Callable[[], Any]] | None:
+    def _release_connections(self) -> None:
+        for connection in connections.all(initialized_only=True):
+            if not (self._reuse and connection.vendor == "sqlite"):
+                connection.close()
+
+    def _next_job(self) -> _Job | None:
+        self._idle.release()
         while True:
             try:
                 return self._jobs.get(timeout=_IDLE_SECONDS)
@@ -98,28 +110,24 @@ class _Threads(Executor):
                     return None
 
 
-_threads = _Threads()
+# Each call gets a new thread, so that no thread-local value or open cursor reaches another user's call.
+FOR_CALLS = Threads(reuse=False)
+# Every turn waits for its briefing, and opening an SQLite connection takes longer than the hook's query.
+FOR_BRIEFINGS = Threads(reuse=True)
 
 
 def end_all(seconds: float) -> bool:
-    """Ends the threads and closes their connections. False if a call still runs after that time."""
+    """Ends the threads and closes their connections. False if one is still at work after `seconds`."""
     deadline = time.monotonic() + seconds
-    while any(thread.is_alive() for thread in _threads.alive):
+    while any(thread.name == _NAME for thread in threading.enumerate()):
         if time.monotonic() > deadline:
             return False
-        _threads.dismiss_idle()
+        FOR_BRIEFINGS.dismiss_idle()
         time.sleep(0.01)
     return True
 
 
-def _release_connections() -> None:
-    """SQLite's connection stays open for the next call, since opening one costs more than most queries."""
-    for connection in connections.all(initialized_only=True):
-        if connection.vendor != "sqlite" or not connection.autocommit:
-            connection.close()
-
-
-async def in_thread(name: str, work: Callable[[], T], progress: Progress) -> T:
+async def in_thread(name: str, work: Callable[[], T], progress: Progress, threads: Threads = FOR_CALLS) -> T:
     """Raises `Overdue` at the deadline. The thread then goes on alone and cleans up after itself."""
     slots = _slots.setdefault((asyncio.get_running_loop(), name), asyncio.Semaphore(MAX_AT_ONCE))
     try:
@@ -128,17 +136,15 @@ async def in_thread(name: str, work: Callable[[], T], progress: Progress) -> T:
     except TimeoutError:
         raise Overdue from None
 
-    def work_and_close() -> T:
+    def guarded_work() -> T:
         try:
             return work()
         except (SystemExit, StopIteration) as error:
             # SystemExit in a task would end the server's loop, and a future cannot hold StopIteration.
             raise RuntimeError().with_traceback(error.__traceback__) from None
-        finally:
-            _release_connections()
 
     # Through asgiref, so that async views and channel layers run on this loop, as they do under a server.
-    run = sync_to_async(work_and_close, thread_sensitive=False, executor=cast(ThreadPoolExecutor, _threads))
+    run = sync_to_async(guarded_work, thread_sensitive=False, executor=cast(ThreadPoolExecutor, threads))
     # In a fresh context, so that the request's language, time zone and the like stay out of the turn.
     task = asyncio.create_task(run(), context=contextvars.Context())
     _running.add(task)

@@ -1,10 +1,12 @@
 """Turns: streaming, results, approvals, stop, timeouts and schemas."""
 
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ai import sdk
 from ai.sdk import (
     Assistant,
     AsyncAssistant,
@@ -175,3 +177,12 @@ def test_many_threads_share_one_client(start):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(answer, range(8))) == [f"n{number}" for number in range(8)]
+
+
+def test_a_blocking_stream_outlives_an_event_loop_in_which_it_was_begun(server, viewer, provider):
+    async def first(stream):
+        return next(stream)
+
+    with sdk.Assistant(server.url, token=viewer.token) as assistant:
+        stream = assistant.thread_start().turn(provider.script(says("One", "Two")).prompt).stream()
+        assert [event.type for event in [asyncio.run(first(stream)), *stream]][-2:] == ["message", "done"]

@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 from ai.conf import Config
-from fluksio.config import assistant, data, environment, logs, services
+from fluksio.config import data, environment, logs, services
 from fluksio.config.environment import SettingError
 from tests.support import ROOT
 
@@ -46,7 +46,7 @@ def test_the_real_environment_wins_and_an_empty_value_means_unset(tmp_path, env)
     (tmp_path / ".env").write_text("AI_MODEL=filed\nAI_API_KEY=filed\nAI_MAX_ROUNDS=3\n")
     env.update(AI_MODEL="real", AI_API_KEY="")
     environment.load(tmp_path / ".env")
-    assert assistant.from_environment() == {"AI_MODEL": "real", "AI_MAX_ROUNDS": 3}
+    assert environment.assistant_settings() == {"AI_MODEL": "real", "AI_MAX_ROUNDS": 3}
 
 
 def test_a_broken_line_is_named_by_its_number_and_not_quoted(tmp_path):
@@ -65,7 +65,7 @@ def test_only_a_file_that_was_asked_for_must_exist(tmp_path, env):
 
 def test_assistant_settings_are_parsed_by_their_type(env):
     env.update(AI_IDLE_TIMEOUT="0.5", AI_ENCRYPTION_KEYS="new, old", AI_API_KEY="$tarts-with-a-dollar")
-    assert assistant.from_environment() == {
+    assert environment.assistant_settings() == {
         "AI_IDLE_TIMEOUT": 0.5,
         "AI_ENCRYPTION_KEYS": ["new", "old"],
         "AI_API_KEY": "$tarts-with-a-dollar",
@@ -90,7 +90,7 @@ def test_assistant_settings_are_parsed_by_their_type(env):
 )
 def test_a_wrong_value_is_refused_by_name(tmp_path, env, name, value):
     def read_all():
-        assistant.from_environment()
+        environment.assistant_settings()
         environment.flag("BEHIND_PROXY")
         environment.time_zone("TIME_ZONE")
         logs.logging_config()

@@ -45,7 +45,7 @@ def test_a_call_that_timed_out_before_its_write_never_makes_it(offer, model, not
     offer(Operation("delete_note", before=lambda call: notes.GATE.wait(30)))
     result = model.call("delete_note", name="plan")
     notes.GATE.set()
-    assert threads.end_all(30)
+    until(lambda: not tool_threads())
     assert (result.state, "plan" in notes.NOTES) == ("failed", True)
 
 
@@ -69,9 +69,8 @@ def test_a_stuck_tool_collects_no_threads_without_end_and_blocks_no_other(
 
 
 @pytest.mark.parametrize("max_age", [0, None])
-def test_a_call_opens_at_most_one_connection_and_idle_threads_leave_none(offer, model, monkeypatch, max_age):
+def test_a_call_opens_one_connection_and_leaves_no_connection_or_thread(offer, model, monkeypatch, max_age):
     monkeypatch.setitem(connections.settings["default"], "CONN_MAX_AGE", max_age)
-    monkeypatch.setattr(threads, "_IDLE_SECONDS", 0.2)
     offer("who_am_i", "count_users", "odd_answer")
     opened = []
 
@@ -84,7 +83,7 @@ def test_a_call_opens_at_most_one_connection_and_idle_threads_leave_none(offer, 
     model.call("odd_answer", kind="crash")
     connection_created.disconnect(note)
     until(lambda: not tool_threads())
-    assert 1 <= len(opened) <= 3
+    assert len(opened) == 3
     assert [each for each in opened if each.connection is not None] == []
 
 

@@ -9,8 +9,7 @@ from ai.core.parts import CallPart, OpaquePart, ResultPart, TextPart, calls_in
 from ai.engine.prompt import fitting
 from ai.engine.prompt.building import NO_ANSWER, Exchange, Material, valid_messages
 from ai.providers.chat.request import messages_json
-from ai.providers.exchange import _for_maker
-from ai.providers.interface import Prompt, PromptMessage
+from ai.providers.interface import PromptMessage
 from ai.testing import history_fault
 
 
@@ -33,8 +32,7 @@ def exchange(*rounds):
 
 
 def sent(exchanges, maker="here", with_tools=True, misfit=""):
-    prompt = Prompt("", valid_messages(exchanges, with_tools=with_tools, misfit=misfit))
-    return list(messages_json(_for_maker(prompt, maker).messages))
+    return list(messages_json(valid_messages(exchanges, maker=maker, with_tools=with_tools, misfit=misfit)))
 
 
 ROUNDS = st.builds(assistant, st.sampled_from(["", " \n", "So."]), st.integers(0, 3), st.integers(0, 3))

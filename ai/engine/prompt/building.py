@@ -15,6 +15,7 @@ from ai.core.parts import (
     ResultPart,
     TextPart,
     calls_in,
+    for_maker,
     from_stored,
     results_in,
     text_of,
@@ -141,11 +142,11 @@ def _quoted(value: Any) -> str:
 
 
 def valid_messages(
-    exchanges: Sequence[Exchange], *, with_tools: bool, misfit: str = ""
+    exchanges: Sequence[Exchange], *, maker: str, with_tools: bool, misfit: str = ""
 ) -> list[PromptMessage]:
     """Alternating roles, a result for every call, and the user or a tool last.
 
-    `misfit` says why the newest answer must be given again.
+    `maker` names the model that will be asked. `misfit` says why the newest answer must be given again.
     """
     messages: list[PromptMessage] = []
     for exchange in exchanges:
@@ -153,7 +154,8 @@ def valid_messages(
         results = {result.call_id: result for result in results_in(exchange.parts)}
         messages.append(exchange.messages[0])
         answer = _said("assistant", NO_ANSWER)
-        for role, parts in exchange.messages[1:]:
+        for role, stored in exchange.messages[1:]:
+            parts = for_maker(stored, maker)
             # Some providers refuse calls in the history of a request that offers no tools.
             if calls_in(parts) and (with_tools or is_current):
                 messages += [PromptMessage(role, parts), *_results(parts, results)]

@@ -21,7 +21,7 @@ _REPORT = 'Tell me with the tool "reply" what the error says.'
 
 
 def specs(tools: Mapping[str, Tool]) -> list[ToolSpec]:
-    """The model is led to each guide, so outlines and the tool that reads guides would only distract it."""
+    """Hides `read_guide` and the parameters of tools with guides, since the engine reads those for it."""
     listed = (tool for tool in tools.values() if tool.name != GUIDE_READER)
     return [replace(tool.spec, parameters={}) if tool.has_guide else tool.spec for tool in listed]
 
@@ -55,7 +55,9 @@ def _advice(due: str, allowed: Collection[str], tools: Mapping[str, Tool], excha
 
 def _failed_last(exchange: Exchange, tools: Mapping[str, Tool]) -> str:
     """The name of the newest write if that failed, or else of the newest call if that did."""
-    failed = {result.call_id for result in results_in(exchange.parts) if result.failed}
+    # A function may also report its failure in a result, without raising.
+    results = results_in(exchange.parts)
+    failed = {each.call_id for each in results if each.failed or each.content.startswith('{"error":"')}
     calls = calls_in(exchange.parts)
     writes = [call for call in calls if call.name in tools and not tools[call.name].reads]
     return next((call.name for call in writes[-1:] + calls[-1:] if call.id in failed), "")

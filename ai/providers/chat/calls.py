@@ -289,6 +289,6 @@ def _resolve(call: StreamedCall) -> tuple[str, dict[str, Any]]:
 
 
 def _is_replay(call: StreamedCall, earlier: StreamedCall, values: dict[StreamedCall, dict[str, Any]]) -> bool:
-    """Two equal calls that each came whole and with no id are two calls; any other repeat is one."""
+    """Whether `call` is `earlier` sent again. Equal calls that each came whole and with no id are two."""
     same = values[call] == values.get(earlier) and (bool(earlier.id) or len(earlier.arguments.fragments) > 1)
     return same or not call.arguments.begun

@@ -17,7 +17,7 @@ from ai.providers.chat.reader import ChatReader
 from ai.providers.interface import Endpoint, Json, Prompt, PromptMessage, ProviderError, ToolSpec, maker_of
 
 CAP_FIELDS = ("max_tokens", "max_completion_tokens")
-# Some models refuse tools unless `reasoning_effort` is "none". This name stands for leaving that field out.
+# This is no real field. When it is in `refused_fields`, requests with tools send `reasoning_effort: "none"`.
 DEFAULT_REASONING = "default_reasoning_effort"
 
 _AZURE_HOSTS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
