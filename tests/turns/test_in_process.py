@@ -107,7 +107,7 @@ async def test_a_turn_takes_the_same_few_queries_however_long_its_thread(thread,
     def counting(cursor, sql, *arguments):
         # Not the process's chores, which serve all turns together.
         callers = {frame.f_code.co_qualname for frame, _ in traceback.walk_stack(None)}
-        counts[-1] += bool(callers & {"start", "load", "_load", "Run.commit.<locals>.attempt"})
+        counts[-1] += bool(callers & {"start", "fetch.<locals>.load", "_load", "Run.commit.<locals>.attempt"})
         return execute(cursor, sql, *arguments)
 
     counts, execute = [0], CursorWrapper._execute
