@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, MutableMapping
 from functools import cache
 from typing import Any
 
-from ai.web import unsent_bytes
+from ai.web import lifetime, unsent_bytes
 
 Scope = MutableMapping[str, Any]
 Application = Callable[..., Awaitable[None]]
@@ -12,18 +12,19 @@ Application = Callable[..., Awaitable[None]]
 
 def with_assistant(application: Any) -> Application:
     """Serves the assistant's websocket, and passes everything else on. Make it the outermost wrapper."""
+    lifetime.start_with_daphne()
     return _WithAssistant(application)
 
 
 def start_worker() -> None:
-    """Starts the assistant's background work on the running loop. Otherwise the first request does."""
+    """Starts the worker on the running loop, for a server that will call `stop_worker` itself."""
     from ai.engine import worker
 
-    worker.current()
+    worker.start()
 
 
 async def stop_worker(grace: float) -> None:
-    """Refuses new turns, gives running ones `grace` seconds to finish, and ends the rest."""
+    """Gives running turns `grace` seconds to finish, and hands the rest to other workers."""
     from ai.engine import worker
 
     await worker.shutdown(grace)
@@ -36,7 +37,10 @@ class _WithAssistant:
     async def __call__(self, scope: Scope, receive: Any, send: Any) -> None:
         from ai.web.websocket.consumer import AssistantConsumer
 
-        start_worker()  # Daphne has no lifespan events.
+        if scope["type"] == "lifespan":
+            await lifetime.follow_lifespan(self.application, scope, receive, send)
+            return
+        lifetime.start()
         scope = {**scope, unsent_bytes.SCOPE_KEY: unsent_bytes.meter(send)}
         if scope["type"] == "websocket" and _within_site(scope) == _socket_path():
             await AssistantConsumer()(scope, receive, send)

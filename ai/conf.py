@@ -27,9 +27,11 @@ class Config:
     max_rounds: int = 12
     max_turns_per_user: int = 8
     turns_per_minute: int = 120
+    max_streams_per_user: int = 100
 
     # Seconds.
     idle_timeout: float = 120
+    round_timeout: float = 1800
     tool_timeout: float = 30
     shutdown_grace: float = 20
     approval_timeout: float = 86_400

@@ -21,12 +21,10 @@ from ninja.utils import check_csrf
 
 from ai.core.errors import AssistantError, Invalid, NotAllowed, OverLimit, TooLarge, Unavailable, without_text
 from ai.core.text import clean, clean_json, parse_object
-from ai.engine import db
-from ai.models import credentials
+from ai.models import credentials, db
 
 logger = logging.getLogger(__name__)
 
-DATABASE_AWAY = "The database is not answering. Try again in a moment."
 _CODES = {
     400: "invalid",
     401: "not_signed_in",
@@ -160,7 +158,7 @@ def as_refusal(error: BaseException, work: str) -> AssistantError:
         case SuspiciousOperation():
             return Invalid("The request has too many fields, or is otherwise malformed.")
     if isinstance(error, db.OUTAGE):
-        return Unavailable(DATABASE_AWAY)
+        return Unavailable(db.describe(error))
     logger.error("%s raised %s", work, without_text(error))
     return AssistantError("Something went wrong on the server. Its log has the cause.")
 

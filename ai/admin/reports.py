@@ -26,7 +26,7 @@ CAUSES = {
     "quota": _("The provider's account is out of credit"),
     "rate_limit": _("The provider's rate limit was reached"),
     "unavailable": _("The provider was down or out of reach"),
-    "timeout": _("The provider fell silent"),
+    "timeout": _("The provider fell silent, or took too long"),
     "context": _("The request passed the model's context"),
     "refused_field": _("The provider refused a field of the request"),
     "bad_request": _("The provider refused the request"),
@@ -37,6 +37,7 @@ CAUSES = {
     "schema": _("The answer did not fit the output schema"),
     "rounds": _("The turn took too many rounds"),
     "crash": _("The server died during the turn"),
+    "abandoned": _("No worker took the turn for an hour"),
     "shutdown": _("The server was shut down during the turn"),
     "internal": _("An error in the assistant: see the server's log"),
 }

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
+from ai import conf
 from ai.batch import store
 from ai.batch.job import Job
 from ai.batch.pace import Pace
@@ -12,9 +13,9 @@ from ai.batch.progress import Progress
 from ai.batch.reading.rows import Row, Rows
 from ai.batch.store import Result, Tally
 from ai.core.errors import AssistantError, Conflict, NotFound
-from ai.engine import db, service, worker
+from ai.engine import service, worker
 from ai.engine.admission import Question, Started, Unattended
-from ai.models import Batch
+from ai.models import Batch, db
 from ai.models.credentials import active_user
 
 HOPELESS = ("auth", "quota", "allowance", "no_provider")  # Causes that every other row would meet too.
@@ -30,7 +31,7 @@ class Runner:
         self.job, self.batch, self.rows, self.tally, self.progress = job, batch, rows, tally, progress
         self.halted_because: str | None = None
         self._pace = Pace()
-        self._unattended = Unattended(approve=job.approve, ask=job.ask, pace=self._pace)
+        self._unattended = Unattended(approve=job.approve, ask=job.ask)
         self._halted = asyncio.Event()
         self._grace = 0.0
         self._open: set[str] = set()
@@ -43,7 +44,7 @@ class Runner:
             self._halted.set()
 
     async def run(self) -> None:
-        worker.current()
+        worker.start(own_turns_only=True, pace=self._pace)
         work, halted = asyncio.create_task(self._run_all()), asyncio.create_task(self._halted.wait())
         renewing = asyncio.create_task(self._keep_lease())
         try:
@@ -146,9 +147,11 @@ class Runner:
         return result
 
     async def _stop(self, turn_id: str) -> None:
-        with suppress(NotFound, *db.OUTAGE):
-            await service.stop(self.job.user, turn_id)
-            await service.wait(turn_id)  # A tool that has started finishes.
+        # A tool that has started finishes. A turn that cannot be recorded must not hold the command for ever.
+        with suppress(NotFound, TimeoutError, *db.OUTAGE):
+            async with asyncio.timeout(conf.current().tool_timeout + GRACE_SECONDS):
+                await service.stop(self.job.user, turn_id)
+                await service.wait(turn_id)
 
     def _halt_if_hopeless(self, result: Result, *, is_first_try: bool) -> None:
         if result.cause in HOPELESS:

@@ -10,6 +10,7 @@ MAX_SEQ = 2**31 - 1
 
 
 class TurnStatus(StrEnum):
+    queued = "queued"
     running = "running"
     waiting = "waiting"
     completed = "completed"
@@ -82,6 +83,23 @@ class ToolResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Steer:
+    """Words that the user added to the turn, at the place where the model got them."""
+
+    type: Literal["steer"] = "steer"
+    message: str
+    key: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resumed:
+    """Another worker has taken the turn. Text that was streaming is void, and its round is asked again."""
+
+    type: Literal["resumed"] = "resumed"
+    cut: bool = False  # The `message` just before this event is that round's fragment.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Error:
     type: Literal["error"] = "error"
     detail: str
@@ -95,7 +113,9 @@ class Done:
     usage: Usage | None = None
 
 
-Event = Start | Reasoning | Delta | Message | ToolCall | Approval | ToolResult | Error | Done
+Event = (
+    Start | Reasoning | Delta | Message | ToolCall | Approval | ToolResult | Steer | Resumed | Error | Done
+)
 
 _CLASSES: dict[str, Any] = {kind.type: kind for kind in get_args(Event)}
 

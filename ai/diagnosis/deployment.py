@@ -8,16 +8,19 @@ from typing import Any
 
 from asgiref.sync import async_to_sync
 from channels.layers import InMemoryChannelLayer, get_channel_layer
+from django.conf import settings
 from django.core import checks
-from django.db import connection, transaction
+from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from ai.diagnosis.findings import Finding, Level, failed, ok, warning
 from ai.diagnosis.provider import try_provider, unreadable_key
-from ai.models import Provider
+from ai.engine.service import NO_WORKER
+from ai.models import Instruction, Provider, WorkerLease, db
 from ai.tools import registry
 
 LAYER_SECONDS = 5.0
+_TRIAL_BYTES = 2**20
 _TOOL_LEFT_OUT = "ai.E012"  # The topic Tools says it.
 
 _Topic = tuple[str, list[Finding]]
@@ -33,6 +36,7 @@ def examine() -> Iterator[_Topic]:
     if any(finding.level is Level.FAILED for finding in database):
         yield "Providers", [warning("Not tried, since they are stored in the database.")]
         return
+    yield "Workers", [_workers()]
     Provider.objects.seed()
     yield "Keys", list(_keys())
     yield from _providers()
@@ -68,11 +72,24 @@ def _database() -> Iterator[Finding]:
         yield failed(f"Migrations are not applied, for: {apps}.", "Run manage.py migrate.")
         return
     yield ok("Every migration is applied.")
-    with transaction.atomic():
-        Provider.objects.filter(pk=0).update(enabled=True)  # No such row, but a read-only database refuses.
-    yield ok("It takes writes.")
+    yield _try_write()
     if connection.vendor == "sqlite":
         yield from _sqlite()
+
+
+def _try_write() -> Finding:
+    """Stores a row that needs new room on the disk, and deletes it again."""
+    trial = Instruction(
+        text=secrets.token_urlsafe(_TRIAL_BYTES), enabled=False
+    )  # Random, or it would shrink.
+    try:
+        trial.save()
+    except db.OUTAGE as error:
+        if not db.is_disk_full(error):
+            raise
+        return failed(db.describe(error))
+    trial.delete()
+    return ok("It takes writes.")
 
 
 def _sqlite() -> Iterator[Finding]:
@@ -84,6 +101,14 @@ def _sqlite() -> Iterator[Finding]:
             "SQLite is set up so that writes at the same moment can fail with 'database is locked'.",
             "Give its OPTIONS 'transaction_mode': 'IMMEDIATE' and 'init_command': 'PRAGMA journal_mode=WAL'.",
         )
+
+
+def _workers() -> Finding:
+    if count := WorkerLease.objects.alive().count():
+        return ok(f"Processes that run turns: {count}.")
+    if getattr(settings, "ASGI_APPLICATION", None):
+        return warning("None is running.", "Start the site under ASGI. Under WSGI, run manage.py ai_worker.")
+    return failed(NO_WORKER)
 
 
 def _layer() -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from django.apps import apps
 from django.conf import settings
 from django.core.checks import CheckMessage, Error
 from django.core.checks import Warning as Advice
+from django.db import connection
 from django.shortcuts import resolve_url
 from django.template import TemplateDoesNotExist, TemplateSyntaxError, loader
 from django.template.loader_tags import BlockNode, ExtendsNode
@@ -27,7 +28,7 @@ _MIDDLEWARE = (
 
 
 def findings() -> list[CheckMessage]:
-    return [*_apps(), *_middleware(), *_urls(), *_templates(), *_asgi()]
+    return [*_apps(), *_database(), *_middleware(), *_urls(), *_templates(), *_asgi()]
 
 
 def _apps() -> Iterator[CheckMessage]:
@@ -36,6 +37,12 @@ def _apps() -> Iterator[CheckMessage]:
         if name not in apps.app_configs:
             hint = f"Add 'django.contrib.{name}' to INSTALLED_APPS."
             yield Error(f"The assistant needs Django's {name} app.", hint, id="ai.E001")
+
+
+def _database() -> Iterator[CheckMessage]:
+    if connection.vendor not in ("sqlite", "postgresql"):
+        hint = "Use SQLite or PostgreSQL as the default database."
+        yield Error(f"The assistant does not work on {connection.display_name}.", hint, id="ai.E009")
 
 
 def _middleware() -> Iterator[CheckMessage]:
@@ -118,9 +125,7 @@ def _lacks_content_block(name: str, children: tuple[str, ...] = ()) -> bool:
 
 def _asgi() -> Iterator[CheckMessage]:
     path = getattr(settings, "ASGI_APPLICATION", None)
-    if not path:
-        hint = "Set ASGI_APPLICATION = 'mysite.asgi.application', and serve that with an ASGI server."
-        yield Advice("ASGI_APPLICATION is not set, and the assistant needs ASGI.", hint, id="ai.W003")
+    if not path:  # A WSGI site needs `ai_worker` instead, and only `ai_check` can see whether that runs.
         return
     try:
         spec = find_spec(path.rpartition(".")[0])

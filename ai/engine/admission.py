@@ -1,4 +1,7 @@
-"""Lets a turn in, or says why not. `start` and `retry` are each one transaction."""
+"""Lets a turn in, now or through its thread's queue, or says why not. Each entry is one transaction.
+
+A `worker_id` claims the new turn in that same transaction. With none, the turn is left for any worker.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,10 +15,10 @@ from ai.core.errors import Busy, Conflict, Invalid, NoProvider
 from ai.core.events import Batch, TurnStatus
 from ai.core.parts import TextPart
 from ai.core.text import clean, to_json_bytes
-from ai.engine import branches, limits, output_schema
+from ai.engine import branches, limits, output_schema, pending
 from ai.engine.record import event_rows
-from ai.engine.run import Admitted, Pace
-from ai.models import Choice, Message, Provider, Thread, Turn, choices, prepared
+from ai.engine.run import Admitted
+from ai.models import Choice, Message, Provider, QueuedTurn, Thread, Turn, choices, prepared
 from ai.models.credentials import User
 
 _TITLE_CHARACTERS = 60
@@ -34,6 +37,7 @@ class Question(BaseModel):
     output_schema: dict[str, Any] | None = Field(
         default=None, description="A JSON Schema that the answer must fit."
     )
+    queue: bool = Field(default=False, description="In a busy thread, wait in its queue instead of a 409.")
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,14 @@ class Unattended:
 
     approve: frozenset[str] = frozenset()
     ask: bool = False  # Calls that `approve` does not name wait for a decision after all.
-    pace: Pace | None = None
     exempt: bool = True  # The limits on turns at once and in a minute do not apply.
 
 
 class Started(NamedTuple):
     turn: Turn
-    batch: Batch | None = None  # None for a repeated key, which starts nothing.
+    batch: Batch | None = None  # None if nothing started: the key was repeated, or the turn is queued.
     admitted: Admitted | None = None
+    thread: Thread | None = None  # Set when its queue has changed.
 
 
 class StillStopping(Busy):
@@ -70,19 +74,27 @@ def start(
     thread = Thread.objects.find(user, thread_id, lock=True)
     if repeated := _with_key(thread, question.key):
         return Started(repeated)
-    parent = branches.parent_of(thread, question.replaces) if question.replaces else thread.head
+    parent = _parent_for(thread, question)
     offered = _offered()
-    turn = Turn(
-        model=_pick(offered, question.model), key=question.key or None, output_schema=question.output_schema
-    )
-    turn.model_picked = bool(question.model)
-    message = clean(question.message)
-    thread.title = thread.title or _title_from(message)
-    if question.context is not None:
-        thread.context = clean(question.context)
-    batch = _open(worker_id, thread, turn, parent, unattended, message)
-    prepared.insert([Message.of(turn.pk, Message.Role.USER, [TextPart(message)])])
-    return Started(turn, batch, Admitted(offered, thread.context))
+    turn = _new_turn(_pick(offered, question.model), question, unattended)
+    if question.queue and (thread.open_turn() or pending.next_in(thread)):
+        queued = pending.enqueue(thread, turn, question.model_dump(include=set(Question.model_fields)))
+        return Started(queued.as_turn(), thread=thread)
+    _check_room(thread, turn)
+    return Started(turn, _ask(worker_id, thread, turn, parent, question), Admitted(offered, thread))
+
+
+def start_queued(thread_id: str) -> Started | None:
+    """Starts the first turn in the queue, if the thread is free. Its limits are checked when it runs."""
+    thread = prepared.first(Thread, pk=thread_id, lock=True)
+    if not thread or thread.open_turn() or not (queued := pending.next_in(thread)):
+        return None
+    question = Question(**queued.question)
+    turn = _new_turn(queued.model, question, None if queued.attended else Unattended(exempt=False))
+    turn.id, turn.created = queued.pk, queued.created
+    queued.delete()
+    pending.note_change(thread)
+    return Started(turn, _ask("", thread, turn, _parent_for(thread, question), question), thread=thread)
 
 
 def retry(
@@ -93,7 +105,7 @@ def retry(
     model: str | None,
     unattended: Unattended | None,
 ) -> Started:
-    earlier = Turn.objects.find(user, turn_id)
+    earlier = pending.find_turn(user, turn_id)
     thread = Thread.objects.find(user, earlier.thread_id, lock=True)
     if repeated := _with_key(thread, key):
         return Started(repeated)
@@ -104,36 +116,52 @@ def retry(
         raise Conflict("The thread has gone on since this turn. Retry its last turn, or ask again.")
     offered = _offered()
     model = model or next((choice.id for choice in offered if choice.id == earlier.model), None)
-    turn = Turn(
-        model=_pick(offered, model), key=key or None, output_schema=earlier.output_schema, is_retry=True
-    )
-    turn.model_picked = earlier.model_picked or turn.model != earlier.model
-    batch = _open(worker_id, thread, turn, earlier.pk, unattended, None)
-    return Started(turn, batch, Admitted(offered, thread.context))
+    again = Question(message="", key=key, output_schema=earlier.output_schema)
+    turn = _new_turn(_pick(offered, model), again, unattended)
+    turn.is_retry, turn.model_picked = True, earlier.model_picked or turn.model != earlier.model
+    _check_room(thread, turn)
+    return Started(turn, _open(worker_id, thread, turn, earlier.pk, None), Admitted(offered, thread))
 
 
-def _open(
-    worker_id: str,
-    thread: Thread,
-    turn: Turn,
-    parent: str,
-    unattended: Unattended | None,
-    message: str | None,
-) -> Batch:
+def _new_turn(model: str, question: Question, unattended: Unattended | None) -> Turn:
+    turn = Turn(model=model, key=question.key or None, output_schema=question.output_schema)
+    turn.model_picked = bool(question.model)
+    if unattended:
+        turn.preapproved, turn.attended = sorted(unattended.approve), unattended.ask
+        turn.exempt = unattended.exempt
+    return turn
+
+
+def _parent_for(thread: Thread, question: Question) -> str:
+    return branches.parent_of(thread, question.replaces) if question.replaces else thread.head
+
+
+def _check_room(thread: Thread, turn: Turn) -> None:
     if busy := thread.open_turn():
         detail = "This thread is still answering. Wait for it, or stop it first."
         raise StillStopping(detail, busy.pk) if busy.stop_requested else Busy(detail)
+    if pending.next_in(thread):
+        raise Busy("Questions are queued in this thread. Wait for them, or withdraw them first.")
     limits.check_allowance(thread.owner_id)
-    turn.exempt = bool(unattended and unattended.exempt)
     if not turn.exempt:
         limits.count_start(thread.owner_id)
+
+
+def _ask(worker_id: str, thread: Thread, turn: Turn, parent: str, question: Question) -> Batch:
+    message = clean(question.message)
+    thread.title = thread.title or _title_from(message)
+    if question.context is not None:
+        thread.context = clean(question.context)
+    batch = _open(worker_id, thread, turn, parent, message)
+    prepared.insert([Message.of(turn.pk, Message.Role.USER, [TextPart(message)])])
+    return batch
+
+
+def _open(worker_id: str, thread: Thread, turn: Turn, parent: str, message: str | None) -> Batch:
     if parent != thread.head:
         branches.show_path_to(thread, parent)
-
     turn.thread_id, turn.user_id, turn.parent_id = thread.pk, thread.owner_id, parent or None
     turn.number, turn.seq = thread.turn_count + 1, 1
-    if unattended:
-        turn.preapproved, turn.attended = sorted(unattended.approve), unattended.ask
     turn.runner, turn.renewed = worker_id, Now()
     prepared.insert([turn])
     thread.turn_count, thread.head, thread.updated = turn.number, turn.pk, timezone.now()
@@ -152,7 +180,11 @@ def _open(
 
 
 def _with_key(thread: Thread, key: str | None) -> Turn | None:
-    return prepared.first(Turn, thread=thread.pk, key=key) if key and thread.turn_count else None
+    if not (key and thread.turn_count):
+        return None
+    if thread.pending_version and (queued := prepared.first(QueuedTurn, thread=thread.pk, key=key)):
+        return queued.as_turn()
+    return prepared.first(Turn, thread=thread.pk, key=key)
 
 
 def _offered() -> list[Choice]:

@@ -11,12 +11,12 @@ from ai import conf
 from ai.core.events import Usage
 from ai.core.parts import ReasoningPart, TextPart, text_of
 from ai.core.text import clip, estimate_tokens
-from ai.engine import db, record
+from ai.engine import record
 from ai.engine.prompt import building, fitting, guidance
 from ai.engine.prompt.building import Material
 from ai.engine.record import Round
 from ai.engine.run import Failure, Run
-from ai.models import Choice, Provider, Turn
+from ai.models import Choice, Provider, Thread, Turn, db, prepared
 from ai.providers import exchange
 from ai.providers.interface import Prompt, ProviderError, maker_of
 from ai.tools import registry
@@ -38,14 +38,14 @@ _EMBEDDED_PATIENCE = 5
 class Target:
     """A model to ask, with what is known about it and the tools that it may use."""
 
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: Choice, thread_tokens: int | None = None) -> None:
         provider, learned = choice.provider, choice.provider.learned_about(choice.model)
         self.choice = choice
         self.endpoint = replace(
             provider.endpoint(choice.model), refused_fields=frozenset(learned.get("refused_fields", ()))
         )
-        sizes = filter(None, [provider.context_tokens, learned.get("context_tokens")])
-        self.context_tokens: int | None = min(sizes, default=None)
+        self.stated_tokens: int | None = learned.get("context_tokens")  # As the provider's errors gave it.
+        self.thread_tokens = thread_tokens  # Our own guess, which holds only for this thread's text.
         site = registry.current()
         self.tools = _tools_for(provider, site)
         self.about_tools = site.instructions if self.tools else None
@@ -53,6 +53,11 @@ class Target:
         self.specs = (
             guidance.specs(self.tools) if self.constrained else [tool.spec for tool in self.tools.values()]
         )
+
+    @property
+    def context_tokens(self) -> int | None:
+        sizes = (self.choice.provider.context_tokens, self.stated_tokens, self.thread_tokens)
+        return min(filter(None, sizes), default=None)
 
     def stream(self, prompt: Prompt) -> exchange.Stream:
         patience = _EMBEDDED_PATIENCE if self.choice.provider.embedded else 1
@@ -69,7 +74,7 @@ def _tools_for(provider: Provider, site: registry.Registry) -> dict[str, Tool]:
     return tools
 
 
-def targets_for(turn: Turn, offered: list[Choice]) -> list[Target]:
+def targets_for(turn: Turn, offered: list[Choice], thread: Thread) -> list[Target]:
     """The turn's model, and then its fallbacks."""
     chain = [choice for choice in offered if choice.id == turn.model]
     if not chain and not turn.model_picked:  # The default was changed while the turn was open.
@@ -82,24 +87,25 @@ def targets_for(turn: Turn, offered: list[Choice]) -> list[Target]:
     del unused[chain[0].provider.pk]
     while fallback := unused.pop(chain[-1].provider.fallback_id or 0, None):
         chain.append(fallback)
-    return [Target(choice) for choice in chain]
+    return [Target(choice, (thread.context_tokens or {}).get(choice.id)) for choice in chain]
 
 
 async def ask(run: Run, targets: Sequence[Target], material: Material) -> tuple[Round, Target]:
     while True:
-        target = targets[min(run.fallbacks_used, len(targets) - 1)]
+        target = targets[min(run.notes.fallbacks_used, len(targets) - 1)]
         try:
             return await _ask_model(run, target, material), target
         except ProviderError as error:
             if _has_output(run) or error.kind not in _WORTH_A_FALLBACK or target is targets[-1]:
                 raise
-            run.fallbacks_used += 1
+            run.notes.fallbacks_used += 1
             logger.warning("turn=%s goes to the fallback: %s", run.turn.pk, error.kind)
+            await run.commit(lambda step: None)  # Stores the note, so that the next worker stays with it.
 
 
 async def _ask_model(run: Run, target: Target, material: Material) -> Round:
     """Adjusts the prompt after each refusal that says how, and remembers what the model needed."""
-    known = (target.endpoint.refused_fields, target.context_tokens)
+    known = (target.endpoint.refused_fields, target.stated_tokens, target.thread_tokens)
     prompt = await _fitted_prompt(run, target, material)
     for adjustments_left in reversed(range(_MOST_ADJUSTMENTS)):
         try:
@@ -113,12 +119,12 @@ async def _ask_model(run: Run, target: Target, material: Material) -> Round:
                 prompt = await _fitted_prompt(run, target, material, squeeze=True)
                 if prompt.tokens >= refused.tokens:
                     raise
-    # These are stored only after a success. A message that could never fit must not shrink its thread,
-    # or the context size that everyone shares.
+    # These are stored only after a success. A message that could never fit must not shrink its thread.
     if material.newly_summarised:
         await run.commit(record.keep_summary, material.newly_summarised, material.summary)
-    if known != (target.endpoint.refused_fields, target.context_tokens):
-        await _remember(target)
+    if known != (target.endpoint.refused_fields, target.stated_tokens, target.thread_tokens):
+        with suppress(*db.OUTAGE):  # What is not stored now is learned again later.
+            await db.write(_remember, target, run.turn.thread_id)
     return answer
 
 
@@ -126,12 +132,15 @@ def _prompt(run: Run, target: Target, material: Material) -> Prompt:
     current = material.exchanges[-1]
     system = building.system_message(material, about_tools=target.about_tools, briefing=run.briefing or ())
     messages = building.valid_messages(
-        material.exchanges, maker=maker_of(target.endpoint), with_tools=bool(target.tools), misfit=run.misfit
+        material.exchanges,
+        maker=maker_of(target.endpoint),
+        with_tools=bool(target.tools),
+        misfit=run.notes.misfit,
     )
     constraint = guidance.constraint(run, target.tools, current) if target.constrained else None
     may_call = bool(constraint.allowed if constraint else target.tools and not run.must_answer)
-    if run.unreadable:
-        messages += building.ask_for_call_again(current.question, run.unreadable, may_call=may_call)
+    if run.notes.unreadable:
+        messages += building.ask_for_call_again(current.question, run.notes.unreadable, may_call=may_call)
     elif run.must_answer:
         messages[-1] = building.asking_for_answer(messages[-1])
     return Prompt(system, messages, target.specs, may_call, constraint)
@@ -189,29 +198,38 @@ async def _attempt(run: Run, target: Target, prompt: Prompt) -> Round:
 
 
 async def _send(run: Run, target: Target, prompt: Prompt, answer: Round) -> None:
-    """Makes one request. Watchers get its pieces if this is the turn's answer, and not a summary."""
-    is_watched = answer is run.answer
-    async with run.interruptible(), aclosing(target.stream(prompt)) as stream:
+    """Makes one request, within the time that a round may take."""
+    seconds = conf.current().round_timeout
+    async with run.interruptible():
         if run.pace:
             await run.pace.wait()
         answer.prompt_estimate = prompt.tokens
         try:
-            async for item in stream:
-                if isinstance(item, TextPart):
-                    answer.text_pieces.append(item.text)
-                    if is_watched:
-                        run.piece("delta", item.text)
-                elif isinstance(item, ReasoningPart):
-                    answer.reasoning_pieces.append(item.text)
-                    if is_watched:
-                        run.piece("reasoning", item.text)
-                else:
-                    answer.reply, answer.usage = item, item.usage
+            async with asyncio.timeout(seconds), aclosing(target.stream(prompt)) as stream:
+                await _collect(run, stream, answer)
+        except TimeoutError:
+            late = f"The provider did not finish its answer in {seconds:g} seconds. Retry, or ask for less."
+            raise ProviderError(late, kind="timeout") from None
         except ProviderError as error:
             answer.usage = Usage(**error.usage) if error.usage else None
             if not answer.has_output:
                 answer.prompt_estimate = 0  # A refused request costs no allowance.
             raise
+
+
+async def _collect(run: Run, stream: exchange.Stream, answer: Round) -> None:
+    is_watched = answer is run.answer  # A summary is not.
+    async for item in stream:
+        if isinstance(item, TextPart):
+            answer.text_pieces.append(item.text)
+            if is_watched:
+                run.piece("delta", item.text)
+        elif isinstance(item, ReasoningPart):
+            answer.reasoning_pieces.append(item.text)
+            if is_watched:
+                run.piece("reasoning", item.text)
+        else:
+            answer.reply, answer.usage = item, item.usage
 
 
 def _adjust(target: Target, refused: Prompt, error: ProviderError) -> bool:
@@ -220,24 +238,25 @@ def _adjust(target: Target, refused: Prompt, error: ProviderError) -> bool:
         target.endpoint = replace(endpoint, refused_fields=endpoint.refused_fields | {error.field})
         return True
     if error.kind == "context":
-        limit = error.context_tokens
-        # If the prompt seemed to fit the stated size, our estimate is too low for this model.
-        if not limit or fitting.budget(limit, endpoint) >= refused.tokens:
+        if stated := error.context_tokens:
+            target.stated_tokens = stated
+        # If the prompt seemed to fit, our estimate is too low for this text. That says nothing of others'.
+        if not stated or fitting.budget(target.context_tokens or stated, endpoint) >= refused.tokens:
             fixed = refused.fixed_tokens
-            limit = fitting.context_for(fixed + int((refused.tokens - fixed) * _SHRINK), endpoint)
-        target.context_tokens = min(limit, target.context_tokens or limit)
+            guess = fitting.context_for(fixed + int((refused.tokens - fixed) * _SHRINK), endpoint)
+            target.thread_tokens = min(guess, target.thread_tokens or guess)
         return True
     return False
 
 
-async def _remember(target: Target) -> None:
-    with suppress(*db.OUTAGE):  # What is not stored now is learned again later.
-        await db.write(
-            target.choice.provider.learn,
-            target.choice.model,
-            refused_fields=sorted(target.endpoint.refused_fields),
-            context_tokens=target.context_tokens,
-        )
+def _remember(target: Target, thread_id: str) -> None:
+    refused = sorted(target.endpoint.refused_fields)
+    target.choice.provider.learn(
+        target.choice.model, refused_fields=refused, context_tokens=target.stated_tokens
+    )
+    if target.thread_tokens and (thread := prepared.first(Thread, pk=thread_id, lock=True)):
+        thread.context_tokens = {**(thread.context_tokens or {}), target.choice.id: target.thread_tokens}
+        prepared.update(thread, ["context_tokens"])
 
 
 def _has_output(run: Run) -> bool:

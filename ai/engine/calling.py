@@ -7,9 +7,9 @@ from itertools import takewhile
 
 from ai.core.events import TurnStatus
 from ai.core.parts import CallPart
-from ai.engine import db, record, repeats
+from ai.engine import record, repeats
 from ai.engine.run import Run, TurnLost
-from ai.models import Call, CallState, Decision
+from ai.models import Call, CallState, Decision, db
 from ai.tools import registry, running
 from ai.tools.context import Caller
 from ai.tools.running import Outcome, ShownPreview
@@ -40,7 +40,6 @@ def rows_for(parts: Sequence[CallPart], offered: Mapping[str, Tool]) -> list[Cal
 async def run_calls(run: Run, offered: Sequence[str] = ()) -> bool:
     """True when every call has its result, and False when the turn now waits for a decision."""
     tools = (await db.read(registry.current)).tools
-    run.bad_rounds += 1  # Set back to zero as soon as one of the calls proves sound.
     while todo := await db.until_done(lambda: db.read(record.unsettled, run.turn)):
         run.check()
         if todo[0].undecided:
@@ -57,12 +56,12 @@ async def run_calls(run: Run, offered: Sequence[str] = ()) -> bool:
 async def _advance(run: Run, todo: list[Call], tools: Mapping[str, Tool]) -> None:
     call, turn = todo[0], run.turn
     if outcome := record.refusal(call):
-        run.bad_rounds = 0
+        run.notes.bad_rounds = 0
         await run.commit(record.settle, call, outcome)
     elif outcome := await _done_before(run, call):
-        run.repeated.add(call.name)
+        run.notes.repeated = sorted({*run.notes.repeated, call.name})
         if outcome.state != CallState.FAILED:  # Insisting on a call that fails counts as a bad round.
-            run.bad_rounds = 0
+            run.notes.bad_rounds = 0
         await run.commit(record.decide_and_settle, call, Decision.REPEAT, outcome)
     elif call.decision or not _asks(call, tools):
         await _execute(run, call)
@@ -71,7 +70,7 @@ async def _advance(run: Run, todo: list[Call], tools: Mapping[str, Tool]) -> Non
     elif turn.attended:
         await _ask_user(run, todo, tools)
     else:
-        run.bad_rounds = 0
+        run.notes.bad_rounds = 0
         await run.commit(record.decide_and_settle, call, Decision.DENIED, _NOBODY_TO_ASK)
 
 
@@ -126,7 +125,7 @@ async def _execute(run: Run, call: Call) -> None:
 
 async def _settle(run: Run, call: Call, outcome: Outcome) -> None:
     if not outcome.bad_arguments:
-        run.bad_rounds = 0
+        run.notes.bad_rounds = 0
     await run.commit(record.settle, call, outcome)
 
 

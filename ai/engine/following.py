@@ -8,10 +8,9 @@ from contextlib import suppress
 
 from ai.core.errors import NotSignedIn
 from ai.core.events import Position
-from ai.engine import db
 from ai.engine.run import Run
 from ai.engine.watching import Hub, Watch
-from ai.models import Thread, credentials
+from ai.models import Thread, credentials, db
 from ai.models.event_batch import read_after
 
 _POLL_EVERY = 0.2  # Seconds.
@@ -84,6 +83,7 @@ class Follower:
 
 
 async def check_watchers(hub: Hub) -> None:
+    """Learns what other processes did that has no event: a sign-out, a deletion, or a change of a queue."""
     await asyncio.sleep(_CHECK_EVERY)
     in_use, threads = list({outbox.credential for outbox in hub.outboxes}), hub.threads
     total = max(len(in_use), len(threads))
@@ -95,9 +95,13 @@ async def check_watchers(hub: Hub) -> None:
             for outbox in hub.outboxes:
                 if outbox.credential in lapsed:
                     outbox.close(NotSignedIn("You are signed out, or your token has ended. Sign in again."))
-        for thread in await db.read(_deleted, threads[part]):
-            hub.thread_is_gone(thread)
+        versions = await db.read(_pending_versions, threads[part])
+        for thread in threads[part]:
+            if thread in versions:
+                hub.pending_changed(thread, versions[thread])
+            else:
+                hub.thread_is_gone(thread)
 
 
-def _deleted(threads: list[str]) -> set[str]:
-    return set(threads) - set(Thread.objects.filter(pk__in=threads).values_list("pk", flat=True))
+def _pending_versions(threads: list[str]) -> dict[str, int]:
+    return dict(Thread.objects.filter(pk__in=threads).values_list("pk", "pending_version"))

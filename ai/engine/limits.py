@@ -1,7 +1,9 @@
-"""The limits on what a user may ask: a question's size, turns at once and in a minute, and tokens a day."""
+"""The limits on what a user may ask: sizes, how much at once and in a minute, and tokens a day."""
 
+import threading
 from datetime import date, datetime, time, timedelta
 from typing import Any
+from weakref import WeakValueDictionary
 
 from django.contrib.auth import get_user_model
 from django.db.models import F, Sum
@@ -17,7 +19,10 @@ from ai.models.chat import MAX_KEY_LENGTH
 MAX_MESSAGE_CHARACTERS = 200_000
 MAX_MESSAGE_BYTES = 800 * 1024
 MAX_CONTEXT_CHARACTERS = 2000
+MAX_QUEUED = 10  # Turns in one thread's queue, and also steers that one turn has not heard yet.
+MAX_SEARCHES = 4
 _MINUTE = timedelta(minutes=1)
+_slots: WeakValueDictionary[tuple[str, Any], threading.Semaphore] = WeakValueDictionary()
 
 
 def check_sizes(message: str, key: str | None, context: str | None) -> None:
@@ -35,7 +40,7 @@ def check_sizes(message: str, key: str | None, context: str | None) -> None:
 
 def count_start(user_id: Any) -> None:
     """Call this in the transaction that starts the turn. It locks a row, so two starts cannot both pass."""
-    _count_in_minute(user_id)
+    count_in_minute(user_id)
     most = conf.current().max_turns_per_user
     if prepared.count(Turn, user=user_id, status=TurnStatus.running.value, exempt=False) >= most:
         raise OverLimit(
@@ -43,10 +48,39 @@ def count_start(user_id: Any) -> None:
         )
 
 
-def _count_in_minute(user_id: Any) -> None:
-    now, most = timezone.now(), conf.current().turns_per_minute
+def has_room_for(turn: Turn) -> bool:
+    """Whether a worker may take this turn now. It locks a row, so that two workers cannot both be told yes."""
+    if turn.exempt:
+        return True
+    _locked_rate(turn.user_id)
+    running = Turn.objects.filter(user_id=turn.user_id, status=TurnStatus.running.value, exempt=False)
+    return running.exclude(runner="").exclude(pk=turn.pk).count() < conf.current().max_turns_per_user
+
+
+def check_pending(count: int, what: str) -> None:
+    if count >= MAX_QUEUED:
+        raise OverLimit(
+            f"{MAX_QUEUED} {what} wait already, which is the most. Wait for the answer.", retry_after=5
+        )
+
+
+def take_slot(user_id: Any, what: str, most: int) -> threading.Semaphore:
+    """For work that holds a thread of this process. The caller releases the semaphore when it is done."""
+    slots = _slots.setdefault((what, user_id), threading.Semaphore(most))
+    if not slots.acquire(blocking=False):
+        raise OverLimit(f"You may have {most} {what} open at once. Wait until one has ended.", retry_after=1)
+    return slots
+
+
+def _locked_rate(user_id: Any) -> TurnRate:
     while (rate := prepared.first(TurnRate, user=user_id, lock=True)) is None:
-        TurnRate.objects.bulk_create([TurnRate(user_id=user_id, since=now)], ignore_conflicts=True)
+        TurnRate.objects.bulk_create([TurnRate(user_id=user_id, since=timezone.now())], ignore_conflicts=True)
+    return rate
+
+
+def count_in_minute(user_id: Any) -> None:
+    rate = _locked_rate(user_id)
+    now, most = timezone.now(), conf.current().turns_per_minute
     if rate.since <= now - _MINUTE:
         rate.since, rate.started = now, 0
     if rate.started >= most:

@@ -119,7 +119,7 @@ def _validator(schema: dict[str, Any]) -> Any:
         return check
 
     standard = validators.validator_for(schema)
-    keywords = {**standard.VALIDATORS, "pattern": _pattern}
+    keywords = {**standard.VALIDATORS, "pattern": _pattern, "uniqueItems": _unique_items}
     ours = validators.extend(standard, {name: timed(keyword) for name, keyword in keywords.items()})
     return ours(_without_dialects(schema), registry=Registry())
 
@@ -139,6 +139,22 @@ def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterat
 
     if isinstance(instance, str) and not _matcher(pattern).isinstance_python(instance):
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
+def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> Iterator[Exception]:
+    """jsonschema's own compares every pair of objects, in one step that no deadline can interrupt."""
+    from jsonschema import ValidationError
+
+    if wanted and isinstance(instance, list) and len(set(map(_hashable, instance))) < len(instance):
+        yield ValidationError("the list has equal items")
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return frozenset((name, _hashable(item)) for name, item in value.items())
+    if isinstance(value, list):
+        return list, *map(_hashable, value)
+    return isinstance(value, bool), value  # In Python, `True == 1`.
 
 
 @lru_cache(maxsize=64)

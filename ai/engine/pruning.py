@@ -8,8 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from ai import conf
-from ai.engine import db
-from ai.models import AuditRecord, EventBatch, Thread, Turn
+from ai.models import AuditRecord, EventBatch, Thread, Turn, db
 
 KEEP_PIECES = timedelta(days=1)
 _ROWS_AT_ONCE = 500

@@ -7,12 +7,22 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from ai.core import events
 from ai.core.events import MAX_EVENT_BYTES, Batch, TurnStatus, Usage
-from ai.core.parts import Part, ResultPart, for_maker, prose_parts, reasoning_of, text_of, without_calls
-from ai.core.text import estimate_tokens, to_json_bytes
+from ai.core.parts import (
+    Part,
+    ResultPart,
+    TextPart,
+    for_maker,
+    prose_parts,
+    reasoning_of,
+    text_of,
+    without_calls,
+)
+from ai.core.text import estimate_tokens, new_id, to_json_bytes
 from ai.engine.limits import today
 from ai.models import (
     AuditRecord,
@@ -23,6 +33,7 @@ from ai.models import (
     Decision,
     EventBatch,
     Message,
+    Steer,
     Turn,
     prepared,
 )
@@ -153,8 +164,21 @@ def keep_summary(step: TurnStep, last_turn_id: str, summary: str) -> None:
     Turn.objects.filter(pk=last_turn_id).update(summary=summary)
 
 
+def hear(step: TurnStep) -> None:
+    """Puts the turn's new steers into the thread. They are a new request, so the rounds count anew."""
+    steers = Steer.objects.filter(turn=step.turn).exclude(unheard="")
+    for steer in steers.order_by("pk"):
+        prepared.insert([Message.of(step.turn.pk, Message.Role.STEER, [TextPart(steer.unheard)])])
+        step.emit(events.Steer(message=steer.unheard, key=steer.key))
+    steers.update(unheard="")
+    step.change(unheard=False, steered_at=step.turn.rounds)
+
+
 def complete(step: TurnStep, answer: Round, output: Any = None) -> None:
+    """Ends the turn, unless the user has said more meanwhile."""
     keep_round(step, answer)
+    if step.turn.unheard:
+        return
     if output is not None:
         step.change(output=output)
     _end(step, TurnStatus.completed, finish=answer.reply.finish if answer.reply else "stop")
@@ -176,15 +200,37 @@ def fail(step: TurnStep, answer: Round | None, cause: str, detail: str) -> None:
     _end(step, TurnStatus.failed)
 
 
-def close_orphan(turn: Turn, detail: str) -> TurnStep:
-    """Fails a locked turn whose worker is gone, and keeps the text that the worker had recorded."""
+def after_crash(turn: Turn) -> tuple[TurnStep, Round | None]:
+    """The next step of a locked turn whose worker is gone, and what that worker had recorded of its round."""
     pieces, answer = pieces_since_last_step(turn), Round()
     for event in map(orjson.loads, pieces.events):
         (answer.text_pieces if event["type"] == "delta" else answer.reasoning_pieces).append(event["text"])
-    step = TurnStep(turn, after=pieces.last + CRASH_SKIP)
-    fail(step, answer if pieces.events else None, "crash", detail)
-    step.save()
-    return step
+    return TurnStep(turn, after=pieces.last + CRASH_SKIP), answer if pieces.events else None
+
+
+def let_go(step: TurnStep, answer: Round | None) -> None:
+    """Leaves the turn so that any worker can go on with it. A write that was running is never run again."""
+    for call in unsettled(step.turn):
+        if call.state == CallState.RUNNING and call.writes:
+            settle(step, call, _UNKNOWN)
+        elif call.state == CallState.RUNNING:
+            _update(call, state=CallState.PENDING)
+    fragment = prose_parts(reasoning_of(answer.parts), text_of(answer.parts)) if answer else []
+    if answer:
+        charge(step, answer)
+    if fragment:
+        prepared.insert([Message.of(step.turn.pk, Message.Role.CUT, fragment, partial=True)])
+    if text := text_of(fragment):
+        step.emit(events.Message(content=text))
+    # The new mark refuses the old worker's next step, even if that worker takes the turn again.
+    step.change(runner="", step=new_id(), left_fragment=bool(text))
+
+
+def take(step: TurnStep, worker_id: str) -> None:
+    step.change(runner=worker_id, renewed=Now())
+    if step.turn.left_fragment is not None:
+        step.emit(events.Resumed(cut=step.turn.left_fragment))
+        step.change(left_fragment=None)
 
 
 def _wind_up(step: TurnStep, answer: Round | None, reason: str) -> None:
@@ -192,6 +238,8 @@ def _wind_up(step: TurnStep, answer: Round | None, reason: str) -> None:
         settle(step, call, _UNKNOWN if call.state == CallState.RUNNING else refusal(call) or failure(reason))
     if answer:
         keep_round(step, answer)
+    if step.turn.unheard:  # The next turn, or a retry, gives them to the model.
+        hear(step)
 
 
 def _end(step: TurnStep, status: TurnStatus, finish: str = "") -> None:
@@ -244,7 +292,7 @@ def _fitted(preview: dict[str, Any], room: int) -> dict[str, Any]:
 def wait_for_decision(step: TurnStep) -> None:
     """Gives up the turn's lease, unless a decision or a Stop has come in meanwhile."""
     if not step.turn.stop_requested and unsettled(step.turn)[0].undecided:
-        step.change(status=TurnStatus.waiting.value, runner="")
+        step.change(status=TurnStatus.waiting.value, runner="", notes=None)
 
 
 def decide(call: Call, decision: Decision) -> None:

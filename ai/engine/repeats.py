@@ -11,6 +11,10 @@ _OVERTAKEN = failure(
     "This same call ran before the retry, and a retry repeats no write. Other changes were made since, "
     "so its effect may be gone. If it is wanted again, the user must ask in a new message."
 )
+_RAN_BEFORE = Outcome(
+    CallState.OK,
+    json.dumps({"note": "This same call succeeded earlier in this turn, and was not run again."}),
+)
 _REPEAT = (
     "This is a repeat: you made this same call above, and changed nothing since. It was not run again. "
     "Go on from that result: answer, or make another call."
@@ -20,7 +24,18 @@ _REPEAT = (
 def answer_to(turn: Turn, call: Call) -> Outcome | None:
     """The outcome to give in place of running the call, or None when it is to run."""
     in_retry = _done_before_retry(turn, call) if call.writes and turn.is_retry else None
-    return in_retry or _done_in_this_turn(turn, call)
+    return in_retry or _done_in_this_turn(turn, call) or _done_in_broken_round(turn, call)
+
+
+def _done_in_broken_round(turn: Turn, call: Call) -> Outcome | None:
+    """A model that is told "unknown" tends to ask for that whole round again, so none of its writes rerun."""
+    if not call.writes:
+        return None
+    broken = Call.objects.filter(turn=turn, state=CallState.UNKNOWN).exclude(message=call.message_id)
+    for earlier in Call.objects.lasting().filter(turn=turn, message__in=broken.values("message")):
+        if _same(earlier, call):
+            return _RAN_BEFORE if earlier.state == CallState.OK else failure(earlier.error, CallState.UNKNOWN)
+    return None
 
 
 def _done_in_this_turn(turn: Turn, call: Call) -> Outcome | None:

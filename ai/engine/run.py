@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
 from typing import Concatenate, Literal, NamedTuple, ParamSpec, Protocol
 
 import orjson
@@ -11,10 +13,10 @@ import orjson
 from ai import conf
 from ai.core.events import Batch
 from ai.core.text import new_id
-from ai.engine import announcing, db
+from ai.engine import announcing
 from ai.engine.record import Round, TurnStep
 from ai.engine.watching import Hub
-from ai.models import Choice, Turn, prepared
+from ai.models import Choice, Thread, Turn, db, prepared
 
 P = ParamSpec("P")
 
@@ -26,7 +28,7 @@ class Admitted(NamedTuple):
     """What admission has just read and checked, so that the first round need not read it again."""
 
     offered: list[Choice]
-    page: str
+    thread: Thread
 
 
 class Pace(Protocol):
@@ -50,11 +52,26 @@ class Failure(Exception):
 
 
 class TurnLost(Exception):
-    """This worker no longer runs the turn, since it was closed or deleted meanwhile."""
+    """This worker no longer runs the turn, since it was taken over, closed or deleted meanwhile."""
+
+
+@dataclass
+class Notes:
+    """What steers the next round and is not in the messages. Each step stores it, for the next worker."""
+
+    fallbacks_used: int = 0
+    misfit: str = ""  # Why the last answer did not fit the output schema.
+    unreadable: str = ""  # Why the last answer's call could not be read.
+    bad_rounds: int = 0  # Rounds in a row that had no call that could be made.
+    repeated: list[str] = field(default_factory=list)  # The tools whose calls the model has repeated.
+    due: str = ""  # The tool that a constrained model must call next, since a read took its place.
+
+
+_NO_NOTES = asdict(Notes())
 
 
 class Run:
-    """Lasts from the turn's start or a decision, to its end or its next wait for a decision."""
+    """Lasts from a worker's claim until the turn ends, waits for a decision, or is handed over."""
 
     task: "asyncio.Task[None]"
 
@@ -63,13 +80,8 @@ class Run:
         self.pace = pace
         self.answer: Round | None = None  # The round that is streaming, until it is recorded.
         self.interruption: Literal["stop", "shutdown"] | None = None
-        self.fallbacks_used = 0
+        self.notes = Notes(**deepcopy(turn.notes or {}))
         self.briefing: list[str] | None = None
-        self.misfit = ""  # Why the last answer did not fit the output schema.
-        self.unreadable = ""  # Why the last answer's call could not be read.
-        self.bad_rounds = 0  # Rounds in a row that had no call that could be made.
-        self.repeated: set[str] = set()  # The tools whose calls the model has repeated.
-        self.due = ""  # The tool that a constrained model must call next, since a read took its place.
         self._hub, self._worker_id, self._seq = hub, turn.runner, turn.seq
         self._unrecorded: list[bytes] = []
         self._began = time.monotonic() if is_new else None  # Cleared once the first piece is out.
@@ -78,7 +90,11 @@ class Run:
     @property
     def must_answer(self) -> bool:
         """The next round is the last."""
-        return self.bad_rounds > MOST_BAD_ROUNDS or self.turn.rounds + 1 >= conf.current().max_rounds
+        return self.notes.bad_rounds > MOST_BAD_ROUNDS or self.rounds_left <= 1
+
+    @property
+    def rounds_left(self) -> int:
+        return conf.current().max_rounds - (self.turn.rounds - self.turn.steered_at)
 
     def piece(self, type: str, text: str) -> None:
         """Runs for every piece, so it uses no query, no thread, and nothing that grows with the answer."""
@@ -102,7 +118,7 @@ class Run:
         self, work: Callable[Concatenate[TurnStep, P], None], *args: P.args, **kwargs: P.kwargs
     ) -> None:
         """Runs `work` as one step, exactly once. If the database is away, it waits for it."""
-        pieces, mark = self.unrecorded(), new_id()
+        pieces, mark, notes = self.unrecorded(), new_id(), asdict(self.notes)
         attempts: list[TurnStep] = []
 
         def attempt() -> TurnStep:
@@ -112,6 +128,8 @@ class Run:
             if not turn or turn.runner != self._worker_id or turn.step != self.turn.step:
                 raise TurnLost
             step = TurnStep(turn, after=pieces.last)
+            if notes != (turn.notes or _NO_NOTES):
+                step.change(notes=notes)
             work(step, *args, **kwargs)
             step.change(step=mark)
             step.save(pieces)

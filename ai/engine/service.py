@@ -1,6 +1,7 @@
-"""What a door can do with turns: start, retry, decide, stop, undo, wait and watch."""
+"""What a door can do with turns: start, retry, steer, decide, stop, undo, wait and watch."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -10,17 +11,22 @@ from django.utils import timezone
 from ai.core.errors import Conflict, NotFound, Unavailable
 from ai.core.events import Position, TurnStatus
 from ai.core.parts import text_of
-from ai.engine import admission, db, decisions, record, worker
+from ai.engine import admission, claims, limits, pending, record, worker
 from ai.engine.admission import Question, Started, Unattended
 from ai.engine.record import TurnStep
 from ai.engine.run import publish
-from ai.models import Call, CallState, Thread, Turn, prepared
+from ai.models import Call, CallState, Thread, Turn, WorkerLease, db, prepared
 from ai.models.credentials import User
 from ai.tools import running
 from ai.tools.context import Caller
 
 _STOP_PATIENCE = 1.5  # Seconds. Most turns have stopped by then, so that the thread is free again.
+_WORKER_PATIENCE = 3
 _POLL = 0.2
+NO_WORKER = (
+    "No worker is running, so nothing would answer. Under WSGI, an administrator must keep "
+    "`manage.py ai_worker` running beside the web server."
+)
 
 
 async def start(
@@ -46,13 +52,17 @@ async def retry(
 
 
 async def _admit(work: Callable[..., Started], *args: Any, unattended: Unattended | None) -> Started:
-    here = _accepting()
+    here = worker.current()
+    if not (here.is_open or here.closing):  # A process that is closing leaves its turns to its successor.
+        await _require_worker()
 
     async def admit() -> Started:
-        started = await db.write(work, here.id, *args, unattended)
-        if started.batch:
-            here.hub.publish(started.batch)
-            here.launch(started.turn, started.admitted, unattended.pace if unattended else None)
+        started = await db.write(work, here.claim_id, *args, unattended)
+        here.tell_watchers(started)
+        if started.batch and started.turn.runner:
+            here.launch(started.turn, started.admitted)
+        elif started.thread:
+            here.wake()
         return started
 
     try:
@@ -62,20 +72,39 @@ async def _admit(work: Callable[..., Started], *args: Any, unattended: Unattende
         return await here.detached(admit())
 
 
+async def _require_worker() -> None:
+    """Waits a moment, since a worker that is being restarted is back within seconds."""
+    give_up = time.monotonic() + _WORKER_PATIENCE
+    while not await db.read(WorkerLease.objects.alive().exists):
+        if time.monotonic() > give_up:
+            raise Unavailable(NO_WORKER)
+        await asyncio.sleep(_POLL)
+
+
+async def steer(user: User, turn_id: str, message: str, key: str | None = None) -> Turn:
+    """The model gets the words before its next round."""
+    limits.check_sizes(message, key, None)
+    turn, thread = await db.write(pending.steer, user, turn_id, message, key)
+    worker.current().hub.pending_changed(thread.pk, thread.pending_version)
+    return turn
+
+
 async def decide(user: User, turn_id: str, call_id: str, approve: bool) -> Turn:
-    here = _accepting()
+    here = worker.current()
 
     async def decide_and_go_on() -> Turn:
-        turn, claimed = await db.write(decisions.decide, here.id, user, turn_id, call_id, approve)
+        turn, claimed = await db.write(claims.decide, here.claim_id, user, turn_id, call_id, approve)
         if claimed:
             here.launch(turn)
+        else:
+            here.wake()
         return turn
 
     return await here.detached(decide_and_go_on())
 
 
 async def stop(user: User, turn_id: str) -> Turn:
-    """Also waits a moment for the turn to end."""
+    """Also waits a moment for the turn to end. A queued turn is withdrawn."""
     turn = await request_stop(user, turn_id)
     return (turn.is_open and await _ended_soon(turn_id)) or turn
 
@@ -87,17 +116,23 @@ async def request_stop(user: User, turn_id: str) -> Turn:
         run.interrupt("stop")
 
     async def note_stop() -> Turn:
+        turn = await db.read(pending.find_turn, user, turn_id)
+        if not turn.number and (thread := await db.write(pending.withdraw, user, turn.thread_id, turn_id)):
+            here.hub.pending_changed(thread.pk, thread.pending_version)
+            turn.status = TurnStatus.stopped.value
+            return turn
         step = await db.write(_note_stop, user, turn_id)
         publish(step, here.hub)
+        here.wake()  # The thread may have a queue.
         return step.turn
 
     return await here.detached(note_stop())
 
 
 def _note_stop(user: User, turn_id: str) -> TurnStep:
-    """A waiting turn has no worker, so it ends here. A running turn is ended by its worker."""
+    """A turn that has no worker ends here. Any other is ended by its worker."""
     step = TurnStep(Turn.objects.find(user, turn_id, lock=True))
-    if step.turn.status == TurnStatus.waiting:
+    if step.turn.is_open and not step.turn.runner:
         record.stop(step)
     elif step.turn.is_open:
         step.change(stop_requested=True)
@@ -119,7 +154,17 @@ def streaming_text(turn_id: str) -> str:
 
 async def wait(turn_id: str, on_waiting: Callable[[Turn], None] | None = None) -> Turn:
     """The turn once it has ended, wherever it runs. `on_waiting` is called at each wait for approval."""
-    here, told = worker.current(), 0
+    here = worker.current()
+    mine = set() if here.only is None else here.only
+    mine.add(turn_id)  # A command's worker may now claim it, should it have no other.
+    try:
+        return await _wait(here, turn_id, on_waiting)
+    finally:
+        mine.discard(turn_id)
+
+
+async def _wait(here: worker.Worker, turn_id: str, on_waiting: Callable[[Turn], None] | None) -> Turn:
+    told = 0
     while True:
         if run := here.runs.get(turn_id):
             await asyncio.wait([run.task])
@@ -185,17 +230,11 @@ def _note_undo(call_id: str, steps: dict[str, Any], outcome: running.Outcome) ->
 def position(user: User, thread_id: str, turn_id: str | None, after: int) -> Position:
     """Where a watcher begins. With no turn named, that is the start of the open turn or of the next one."""
     if turn_id is not None:
-        turn = Turn.objects.find(user, turn_id)
+        turn = pending.find_turn(user, turn_id)
         if turn.thread_id != thread_id:
             raise NotFound("That turn is not in this thread.")
-        return Position(thread_id, turn.number, after)
+        if turn.number:  # A queued turn has none yet.
+            return Position(thread_id, turn.number, after)
     thread = Thread.objects.find(user, thread_id)
     newest_is_open = prepared.count(Turn, thread=thread_id, number=thread.turn_count, ended=None)
     return Position(thread_id, thread.turn_count + (0 if newest_is_open else 1), 0)
-
-
-def _accepting() -> worker.Worker:
-    here = worker.current()
-    if here.closing:
-        raise Unavailable("The server is restarting. Try again in a moment.")
-    return here

@@ -21,8 +21,14 @@ class ThreadDeleted(NamedTuple):
     thread: str
 
 
-Item = Batch | ThreadDeleted | bytes
-"""What an outbox holds: events, a notice of deletion, or an encoded frame."""
+class PendingChanged(NamedTuple):
+    thread: str
+    version: int
+
+
+Notice = ThreadDeleted | PendingChanged | bytes
+Item = Batch | Notice
+"""What an outbox holds: events, news of a thread, or an encoded frame."""
 
 
 class Outbox:
@@ -62,7 +68,7 @@ class Outbox:
             self._items.append(batch._replace(events=batch.events[:]))
         self._filled.set()
 
-    def put_notice(self, notice: ThreadDeleted | bytes) -> None:
+    def put_notice(self, notice: Notice) -> None:
         self._size += len(notice)
         self._items.append(notice)
         self._filled.set()
@@ -88,6 +94,7 @@ class Watch:
         self.outbox = outbox
         self.turn: str | None = None  # The turn that it is in the middle of, once that is known.
         self.runner = ""  # The worker that runs that turn, once the record has told.
+        self.pending_version = 0
         self.behind = False
         self.over = False
         self._one_turn = one_turn
@@ -134,6 +141,7 @@ class Hub:
         self.outboxes: set[Outbox] = set()
         self.someone_is_behind = asyncio.Event()
         self._watches: dict[str, list[Watch]] = {}
+        self._closed_by: AssistantError | None = None
 
     @property
     def threads(self) -> list[str]:
@@ -150,6 +158,8 @@ class Hub:
         watch = outbox.watches[at.thread] = Watch(at, outbox, one_turn=one_turn)
         self._watches.setdefault(at.thread, []).append(watch)
         self.outboxes.add(outbox)
+        if self._closed_by:
+            outbox.close(self._closed_by)
         if first:
             watch.offer(first)
         else:
@@ -183,6 +193,18 @@ class Hub:
             watch.offer(batch)
             if watch.behind and not was_behind:
                 self.someone_is_behind.set()
+
+    def pending_changed(self, thread: str, version: int) -> None:
+        for watch in self._watches.get(thread, ()):
+            if watch.pending_version < version:
+                watch.pending_version = version
+                watch.outbox.put_notice(PendingChanged(thread, version))
+
+    def close(self, reason: AssistantError) -> None:
+        """Ends every socket and stream, so that their clients go on at another process."""
+        self._closed_by = reason
+        for outbox in self.outboxes:
+            outbox.close(reason)
 
     def thread_is_gone(self, thread: str) -> None:
         for watch in list(self._watches.get(thread, ())):

@@ -1,4 +1,4 @@
-"""Runs this process's turns and its background work. There is one worker for each event loop.
+"""Runs turns, and this process's background work. An event loop has at most one worker.
 
 A running turn belongs to one worker, which proves that it is alive by renewing the turn's lease.
 """
@@ -9,77 +9,106 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from datetime import timedelta
 from typing import Any, TypeVar
 
-from django.db.models import QuerySet
 from django.db.models.functions import Now
 
-from ai.core.events import Batch, TurnStatus
+from ai.core.errors import Unavailable
+from ai.core.events import Batch
 from ai.core.text import new_id
-from ai.engine import agent, announcing, db, decisions, following, pruning, record
-from ai.engine.record import TurnStep
+from ai.engine import admission, agent, announcing, claims, following, pending, pruning, record
 from ai.engine.run import Admitted, Pace, Run, TurnLost, publish
 from ai.engine.watching import Hub
-from ai.models import Turn, prepared
+from ai.models import Turn, WorkerLease, credentials, db, departures, prepared
 from ai.providers import transport
 from ai.tools import registry
 
 logger = logging.getLogger("ai.turns")
 T = TypeVar("T")
 
-LEASE = timedelta(seconds=20)
 _RENEW_EVERY = 2  # Seconds.
 _RECORD_EVERY = 0.25
-_SWEEP_EVERY = 3
+_EXPIRE_EVERY = 3
 _PRUNE_EVERY = 600
-_WIND_UP = 3  # The time that interrupted turns get to record their end.
-_MOST_A_SWEEP = 1000
+_WIND_UP = 3  # The time that interrupted turns get to reach the end of a tool or a write.
+# After an outage of the database every lease looks lapsed, so living workers get this long to renew theirs.
+_CALM_AFTER_OUTAGE = 8
 
 
 class Worker:
+    """Until `open` is called it takes no turn, and only stands in for a door that has no worker."""
+
     def __init__(self) -> None:
         self.id = new_id()
-        self.closing = False
+        self.is_open = self.closing = False
         self.runs: dict[str, Run] = {}
         self.hub = Hub(self.id)
-        self._renewed = 0.0
+        self.only: set[str] | None = None  # The turns that a command's worker may claim. None allows all.
+        self._pace: Pace | None = None
+        self._renewed = self._calm_from = 0.0
+        self._work_is_waiting = False  # The last sweep saw turns that can start when one of ours ends.
+        self._wake = asyncio.Event()
         self._work: set[asyncio.Task[Any]] = set()
-        follower, peers = following.Follower(self.hub, self.runs), self.hub.peers
-        between_peers = [follower.relay, peers.send, peers.forget_old_interest] if peers.layer else []
-        self._chores = [
-            _spawn(db.read(registry.current)),  # It is slow the first time, and no turn should wait for that.
-            _spawn(_repeat(self._record_pieces, _RECORD_EVERY)),
-            _spawn(_repeat(self._sweep, _SWEEP_EVERY)),
-            _spawn(_repeat(pruning.prune, _PRUNE_EVERY)),
-            _spawn(_repeat(follower.follow, 0)),
-            _spawn(_repeat(lambda: following.check_watchers(self.hub), 0)),
-            *(_spawn(_repeat(chore, 0)) for chore in between_peers),
-        ]
+        self._chores: list[asyncio.Task[Any]] = []
 
-    def launch(self, turn: Turn, admitted: Admitted | None = None, pace: Pace | None = None) -> None:
-        run = self.runs[turn.pk] = Run(turn, self.hub, is_new=admitted is not None, pace=pace)
+    @property
+    def claim_id(self) -> str:
+        """What a door claims a turn with. It is empty when the turn is to be left for another worker."""
+        return self.id if self.is_open else ""
+
+    def open(self, *, own_turns_only: bool, pace: Pace | None, sweep_every: float) -> None:
+        self.is_open, self._pace, self.only = True, pace, set() if own_turns_only else None
+        follower, peers = following.Follower(self.hub, self.runs), self.hub.peers
+        chores: list[tuple[Callable[[], Awaitable[None]], float]] = [
+            (self._record_pieces, _RECORD_EVERY),
+            (lambda: self._sweep(sweep_every), 0),
+            (self._expire, _EXPIRE_EVERY),
+            (follower.follow, 0),
+            (lambda: following.check_watchers(self.hub), 0),
+        ]
+        if peers.layer:
+            chores += [(follower.relay, 0), (peers.send, 0), (peers.forget_old_interest, 0)]
+        if not own_turns_only:
+            chores += [
+                (lambda: db.write(WorkerLease.objects.renew, self.id), 5),
+                (pruning.prune, _PRUNE_EVERY),
+            ]
+        self._chores = [_spawn(self._repeat(*chore)) for chore in chores]
+        self._chores.append(
+            _spawn(db.read(registry.current))
+        )  # The first time is slow, and no turn should wait.
+
+    def launch(self, turn: Turn, admitted: Admitted | None = None) -> None:
+        run = self.runs[turn.pk] = Run(turn, self.hub, is_new=admitted is not None, pace=self._pace)
         run.task = self._start(self._run(run, admitted))
+
+    def wake(self) -> None:
+        """Looks for turns to claim now, and not at the next sweep."""
+        self._wake.set()
 
     async def detached(self, work: Coroutine[Any, Any, T]) -> T:
         """Finishes `work` even if its caller is cancelled, as a view is when its client leaves."""
         return await asyncio.shield(self._start(work))
 
     async def shutdown(self, grace: float) -> None:
-        """Refuses new turns, gives running ones `grace` seconds, and fails the rest as retryable."""
-        self.closing = True
+        """Takes no more turns, gives running ones `grace` seconds, and hands the rest to other workers."""
+        self.is_open, self.closing = False, True
         await self._drain(grace)
         for run in self.runs.values():
             run.interrupt("shutdown")
         await self._drain(_WIND_UP)
-        for task in [*self._work, *self._chores]:
+        tasks = [*(run.task for run in self.runs.values()), *self._chores]
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._work, *self._chores, return_exceptions=True)
-        with suppress(TimeoutError, *db.OUTAGE):  # Another worker closes them when their leases end.
-            for step in await asyncio.wait_for(db.write(_close_all_of, self.id), _WIND_UP):
-                publish(step, self.hub)
+        await asyncio.gather(*tasks, return_exceptions=True)
+        with suppress(TimeoutError, *db.OUTAGE):  # Other workers then take them when their leases end.
+            async with asyncio.timeout(_WIND_UP):
+                for step in await db.write(claims.release_all_of, self.id):
+                    publish(step, self.hub)
+                await db.write(WorkerLease.objects.filter(pk=self.id).delete)
         await transport.aclose()
-        await asyncio.sleep(0.05)  # Lets the sockets send the closing events.
+        self.hub.close(Unavailable("The server is restarting. Connect again."))
+        await asyncio.sleep(0.05)  # Lets the sockets send what is left.
 
     def _start(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
         task = _spawn(work)
@@ -98,11 +127,13 @@ class Worker:
             with announcing.open_turns.track_inprogress():
                 await agent.run_turn(run, admitted)
         except TurnLost:
-            logger.warning("turn=%s was closed or deleted while this process ran it", run.turn.pk)
+            logger.warning("turn=%s was taken over, closed or deleted while this process ran it", run.turn.pk)
         finally:
             # A quick decision may have launched the turn's next run already.
             if self.runs.get(run.turn.pk) is run:
                 del self.runs[run.turn.pk]
+            if self._work_is_waiting:
+                self.wake()
 
     async def _record_pieces(self) -> None:
         """Writes the pieces of all running turns in one transaction, and learns of Stops from elsewhere."""
@@ -112,22 +143,68 @@ class Worker:
         renew = now - self._renewed > _RENEW_EVERY
         batches = [run.unrecorded() for run in runs]
         stop_requested = await db.write(_write_pieces, self.id, batches, renew)
-        if renew:
-            self._renewed = now
         for run, batch in zip(runs, batches, strict=True):
             run.recorded(batch.last)
             # A turn that is no longer ours is interrupted too, and finds that out at its next step.
             if stop_requested.get(batch.turn, True):
                 run.interrupt("stop")
+        if renew:
+            self._renewed = now
+            # A host may deactivate users with `update()`, which sends no signal.
+            for user_id in await db.read(credentials.inactive_among, {run.turn.user_id for run in runs}):
+                await db.write(departures.end_all_of, user_id)
 
-    async def _sweep(self) -> None:
-        """Ends what other workers left behind, and the waits for a decision that have lasted too long."""
-        for turn_id in await db.read(lambda: list(_lapsed().values_list("pk", flat=True)[:_MOST_A_SWEEP])):
-            if turn_id not in self.runs and (step := await db.write(_close_if_lapsed, turn_id)):
+    async def _sweep(self, every: float) -> None:
+        """Starts queued turns whose thread is free, and claims the turns that have no live worker."""
+        self._wake.clear()
+        if self.is_open:
+            queues = {} if self.only is not None else await db.read(pending.threads_with_queue)
+            for thread_id in [thread_id for thread_id, is_free in queues.items() if is_free]:
+                if started := await db.write(admission.start_queued, thread_id):
+                    self.tell_watchers(started)
+            self._work_is_waiting = bool(await self._claim_all() or queues)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(every):
+                await self._wake.wait()
+
+    async def _claim_all(self) -> set[Any]:
+        """Returns the users whose turns were left, since they have as many running as they may."""
+        lapsed_too, at_limit = time.monotonic() >= self._calm_from, set()
+        only = None if self.only is None else list(self.only)
+        for turn_id, user_id in await db.read(claims.unclaimed, only, lapsed_too):
+            if not self.is_open or turn_id in self.runs or user_id in at_limit:
+                continue
+            if step := await db.write(claims.claim, self.id, turn_id, lapsed_too):
                 publish(step, self.hub)
-        for turn_id in await db.read(decisions.overdue, _MOST_A_SWEEP):
-            if not self.closing and (turn := await db.write(decisions.expire, self.id, turn_id)):
-                self.launch(turn)
+                if step.turn.runner:
+                    self.launch(step.turn)
+                elif step.turn.is_open:
+                    at_limit.add(user_id)
+        return at_limit
+
+    def tell_watchers(self, started: admission.Started) -> None:
+        if started.batch:
+            self.hub.publish(started.batch)
+        if started.thread:
+            self.hub.pending_changed(started.thread.pk, started.thread.pending_version)
+
+    async def _expire(self) -> None:
+        for turn_id in await db.read(claims.overdue, None if self.only is None else list(self.only)):
+            await db.write(claims.expire, turn_id)
+            self.wake()
+
+    async def _repeat(self, chore: Callable[[], Awaitable[None]], every: float) -> None:
+        while True:
+            try:
+                await chore()
+            except db.OUTAGE as error:
+                self._calm_from = time.monotonic() + _CALM_AFTER_OUTAGE
+                logger.warning("Waiting for the database: %s", db.describe(error))
+                await asyncio.sleep(0.5)
+            except Exception:
+                logger.exception("Background work failed, and will be tried again")
+                await asyncio.sleep(2)
+            await asyncio.sleep(every)
 
 
 def _write_pieces(worker_id: str, batches: list[Batch], renew: bool) -> dict[str, bool]:
@@ -144,49 +221,29 @@ def _write_pieces(worker_id: str, batches: list[Batch], renew: bool) -> dict[str
     return stop_requested
 
 
-def _lapsed() -> QuerySet[Turn]:
-    return Turn.objects.filter(ended=None, status=TurnStatus.running.value, renewed__lt=Now() - LEASE)
-
-
-def _close_if_lapsed(turn_id: str) -> TurnStep | None:
-    turn = _lapsed().select_for_update(no_key=True, skip_locked=True).filter(pk=turn_id).first()
-    return record.close_orphan(turn, agent.RESTARTED) if turn else None
-
-
-def _close_all_of(worker_id: str) -> list[TurnStep]:
-    turns = prepared.select(Turn, runner=worker_id, ended=None, lock=True)
-    return [record.close_orphan(turn, agent.RESTARTED) for turn in turns]
-
-
 def _spawn(work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
     # A fresh context, or the task would inherit the executor of a request that is about to end.
     return asyncio.create_task(work, context=contextvars.Context())
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]], every: float) -> None:
-    while True:
-        try:
-            await chore()
-        except db.OUTAGE as error:
-            logger.warning("Waiting for the database: %s", type(error).__name__)
-            await asyncio.sleep(0.5)
-        except Exception:
-            logger.exception("Background work failed, and will be tried again")
-            await asyncio.sleep(2)
-        await asyncio.sleep(every)
-
-
 _workers: dict[asyncio.AbstractEventLoop, Worker] = {}
 
 
-def current() -> Worker:
-    """This event loop's worker. The first call starts it."""
+def start(*, own_turns_only: bool = False, pace: Pace | None = None, sweep_every: float = 0.5) -> bool:
+    """Gives this event loop a worker. False if it has one already."""
     loop = asyncio.get_running_loop()
-    if loop not in _workers:
-        for closed in [other for other in _workers if other.is_closed()]:
-            del _workers[closed]
-        _workers[loop] = Worker()
-    return _workers[loop]
+    if loop in _workers:
+        return False
+    for closed in [other for other in _workers if other.is_closed()]:
+        del _workers[closed]
+    _workers[loop] = Worker()
+    _workers[loop].open(own_turns_only=own_turns_only, pace=pace, sweep_every=sweep_every)
+    return True
+
+
+def current() -> Worker:
+    """This event loop's worker. Under WSGI a loop lasts for one request, and gets one that takes no turn."""
+    return _workers.get(asyncio.get_running_loop()) or Worker()
 
 
 async def shutdown(grace: float) -> None:

@@ -18,8 +18,7 @@ from django.utils import timezone
 
 from ai.core.errors import Invalid
 from ai.core.events import TurnStatus
-from ai.engine import db
-from ai.models import Allowance, Provider, Turn
+from ai.models import Allowance, Provider, Turn, db
 from ai.tools import threads
 
 _LAYER = {"BACKEND": "channels.layers.InMemoryChannelLayer"}

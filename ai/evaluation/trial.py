@@ -11,11 +11,11 @@ from django.contrib.auth import get_user_model
 
 from ai.core.errors import Invalid
 from ai.core.events import TurnStatus
-from ai.engine import db, service, worker
+from ai.engine import service, worker
 from ai.engine.admission import Question, Unattended
 from ai.evaluation import judging
 from ai.evaluation.tasks import ApiStep, Task, permission
-from ai.models import Call, CallState, Thread, Turn
+from ai.models import Call, CallState, Thread, Turn, db
 from ai.models.credentials import User
 from ai.tools import ToolError, registry
 from ai.tools.context import Caller, as_user
@@ -107,6 +107,7 @@ def _take_steps(steps: Sequence[ApiStep], user: User) -> str:
 async def _talk(task: Task, user: User, thread_id: str, model: str) -> tuple[list[Turn], float]:
     ended: list[Turn] = []
     began = time.monotonic()
+    worker.start(own_turns_only=True)
     try:
         for message in task.ask:
             question = Question(message=message, model=model)

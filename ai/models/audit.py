@@ -1,11 +1,7 @@
 """The audit trail: one row for each tool call, which deleting its thread leaves alone."""
 
-from typing import Any
-
 from django.conf import settings
 from django.db import models
-from django.db.models.signals import pre_delete
-from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -35,10 +31,3 @@ class AuditRecord(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} {self.pk}"
-
-
-@receiver(pre_delete, sender=settings.AUTH_USER_MODEL)
-def _erase_arguments(instance: Any, **kwargs: object) -> None:
-    theirs = AuditRecord.objects.filter(user_id=instance.pk)
-    theirs.filter(outcome__in=(CallState.PENDING, CallState.WAITING)).update(outcome=CallState.FAILED)
-    theirs.update(arguments=None)

@@ -13,7 +13,7 @@ from ai.core.parts import Part, from_stored, text_of, to_stored
 from ai.core.text import ID_LENGTH, new_id
 from ai.models import prepared
 
-OPEN = (TurnStatus.running.value, TurnStatus.waiting.value)
+OPEN = (TurnStatus.queued.value, TurnStatus.running.value, TurnStatus.waiting.value)
 MAX_TITLE_LENGTH = 200
 MAX_KEY_LENGTH = 200
 
@@ -42,6 +42,9 @@ class Thread(models.Model):
     archived = models.BooleanField(default=False)
     turn_count = models.PositiveIntegerField(default=0)
     head = models.CharField(max_length=ID_LENGTH, blank=True)  # The last turn of the shown branch.
+    pending_version = models.PositiveIntegerField(default=0)  # Rises when its queue or its steers change.
+    # By model id. Set where this thread's text has more tokens than the estimate says.
+    context_tokens = models.JSONField(null=True)
     created = models.DateTimeField(default=timezone.now)
     updated = models.DateTimeField(default=timezone.now)
 
@@ -92,12 +95,18 @@ class Turn(models.Model):
     exempt = models.BooleanField(default=False)  # From the limits on how many turns a user runs.
 
     status = models.CharField(max_length=9, default=TurnStatus.running.value)
-    runner = models.CharField(max_length=ID_LENGTH, blank=True)  # The worker that holds the lease.
+    runner = models.CharField(max_length=ID_LENGTH, blank=True)  # The worker that holds the lease, if any.
     renewed = models.DateTimeField(null=True)  # By the database's clock, which all machines share.
     stop_requested = models.BooleanField(default=False)
     seq = models.PositiveIntegerField(default=0)  # The last event of the last recorded step.
     step = models.CharField(max_length=ID_LENGTH, blank=True)  # Shows whether a commit went through.
     rounds = models.PositiveIntegerField(default=0)
+    notes = models.JSONField(null=True)  # What the next worker needs to go on as this one would have.
+    workers_lost = models.PositiveSmallIntegerField(default=0)
+    # Set from when a worker lets go of the turn until the next takes it: whether it left a cut fragment.
+    left_fragment = models.BooleanField(null=True)
+    unheard = models.BooleanField(default=False)  # It has steers that the model has not been given.
+    steered_at = models.PositiveIntegerField(default=0)  # The limit on rounds counts from this round.
 
     text = models.TextField(blank=True)
     output = models.JSONField(null=True)
@@ -150,6 +159,8 @@ class Message(models.Model):
         USER = "user"
         ASSISTANT = "assistant"
         TOOL = "tool"
+        STEER = "steer"  # The user's words in the middle of a turn.
+        CUT = "cut"  # The fragment of a round that lost its worker, and was asked again.
 
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages")
     role = models.CharField(max_length=9, choices=Role)
@@ -166,9 +177,8 @@ class Message(models.Model):
 
     @classmethod
     def of(cls, turn_id: str, role: str, parts: Sequence[Part], *, partial: bool = False) -> "Message":
-        return cls(
-            turn_id=turn_id, role=role, parts=to_stored(parts), search_text=text_of(parts), partial=partial
-        )
+        searched = "" if role == cls.Role.CUT else text_of(parts)
+        return cls(turn_id=turn_id, role=role, parts=to_stored(parts), search_text=searched, partial=partial)
 
     def read_parts(self) -> list[Part]:
         return from_stored(self.parts)

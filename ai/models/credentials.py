@@ -35,6 +35,11 @@ def active_user(user_id: Any) -> User | None:
     return user if user and user.is_active else None
 
 
+def inactive_among(user_ids: set[Any]) -> set[Any]:
+    users = auth.get_user_model()._default_manager.filter(pk__in=user_ids)
+    return user_ids - {user.pk for user in users if user.is_active}
+
+
 def digest(secret: str) -> str:
     """Only this is stored. A fast hash will do, since the secret is random."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
@@ -139,8 +144,9 @@ def lapsed(credentials: Collection[Credential]) -> set[Credential]:
 
 
 def _good_tokens(digests: list[str]) -> set[Credential]:
-    tokens = Token.objects.select_related("user").filter(digest__in=digests)
-    return {TokenCredential(token.digest) for token in tokens if token.user.is_active and not token.expired}
+    tokens = [token for token in Token.objects.filter(digest__in=digests) if not token.expired]
+    gone = inactive_among({token.user_id for token in tokens})
+    return {TokenCredential(token.digest) for token in tokens if token.user_id not in gone}
 
 
 def _good_sessions(keys: list[str]) -> set[Credential]:

@@ -82,3 +82,17 @@ def read_after(positions: Sequence[Position]) -> tuple[list[Recorded], bool]:
         for place, turn, number, runner, seq, events, final in rows
     ]
     return found, len(rows) == limit
+
+
+def catch_up(at: Position) -> tuple[list[Batch], Position]:
+    """The events after one position, each once, and the position after them. It is for readers who poll."""
+    batches = []
+    for _, batch, _ in read_after([at])[0]:
+        if batch.number == at.number:
+            batches.append(batch.after(at.seq))
+            at = (
+                Position(at.thread, at.number + 1, 0)
+                if batch.final
+                else at._replace(seq=max(at.seq, batch.last))
+            )
+    return batches, at

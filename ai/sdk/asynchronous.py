@@ -4,14 +4,26 @@ import ssl
 import uuid
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from typing import Any, Self
 
 from ai.core.errors import Conflict, NotFound
 from ai.core.events import Approval, Delta, Done, Event, TurnStatus, known_fields
 from ai.sdk.api import NO_DEADLINE, Api, Backoff, Deadline, Json, path_to
+from ai.sdk.errors import TurnFailed
 from ai.sdk.values import Model, Models, TextInput, ThreadMessage, TurnResult
 from ai.sdk.waiting import AsyncWaiting, Waiting
 from ai.sdk.watching import TurnWatcher
+
+_CUT = (
+    "The server stopped in the middle of this text, and the answer is being written anew. "
+    "Get it with turn_resume(error.result.id).run()."
+)
+
+
+def _said(input: TextInput | str, key: str | None) -> Json:
+    """The key keeps a request that is retried from saying the words twice."""
+    return {"message": input.text if isinstance(input, TextInput) else input, "key": key or uuid.uuid4().hex}
 
 
 class AsyncAssistant:
@@ -73,6 +85,8 @@ class AsyncAssistant:
                     yield event
                 elif isinstance(event, Done) and event.status is TurnStatus.failed:
                     await watcher.result()  # It raises `TurnFailed`.
+                elif watcher.took_text_back:
+                    raise TurnFailed(replace(await watcher.result(), status=TurnStatus.failed, error=_CUT))
 
     async def models(self) -> Models:
         """The models that this user may pick, the default first."""
@@ -105,13 +119,10 @@ class AsyncAssistant:
         key: str | None = None,
         **fields: object,
     ) -> "AsyncTurn":
-        # The key keeps a retried request from starting a second turn.
-        body = {
-            "message": input.text if isinstance(input, TextInput) else input,
-            "key": key or uuid.uuid4().hex,
-        }
         path = f"{path_to('threads', thread_id)}/turns"
-        return AsyncTurn(self, await self._api.send("POST", path, body | fields, deadline=deadline))
+        return AsyncTurn(
+            self, await self._api.send("POST", path, _said(input, key) | fields, deadline=deadline)
+        )
 
 
 class AsyncThread:
@@ -134,15 +145,24 @@ class AsyncThread:
         output_schema: Mapping[str, Any] | None = None,
         replaces: str | None = None,
         key: str | None = None,
+        queue: bool = False,
     ) -> "AsyncTurn":
         """Starts a turn and returns without waiting for the answer.
 
         `replaces` is the id of an earlier turn to branch from. If the thread already has a turn with this
-        `key`, that turn is returned and no new one starts.
+        `key`, that turn is returned and no new one starts. With `queue`, a busy thread does not raise
+        `Busy`: the turn is `queued`, and starts when those before it have ended.
         """
         schema = None if output_schema is None else dict(output_schema)
         return await self._assistant._start(
-            self.id, input, NO_DEADLINE, key, model=model, output_schema=schema, replaces=replaces
+            self.id,
+            input,
+            NO_DEADLINE,
+            key,
+            model=model,
+            output_schema=schema,
+            replaces=replaces,
+            queue=queue or None,
         )
 
     async def read(self) -> list[ThreadMessage]:
@@ -153,6 +173,11 @@ class AsyncThread:
             for rows in reversed(newest_first)
             for row in rows
         ]
+
+    async def queued(self) -> list["AsyncTurn"]:
+        """The turns in this thread's queue, in the order in which they will start. `stop` withdraws one."""
+        rows = (await self._api.send("GET", f"{self._path}/pending"))["queued"]
+        return [AsyncTurn(self._assistant, {"id": row["turn"], "thread": self.id}) for row in rows]
 
     async def rename(self, title: str) -> None:
         await self._change(title=title)
@@ -219,6 +244,10 @@ class AsyncTurn:
 
     async def status(self) -> TurnStatus:
         return TurnStatus((await self._api.send("GET", self._path))["status"])
+
+    async def steer(self, input: TextInput | str, *, key: str | None = None) -> None:
+        """Adds words that the model gets before its next round. Raises `Conflict` if the turn is over."""
+        await self._api.send("POST", f"{self._path}/steer", _said(input, key))
 
     async def stop(self) -> None:
         await self._api.send("POST", f"{self._path}/stop", {})

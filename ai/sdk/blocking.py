@@ -122,18 +122,26 @@ class Thread:
         output_schema: Mapping[str, Any] | None = None,
         replaces: str | None = None,
         key: str | None = None,
+        queue: bool = False,
     ) -> "Turn":
         """Starts a turn and returns without waiting for the answer.
 
         `replaces` is the id of an earlier turn to branch from. If the thread already has a turn with this
-        `key`, that turn is returned and no new one starts.
+        `key`, that turn is returned and no new one starts. With `queue`, a busy thread does not raise
+        `Busy`: the turn is `queued`, and starts when those before it have ended.
         """
-        turn = self._logic.turn(input, model=model, output_schema=output_schema, replaces=replaces, key=key)
+        turn = self._logic.turn(
+            input, model=model, output_schema=output_schema, replaces=replaces, key=key, queue=queue
+        )
         return Turn(self._assistant, _finish(turn))
 
     def read(self) -> list[ThreadMessage]:
         """All messages of the shown branch, oldest first."""
         return _finish(self._logic.read())
+
+    def queued(self) -> list["Turn"]:
+        """The turns in this thread's queue, in the order in which they will start. `stop` withdraws one."""
+        return [Turn(self._assistant, turn) for turn in _finish(self._logic.queued())]
 
     def rename(self, title: str) -> None:
         self._change(self._logic.rename(title))
@@ -176,6 +184,10 @@ class Turn:
 
     def status(self) -> TurnStatus:
         return _finish(self._logic.status())
+
+    def steer(self, input: TextInput | str, *, key: str | None = None) -> None:
+        """Adds words that the model gets before its next round. Raises `Conflict` if the turn is over."""
+        _finish(self._logic.steer(input, key=key))
 
     def stop(self) -> None:
         _finish(self._logic.stop())

@@ -1,18 +1,21 @@
 """The site as one user sees it during one tool call. Hooks are handed this as their `Call`."""
 
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.contrib import auth
+from django.db import connection
 from django.middleware.csrf import CSRF_SECRET_LENGTH, CSRF_SESSION_KEY
 from django.utils.crypto import get_random_string
 from django.utils.functional import cached_property
 
 from ai import conf
+from ai.models import db
 from ai.models.credentials import active_user
 from ai.tools.dispatch import SiteRequest
 from ai.tools.hooks import Answer, ToolError
@@ -39,6 +42,7 @@ class CallContext:
     arguments: Mapping[str, Any]
     progress: Progress
     _cleanup: ExitStack
+    _driver_connection: Any
     _read: dict[tuple[str, str], Answer] = field(default_factory=dict)
 
     def api(self, operation: str, /, **arguments: Any) -> Answer:
@@ -59,6 +63,23 @@ class CallContext:
             self.forget_reads()
         return answer
 
+    @property
+    def lost_database(self) -> bool:
+        """The connection broke during the call. The site's views turn that into answers like any other."""
+        return bool(getattr(self._driver_connection, "closed", False))
+
+    def reconnect(self) -> bool:
+        """Waits for the database to come back. False if the call's time runs out first."""
+        while time.monotonic() < self.progress.deadline:
+            with suppress(*db.OUTAGE):
+                connection.close()
+                connection.ensure_connection()
+                self._driver_connection = connection.connection
+                self.forget_reads()
+                return True
+            time.sleep(0.2)
+        return False
+
     def forget_reads(self) -> None:
         self._read.clear()
 
@@ -73,10 +94,20 @@ def as_user(
     registry: "Registry", caller: Caller, arguments: Mapping[str, Any], progress: Progress
 ) -> Iterator[CallContext]:
     """Loads the user afresh, since their rights may have changed since the turn began."""
-    if (user := active_user(caller.user_id)) is None:
-        raise ToolError(_CANNOT_SIGN_IN)
-    with ExitStack() as cleanup:
-        yield CallContext(registry, caller, user, arguments, progress, cleanup)
+    try:
+        connection.ensure_connection()
+    except db.OUTAGE:
+        progress.lost_database = True
+        raise
+    context = CallContext(registry, caller, None, arguments, progress, ExitStack(), connection.connection)
+    try:
+        with context._cleanup:
+            context.user = active_user(caller.user_id)
+            if context.user is None:
+                raise ToolError(_CANNOT_SIGN_IN)
+            yield context
+    finally:
+        progress.lost_database = context.lost_database
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """Previews, calls and undoes tools as their user. Whatever goes wrong comes back as a failed outcome."""
 
+import asyncio
 import hashlib
 import json
 import logging
 import re
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -22,6 +24,7 @@ from ai.tools.tool import GUIDE_READER, Tool
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
+_OUTAGE_SECONDS = 120
 _MAX_ERROR = 8000
 # The most bytes of a card's fields, as JSON. Together they stay under 100 KiB.
 _MAX_TITLE, _MAX_TEXT, _MAX_DIFF = 1000, 30_000, 70_000
@@ -88,8 +91,23 @@ async def undo(caller: Caller, undo: Mapping[str, Any]) -> Outcome:
 
 
 async def _guarded(caller: Caller, name: str, work: Callable[[Progress], T]) -> T | Outcome:
-    seconds = conf.current().tool_timeout
-    progress = Progress(seconds)
+    """Work that failed because the database went away is done again, unless it had begun to write."""
+    give_up = time.monotonic() + _OUTAGE_SECONDS
+    while True:
+        progress = Progress(conf.current().tool_timeout)
+        result = await _attempt(caller, name, work, progress)
+        if not (isinstance(result, Outcome) and result.state == CallState.FAILED and progress.lost_database):
+            return result
+        if progress.writing:
+            return _unknown("The database went away during the call.")
+        if time.monotonic() > give_up:
+            return _failed("The database is not answering, so nothing was done.")
+        await asyncio.sleep(0.5)
+
+
+async def _attempt(
+    caller: Caller, name: str, work: Callable[[Progress], T], progress: Progress
+) -> T | Outcome:
     try:
         return await in_thread(name, lambda: work(progress), progress)
     except ToolError as error:
@@ -97,10 +115,8 @@ async def _guarded(caller: Caller, name: str, work: Callable[[Progress], T]) -> 
         failure = replace(failure, bad_arguments=isinstance(error, BadArguments))
     except Overdue:
         logger.warning("Tool %.64r of turn %s timed out for user %s", name, caller.turn_id, caller.user_id)
-        failure = _failed(f"The site did not answer within {seconds:g} seconds.")
-        if progress.writing:
-            unsure = f"{failure.error} It is unknown whether the change was made: check before trying again."
-            failure = replace(_failed(unsure), state=CallState.UNKNOWN)
+        late = f"The site did not answer within {progress.seconds:g} seconds."
+        failure = _unknown(late) if progress.writing else _failed(late)
     except Exception as error:
         logger.error("Tool %.64r of turn %s raised %s", name, caller.turn_id, without_text(error))
         failure = _failed("The tool failed inside the site. An administrator can find the cause in the log.")
@@ -141,9 +157,21 @@ def _call(tool: Tool, context: CallContext, approved: ShownPreview | None) -> Ou
     fields = answer.data if isinstance(answer.data, dict) else {}
     # The answer's fields win over the arguments, so that the link follows a thing that was renamed.
     outcome = progress.result = replace(outcome, link=tool.link({**context.arguments, **fields}))
-    if change := (hooks.change or tool.change)(context, before, answer):
+    if change := _change_of(tool, context, before, answer):
         outcome = progress.result = _with_change(outcome, change)
     return outcome
+
+
+def _change_of(tool: Tool, context: CallContext, before: Any, answer: Answer) -> Change | None:
+    """The write is done, so an outage now must not cost the user its undo."""
+    while True:
+        try:
+            change = (tool.options.change or tool.change)(context, before, answer)
+            if change or not context.lost_database or not context.reconnect():
+                return change
+        except Exception:
+            if not context.lost_database or not context.reconnect():
+                raise
 
 
 def _preview_of(tool: Tool, context: CallContext) -> Preview:
@@ -196,6 +224,11 @@ def _outcome_of(answer: Answer) -> Outcome:
     if following := re.search(r'<([^<>]*)>;\s*rel="?next\b', answer.headers.get("link", "")):
         data = {"data": data, "next": following[1]}
     return Outcome(CallState.OK, shorten(data, registry.current().toolbox.max_result_characters))
+
+
+def _unknown(cause: str) -> Outcome:
+    unsure = _failed(f"{cause} It is unknown whether the change was made: check before trying again.")
+    return replace(unsure, state=CallState.UNKNOWN)
 
 
 def _failed(error: str, answer: Answer | None = None) -> Outcome:

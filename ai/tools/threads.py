@@ -2,10 +2,12 @@
 
 import asyncio
 import contextvars
+import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
@@ -14,6 +16,7 @@ from weakref import WeakValueDictionary
 from asgiref.sync import sync_to_async
 from django.db import connections
 
+from ai.models import db
 from ai.tools.hooks import ToolError
 
 T = TypeVar("T")
@@ -25,7 +28,9 @@ _IDLE_SECONDS = 10
 _NAME = "ai-tool"
 
 _Job = tuple[Future[Any], Callable[[], Any]]
-_slots: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, str], asyncio.Semaphore] = WeakValueDictionary()
+_slots: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, object], asyncio.Semaphore] = (
+    WeakValueDictionary()
+)
 _running: set[asyncio.Task[Any]] = set()
 
 
@@ -37,7 +42,9 @@ class Progress:
     """How far a call got. Its thread and its waiter agree here on whether a write may still begin."""
 
     def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
         self.deadline = time.monotonic() + seconds
+        self.lost_database = False
         self.abandoned = False
         self.writing = False
         self.result: Any = None
@@ -127,14 +134,33 @@ def end_all(seconds: float) -> bool:
     return True
 
 
+def _most_at_once(threads: Threads) -> tuple[int, int]:
+    """For one tool, and for all together. Pages and turns keep their share of a pool's connections."""
+    if not (pool := db.pool_size()):
+        return MAX_AT_ONCE, sys.maxsize
+    in_all = max(1, pool // 2 if threads is FOR_CALLS else pool // 5)
+    return min(MAX_AT_ONCE, max(1, in_all - in_all // 4)), in_all
+
+
+async def _take_slots(name: str, threads: Threads, progress: Progress) -> ExitStack:
+    """Waits its turn for as long as a call may take, and then starts the call's own time anew."""
+    loop, keys = asyncio.get_running_loop(), (name, threads)
+    with ExitStack() as taken:
+        try:
+            async with asyncio.timeout(progress.seconds):
+                for key, most in zip(keys, _most_at_once(threads), strict=True):
+                    slots = _slots.setdefault((loop, key), asyncio.Semaphore(most))
+                    await slots.acquire()
+                    taken.callback(slots.release)
+        except TimeoutError:
+            raise Overdue from None
+        progress.deadline = time.monotonic() + progress.seconds
+        return taken.pop_all()
+
+
 async def in_thread(name: str, work: Callable[[], T], progress: Progress, threads: Threads = FOR_CALLS) -> T:
     """Raises `Overdue` at the deadline. The thread then goes on alone and cleans up after itself."""
-    slots = _slots.setdefault((asyncio.get_running_loop(), name), asyncio.Semaphore(MAX_AT_ONCE))
-    try:
-        async with asyncio.timeout(progress.deadline - time.monotonic()):
-            await slots.acquire()
-    except TimeoutError:
-        raise Overdue from None
+    slots = await _take_slots(name, threads, progress)
 
     def guarded_work() -> T:
         try:
@@ -148,7 +174,7 @@ async def in_thread(name: str, work: Callable[[], T], progress: Progress, thread
     # In a fresh context, so that the request's language, time zone and the like stay out of the turn.
     task = asyncio.create_task(run(), context=contextvars.Context())
     _running.add(task)
-    task.add_done_callback(lambda _: slots.release())
+    task.add_done_callback(lambda _: slots.close())
     task.add_done_callback(_forget)
     try:
         await asyncio.wait([task], timeout=progress.deadline - time.monotonic())

@@ -5,7 +5,9 @@ import secrets
 from datetime import timedelta
 from typing import Any, Self
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import AbstractUser
+from django.contrib.sessions.models import Session
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
@@ -16,6 +18,15 @@ class User(AbstractUser):
         super().save(*args, **kwargs)
         if self.is_superuser and kwargs.get("update_fields") != ["last_login"]:
             Installation.end_setup()
+        if not self.is_active:
+            self._sign_out_for_good()
+
+    def _sign_out_for_good(self) -> None:
+        """Otherwise old sessions and links would work again once the user is reactivated."""
+        Link.objects.filter(models.Q(user=self) | models.Q(issuer=self)).delete()
+        for session in Session.objects.filter(expire_date__gt=timezone.now()).iterator():
+            if session.get_decoded().get(SESSION_KEY) == str(self.pk):
+                session.delete()
 
 
 class Installation(models.Model):

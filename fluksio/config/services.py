@@ -41,14 +41,12 @@ def _sqlite(path: Path) -> dict[str, Any]:
 def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
     _require("psycopg_pool", "DATABASE_URL")
     if (size := integer("DATABASE_POOL_SIZE", 20)) < 8:
-        raise SettingError("DATABASE_POOL_SIZE must be 8 or more: the assistant's own work holds up to 5.")
+        raise SettingError("DATABASE_POOL_SIZE must be 8 or more: tools, turns and pages each need a share.")
     given = parsed.get("OPTIONS", {})
     options = {
         "connect_timeout": 5,
         "application_name": "fluksio-assistant",
         **given,
-        # A process that is paused inside a transaction must not keep its locks from the others.
-        "options": f"-c idle_in_transaction_session_timeout=15s {given.get('options', '')}".strip(),
         "pool": {
             "min_size": 1,
             "max_size": size,
@@ -57,7 +55,8 @@ def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
             "reconnect_timeout": 3,
         },
     }
-    return {**parsed, "ENGINE": "fluksio.config.postgresql", "CONN_MAX_AGE": 0, "OPTIONS": options}
+    ours = {"ENGINE": "fluksio.config.postgresql", "CONN_MAX_AGE": 0, "OPTIONS": options}
+    return {**parsed, **ours, "DISABLE_SERVER_SIDE_CURSORS": True}  # They do not work through PgBouncer.
 
 
 def channel_layers() -> dict[str, Any]:

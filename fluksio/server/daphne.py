@@ -9,6 +9,8 @@ from typing import Any
 from fluksio.server import middleware
 from fluksio.server.middleware import Application
 
+_LARGEST_FRAME = 16 * 2**20
+_LAST_REQUESTS_SECONDS = 3
 access_log = logging.getLogger("fluksio.access")
 # These paths are logged only when they fail. The chat polls the setup route while a model downloads.
 _ROUTINE = (middleware.HEALTH_PATH, "/static/", "/api/v1/ai/setup")
@@ -21,7 +23,11 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
 
     from fluksio.server.body_limit import LimitedFactory
 
-    server = Server(application, endpoints=["bound"], signal_handlers=False, action_logger=_log_access)
+    # Daphne drops a socket without a word at its own limit, so that is set well above the assistant's.
+    sizes = {"websocket_max_message_size": _LARGEST_FRAME, "websocket_max_frame_size": _LARGEST_FRAME}
+    server = Server(
+        application, endpoints=["bound"], signal_handlers=False, action_logger=_log_access, **sizes
+    )
     server.endpoints = []  # Daphne requires an endpoint, but the socket is already bound.
 
     async def serve() -> None:
@@ -29,6 +35,8 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
             port = reactor.adoptStreamPort(listener.fileno(), listener.family, LimitedFactory(server))
             port.socket.setblocking(False)
             await lifetime()
+            port.stopListening()
+            await _finish_requests(server)
         finally:
             # Daphne's clean-up raises on a connection with no application instance, and skips the others.
             for details in server.connections.values():
@@ -38,6 +46,19 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
     serving = loop.create_task(serve())
     server.run()
     serving.result()
+
+
+async def _finish_requests(server: Any) -> None:
+    """A request that was accepted gets its answer, since a balancer cannot safely send it elsewhere."""
+    for _ in range(int(_LAST_REQUESTS_SECONDS / 0.05)):
+        await asyncio.sleep(0.05)
+        answering = (
+            each.get("application_instance")
+            for each in server.connections.values()
+            if "disconnected" not in each
+        )
+        if all(task is None or task.done() for task in answering):
+            return
 
 
 def _install_reactor() -> tuple[asyncio.AbstractEventLoop, Any]:

@@ -1,4 +1,4 @@
-"""From the moment that the loop runs until the last turn is closed."""
+"""From the moment that the loop runs until the last turn is finished or handed over."""
 
 import asyncio
 import gc
@@ -13,9 +13,11 @@ from fluksio.server import middleware
 
 logger = logging.getLogger(__name__)
 
+_NOTICE_SECONDS = 1  # Even an idle process stays this long, so that a balancer sees that it is not ready.
+
 
 async def until_stopped(on_ready: Callable[[], None]) -> None:
-    """SIGTERM gives running turns their grace. Ctrl-C closes them at once, also in the middle of that."""
+    """SIGTERM gives running turns their grace. Ctrl-C hands them over at once, also in the middle of that."""
     stop, hurry = _receive_signals()
     start_worker()
     gc.freeze()  # What was loaded to get here stays, so collections need not walk it and stall the streams.
@@ -33,11 +35,15 @@ async def until_stopped(on_ready: Callable[[], None]) -> None:
 async def _close_gently(hurry: asyncio.Event) -> None:
     grace = conf.current().shutdown_grace
     logger.info("Stopping. Running turns have %g s to finish.", grace)
-    tasks = [asyncio.create_task(stop_worker(grace)), asyncio.create_task(hurry.wait())]
+    tasks = [asyncio.create_task(_leave(grace)), asyncio.create_task(hurry.wait())]
     done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in pending:
         task.cancel()
     await asyncio.gather(*done)
+
+
+async def _leave(grace: float) -> None:
+    await asyncio.gather(stop_worker(grace), asyncio.sleep(min(grace, _NOTICE_SECONDS)))
 
 
 def _receive_signals() -> tuple[asyncio.Event, asyncio.Event]:

@@ -36,10 +36,11 @@ def _postgres_lock() -> Iterator[None]:
 
     # Connect outside the pool, which would hide why connecting failed. Disconnecting releases the lock.
     with connection.wrap_database_errors:
-        holder = psycopg.connect(**connection.get_connection_params(), autocommit=True)
+        holder = psycopg.connect(**connection.get_connection_params())
+    # The lock ends with the transaction. Through PgBouncer, one for the session would outlive this process.
     with holder:
         # Poll for the lock. A blocked statement would hold a snapshot, and deadlock with another process's
         # CREATE INDEX CONCURRENTLY.
-        while holder.execute("SELECT pg_try_advisory_lock(%s)", [ADVISORY_LOCK]).fetchone() != (True,):
+        while holder.execute("SELECT pg_try_advisory_xact_lock(%s)", [ADVISORY_LOCK]).fetchone() != (True,):
             time.sleep(0.1)
         yield

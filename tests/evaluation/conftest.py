@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import pytest
 from django.core.management import CommandError, call_command
 
-from ai.engine import db
-from ai.models import Provider
+from ai.models import Provider, db
 from ai.testing import ScriptedProvider
 
 

@@ -11,7 +11,9 @@ class Tab:
     def __init__(self, page):
         self.page = page
         self.errors = []
-        self.expected_errors = []
+        self.expected_errors = [
+            "WebSocket is already in CLOSING"
+        ]  # Chromium logs it when a close crosses a ping.
         self.log = page.get_by_role("log")
         self.composer = page.get_by_role("textbox", name="Message", exact=True)
         self.sidebar = page.get_by_role("navigation", name="Chats")

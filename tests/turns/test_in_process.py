@@ -13,9 +13,9 @@ from django.test import Client
 from ai import signals
 from ai.core.events import Position
 from ai.core.parts import CallPart, TextPart
-from ai.engine import db, decisions, service, worker
+from ai.engine import decisions, service, worker
 from ai.engine.admission import Question
-from ai.models import EventBatch, Message, Provider, Thread
+from ai.models import EventBatch, Message, Provider, Thread, db
 from ai.models.event_batch import read_after
 from ai.providers import exchange
 from ai.providers.interface import Reply

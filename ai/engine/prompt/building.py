@@ -34,7 +34,9 @@ _WITHOUT_TOOLS = (
     "You have no tools, so you can neither see nor change this site's data. Say so when asked to."
 )
 _MOST_NOTES = 20
+_PASTE_TOKENS = 200
 NO_ANSWER = "(No answer was given.)"
+_STILL_WORKING = "(Still working on it.)"
 _ANSWER_NOW = "No more calls are possible. Answer the user now, and say what is left undone."
 _CALL_AGAIN = "Call the tool again by its exact name, with its arguments as one valid JSON object."
 _NO_RESULT = json.dumps({"error": "The outcome of this call is unknown."})
@@ -45,10 +47,12 @@ class Exchange(NamedTuple):
 
     last_turn: str
     messages: list[PromptMessage]
+    never_fitted: bool = False  # Its turn failed, since no prompt with it fitted the model.
 
     @property
     def question(self) -> str:
-        return text_of(self.messages[0].parts)
+        """The user's words, with what they added while the turn ran."""
+        return "\n\n".join(text_of(parts) for role, parts in self.messages if role == "user")
 
     @property
     def parts(self) -> list[Part]:
@@ -73,16 +77,31 @@ def load(turn: Turn, page: str) -> Material:
     summary, rows = _branch_to(turn) if turn.parent_id else ("", _messages_of(turn))
     notes = _notes(turn) if turn.number > 1 else []
     exchanges: list[Exchange] = []
-    for _, turn_id, role, stored in sorted(rows):
-        messages = exchanges.pop().messages if exchanges and role != "user" else []
+    for _, turn_id, cause, role, stored in sorted(rows):
         parts = [part for part in from_stored(stored) if not isinstance(part, ReasoningPart)]
-        messages.append(PromptMessage(role, parts))
-        exchanges.append(Exchange(turn_id, messages))
+        messages = exchanges.pop().messages if exchanges and role != Message.Role.USER else []
+        if role in (Message.Role.USER, Message.Role.STEER):
+            messages.append(PromptMessage("user", parts))
+        elif role != Message.Role.CUT:
+            messages.append(PromptMessage(role, parts))
+        exchanges.append(Exchange(turn_id, messages, never_fitted=cause == "context"))
+    exchanges[:-1] = map(_without_long_paste, exchanges[:-1])
     return Material(instructions(), page, notes, turn.output_schema, summary, exchanges)
 
 
+def _without_long_paste(exchange: Exchange) -> Exchange:
+    """Making room for words that never fitted would cost the thread all that came before them."""
+    if not exchange.never_fitted:
+        return exchange
+    clipped = [
+        _said(role, clip(text_of(parts), _PASTE_TOKENS)) if role == "user" else PromptMessage(role, parts)
+        for role, parts in exchange.messages
+    ]
+    return exchange._replace(messages=clipped)
+
+
 def _messages_of(turn: Turn) -> list[tuple[Any, ...]]:
-    return [(row.pk, row.turn_id, row.role, row.parts) for row in prepared.select(Message, turn=turn.pk)]
+    return [(row.pk, row.turn_id, "", row.role, row.parts) for row in prepared.select(Message, turn=turn.pk)]
 
 
 def _branch_to(turn: Turn) -> tuple[str, list[tuple[Any, ...]]]:
@@ -90,7 +109,7 @@ def _branch_to(turn: Turn) -> tuple[str, list[tuple[Any, ...]]]:
     summarised = shown.exclude(summary="").order_by("-number").values_list("number", "summary").first()
     since, summary = summarised or (0, "")
     messages = Message.objects.filter(turn__in=shown.filter(number__gt=since))
-    return summary, list(messages.values_list("pk", "turn_id", "role", "parts"))
+    return summary, list(messages.values_list("pk", "turn_id", "turn__cause", "role", "parts"))
 
 
 def instructions() -> list[str]:
@@ -153,15 +172,19 @@ def valid_messages(
         is_current = exchange is exchanges[-1]
         results = {result.call_id: result for result in results_in(exchange.parts)}
         messages.append(exchange.messages[0])
-        answer = _said("assistant", NO_ANSWER)
+        answer: PromptMessage | None = None
         for role, stored in exchange.messages[1:]:
             parts = for_maker(stored, maker)
+            if role == "user":  # A steer. Strict providers take a user's message only after the assistant's.
+                messages += [answer or _said("assistant", _STILL_WORKING), PromptMessage(role, parts)]
+                answer = None
             # Some providers refuse calls in the history of a request that offers no tools.
-            if calls_in(parts) and (with_tools or is_current):
+            elif calls_in(parts) and (with_tools or is_current):
                 messages += [PromptMessage(role, parts), *_results(parts, results)]
-                answer = _said("assistant", NO_ANSWER)
+                answer = None
             elif text_of(parts).strip():
                 answer = PromptMessage(role, without_calls(parts))
+        answer = answer or _said("assistant", NO_ANSWER)
         if not is_current:  # In the current exchange, text so far is an attempt that the next one replaces.
             messages.append(answer)
         elif misfit:

@@ -27,10 +27,10 @@ def specs(tools: Mapping[str, Tool]) -> list[ToolSpec]:
 
 
 def constraint(run: Run, tools: Mapping[str, Tool], exchange: Exchange) -> Constraint:
-    allowed = {} if run.must_answer or len(run.repeated) > 1 else _allowed(run, tools, exchange)
+    allowed = {} if run.must_answer or len(run.notes.repeated) > 1 else _allowed(run, tools, exchange)
     wanted = run.turn.output_schema
     reply_schema = None if wanted is None else inline(wanted, wanted)
-    return Constraint(allowed, reply_schema, _advice(run.due, allowed, tools, exchange))
+    return Constraint(allowed, reply_schema, _advice(run.notes.due, allowed, tools, exchange))
 
 
 def _allowed(run: Run, tools: Mapping[str, Tool], exchange: Exchange) -> dict[str, Json]:
@@ -39,7 +39,7 @@ def _allowed(run: Run, tools: Mapping[str, Tool], exchange: Exchange) -> dict[st
     return {
         name: _NO_ARGUMENTS if tool.has_guide and tool.needed_read({}, tools) not in made else tool.schema
         for name, tool in tools.items()
-        if name not in (*run.repeated, GUIDE_READER) and run.due in ("", name)
+        if name not in (*run.notes.repeated, GUIDE_READER) and run.notes.due in ("", name)
     }
 
 

@@ -18,6 +18,7 @@ from ai.batch.reading import rows as reading
 from ai.batch.reading.common import MAX_ROWS, Options
 from ai.core.errors import AssistantError
 from ai.core.text import clean
+from ai.models import db
 
 _REFUSED, _INCOMPLETE = 2, 1
 _MOST_AT_ONCE = 256
@@ -90,6 +91,9 @@ class Command(BaseCommand):
             is_complete = self._run(options)
         except AssistantError as refusal:
             raise CommandError(printable(str(refusal)), returncode=_REFUSED) from refusal
+        except db.OUTAGE as error:
+            kept = "The finished rows are stored: repeat the command with --resume."
+            raise CommandError(f"{db.describe(error)} {kept}", returncode=_INCOMPLETE) from error
         except KeyboardInterrupt:
             raise CommandError("Interrupted.", returncode=_INCOMPLETE) from None
         finally:

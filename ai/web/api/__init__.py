@@ -1,14 +1,25 @@
 """The assistant's HTTP routes."""
 
+from django.http import HttpRequest
 from ninja import NinjaAPI
 
 from ai import rest
+from ai.models import db
+from ai.models.credentials import User
 from ai.web.api import chat, config, threads, turns
+
+
+class TokenOrSession(rest.TokenOrSession):
+    def __call__(self, request: HttpRequest) -> User:
+        user = super().__call__(request)
+        db.release_pooled()  # An async view would hold the connection while it waits for another.
+        return user
+
 
 api = NinjaAPI(
     title="Assistant",
     urls_namespace="ai",
-    auth=rest.token_or_session,
+    auth=TokenOrSession(),
     parser=rest.CleanParser(),
     docs_url=None,
 )

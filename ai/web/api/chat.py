@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from ninja import Router
 
 from ai.core.text import to_json_bytes
-from ai.engine import db, service
+from ai.engine import service
 from ai.engine.admission import Question, Unattended
-from ai.models import Thread
+from ai.models import Thread, db
 from ai.models.credentials import User
 from ai.web.api import shapes, streaming, transcript
 
@@ -20,16 +20,20 @@ router = Router(tags=["Assistant: default chat"])
 async def send_chat(request: HttpRequest, said: shapes.ChatMessage) -> StreamingHttpResponse:
     """Server-sent events of one turn. A call that needs approval is denied."""
     thread, _ = await db.write(Thread.objects.get_or_create, owner=request.user, kind=Thread.Kind.DEFAULT)
-    turn, *_ = await service.start(
-        request.user, thread.pk, Question(message=said.message), Unattended(exempt=False)
-    )
-    return await streaming.events_of(request, turn, reshape=_without_result_id)
+    slot = streaming.take_slot(request)  # Before the turn, so that a refusal starts nothing.
+    try:
+        question, unattended = Question(message=said.message), Unattended(exempt=False)
+        turn, *_ = await service.start(request.user, thread.pk, question, unattended)
+    except BaseException:
+        slot.release()
+        raise
+    return await streaming.events_of(request, slot, turn, reshape=_without_result_id, resumable=False)
 
 
 @router.get("/chat", response=list[shapes.ChatRow])
 def get_chat(request: HttpRequest) -> Any:
     thread = _default_thread(request.user)
-    messages = transcript.shown_messages(thread).order_by("pk").iterator(500) if thread else ()
+    messages = transcript.shown_messages(thread).order_by("pk") if thread else ()
     return [transcript.chat_row(message) for message in messages]
 
 

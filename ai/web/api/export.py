@@ -41,7 +41,10 @@ def _turn_blocks(turn: dict[str, Any]) -> Iterator[str]:
         yield from (f"## {_('You')}", turn["message"])
     yield f"## {_('Assistant')}"
     for step in turn["steps"]:
-        yield step["content"]
+        if step["steer"]:
+            yield from (f"## {_('You')}", step["steer"], f"## {_('Assistant')}")
+        elif not step["cut"]:
+            yield step["content"]
         for call in step["calls"]:
             state = _("undone") if call["undone"] else call["state"]
             yield f"> **{_plain(call['label'])}** ({state})"

@@ -54,6 +54,10 @@ class NewTurn(Question):
     approvals: Literal["ask", "deny"] = "ask"
 
 
+class NewSteer(ChatMessage):
+    key: str | None = Field(default=None, description="Sending the same key again adds nothing.")
+
+
 class Retry(Body):
     key: str | None = Field(default=None, max_length=200)
     model: str | None = None
@@ -102,6 +106,8 @@ class StepOut(BaseModel):
     reasoning: str
     partial: bool
     calls: list[Card]
+    steer: str | None = Field(description="Set if this step is the user's words, and not the model's.")
+    cut: bool = Field(description="A fragment of a round that lost its worker, and was asked again.")
 
 
 class WholeTurn(TurnOut):
@@ -118,7 +124,31 @@ class Resume(BaseModel):
     after: int
 
 
+class Unheard(BaseModel):
+    turn: str
+    message: str
+    key: str | None
+
+
+class Pending(BaseModel):
+    version: int
+    queued: list[Unheard]
+    steers: list[Unheard]
+
+
+class Frame(BaseModel):
+    thread: str
+    turn: str
+    seq: int
+    events: list[dict[str, Any]]
+
+
+class Polled(Page[Frame]):
+    pending: int = Field(description="The `version` of the thread's queue and steers.")
+
+
 class TurnPage(Page[WholeTurn]):
+    pending: Pending
     resume: Resume | None = Field(description="Watch from here to get all that follows this page.")
 
 

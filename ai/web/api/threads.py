@@ -1,12 +1,13 @@
 """Threads and what was said in them."""
 
+from contextlib import ExitStack
 from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponse
 from ninja import Router, Status
 
-from ai.engine import branches, db, service
-from ai.models import Thread
+from ai.engine import branches, limits, service
+from ai.models import Thread, db
 from ai.models.credentials import User
 from ai.web.api import export, listing, shapes, transcript
 
@@ -25,7 +26,10 @@ async def create_thread(request: HttpRequest, thread: shapes.NewThread | None = 
 @router.get("/threads", response=shapes.Page[shapes.ThreadOut])
 def list_threads(request: HttpRequest, q: str = "", archived: bool = False, cursor: str | None = None) -> Any:
     """Your threads, newest first. `q` searches titles and messages."""
-    return listing.thread_page(request.user, q, archived=archived, cursor=cursor)
+    with ExitStack() as searching:
+        if q:
+            searching.callback(limits.take_slot(request.user.pk, "searches", limits.MAX_SEARCHES).release)
+        return listing.thread_page(request.user, q, archived=archived, cursor=cursor)
 
 
 @router.get("/threads/{slug:thread_id}", response=shapes.ThreadOut)

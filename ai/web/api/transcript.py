@@ -8,8 +8,8 @@ from django.db.models import Q, QuerySet
 
 from ai.core.events import TurnStatus
 from ai.core.parts import calls_in, reasoning_of, results_in, text_of
-from ai.engine import branches, db
-from ai.models import Call, CallState, Message, Thread, Turn
+from ai.engine import branches, pending
+from ai.models import Call, CallState, Message, Steer, Thread, Turn, db
 from ai.models.credentials import User
 from ai.models.event_batch import pieces_since_last_step
 from ai.tools import registry
@@ -39,7 +39,7 @@ def turn_out(turn: Turn) -> dict[str, Any]:
 def turn_so_far(user: User, turn_id: str) -> dict[str, Any]:
     """With the text of the answer that is streaming now."""
     with db.snapshot():
-        turn = Turn.objects.find(user, turn_id)
+        turn = pending.find_turn(user, turn_id)
         pieces = pieces_since_last_step(turn).events if turn.status == TurnStatus.running else []
     text = "".join(event["text"] for event in map(orjson.loads, pieces) if event["type"] == "delta")
     return turn_out(turn) | {"text": text or turn.text}
@@ -71,8 +71,24 @@ def turn_page(thread: Thread, cursor: str | None = None) -> dict[str, Any]:
         shown = paging.before(thread.turns.filter(shown=True), "number", cursor)
         turns, older = paging.take(shown, TURNS_A_PAGE, lambda turn: turn.number)
         newest = thread.turns.order_by("-number").values_list("pk", "seq").first()
-        data = whole_turns(thread, turns[::-1])
-    return {"data": data, "next": older, "resume": newest and {"turn": newest[0], "after": newest[1]}}
+        data, waiting = whole_turns(thread, turns[::-1]), pending_in(thread)
+    resume = newest and {"turn": newest[0], "after": newest[1]}
+    return {"data": data, "next": older, "resume": resume, "pending": waiting}
+
+
+def pending_in(thread: Thread) -> dict[str, Any]:
+    """The rows are read after the version, so they are at least as new as it says."""
+    if not thread.pending_version:
+        return {"version": 0, "queued": [], "steers": []}
+    queued = thread.queue.filter(withdrawn=False).order_by("place")
+    steers = Steer.objects.filter(turn__thread=thread, turn__ended=None).exclude(unheard="").order_by("pk")
+    return {
+        "version": thread.pending_version,
+        "queued": [
+            {"turn": each.pk, "message": each.question["message"], "key": each.key} for each in queued
+        ],
+        "steers": [{"turn": each.turn_id, "message": each.unheard, "key": each.key} for each in steers],
+    }
 
 
 def whole_turns(thread: Thread, turns: list[Turn]) -> list[dict[str, Any]]:
@@ -103,8 +119,14 @@ def _said_in(turns: list[Turn]) -> tuple[dict[str, str], dict[str, list[dict[str
         if message.role == Message.Role.USER:
             questions[message.turn_id] = text_of(parts)
         else:
-            said = {"content": text_of(parts), "reasoning": reasoning_of(parts), "partial": message.partial}
-            steps[message.turn_id].append(said | {"calls": cards[message.pk]})
+            steer = text_of(parts) if message.role == Message.Role.STEER else None
+            said = {
+                "content": "" if steer else text_of(parts),
+                "reasoning": reasoning_of(parts),
+                "steer": steer,
+            }
+            marks = {"partial": message.partial, "cut": message.role == Message.Role.CUT}
+            steps[message.turn_id].append(said | marks | {"calls": cards[message.pk]})
     return questions, steps
 
 
@@ -133,7 +155,7 @@ def _kept_changes(thread: Thread, versions: dict[str, list[str]]) -> dict[str, l
 
 
 def shown_messages(thread: Thread) -> QuerySet[Message]:
-    messages = Message.objects.filter(turn__thread=thread, turn__shown=True)
+    messages = Message.objects.filter(turn__thread=thread, turn__shown=True).exclude(role=Message.Role.CUT)
     return messages.select_related("answered")
 
 
@@ -164,7 +186,7 @@ def chat_row(message: Message) -> dict[str, Any]:
         for call in calls_in(parts)
     ]
     return {
-        "role": message.role,
+        "role": Message.Role.USER if message.role == Message.Role.STEER else message.role,
         "content": text_of(parts) or None,
         "tool_calls": calls or None,
         "ok": answered and answered.state == CallState.OK,

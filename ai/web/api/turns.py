@@ -1,16 +1,18 @@
 """Starting, watching and steering turns."""
 
+import json
 from typing import Any
 
 from django.http import HttpRequest, StreamingHttpResponse
 from ninja import HeaderEx, P, QueryEx, Router, Status
 
-from ai.core.events import MAX_SEQ, TurnStatus
-from ai.engine import db, service
+from ai.core.events import MAX_SEQ, Position, TurnStatus
+from ai.engine import pending, service
 from ai.engine.admission import Unattended
-from ai.models import Call, Thread, Turn
+from ai.models import Call, Thread, db
 from ai.models.credentials import User
-from ai.web.api import shapes, streaming, transcript
+from ai.models.event_batch import catch_up
+from ai.web.api import paging, shapes, streaming, transcript
 
 router = Router(tags=["Assistant: turns"])
 
@@ -44,8 +46,48 @@ async def watch_turn(
     last_seen: HeaderEx[str, P(alias="Last-Event-ID", pattern="^[0-9]{0,9}$")] = "",
 ) -> StreamingHttpResponse:
     """Server-sent events, numbered by `id`, up to and including `done`."""
-    turn = await db.read(Turn.objects.find, request.user, turn_id)
-    return await streaming.events_of(request, turn, int(last_seen or after))
+    turn = await db.read(pending.find_turn, request.user, turn_id)
+    return await streaming.events_of(request, streaming.take_slot(request), turn, int(last_seen or after))
+
+
+@router.get("/threads/{slug:thread_id}/events", response=shapes.Polled)
+def poll_thread(
+    request: HttpRequest,
+    thread_id: str,
+    turn: str | None = None,
+    after: QueryEx[int, P(ge=0, le=MAX_SEQ)] = 0,
+    cursor: str | None = None,
+) -> Any:
+    """What the websocket's `watch` would have sent by now. It answers at once, so it suits any server."""
+    thread = Thread.objects.find(request.user, thread_id)
+    if cursor:
+        number, seq = paging.read_cursor(cursor, "([0-9]{1,9})-([0-9]{1,9})").groups()
+        batches, at = catch_up(Position(thread_id, int(number), int(seq)))
+    else:
+        batches, at = catch_up(service.position(request.user, thread_id, turn, after))
+    frames = [
+        {
+            "thread": thread_id,
+            "turn": batch.turn,
+            "seq": batch.seq,
+            "events": list(map(json.loads, batch.events)),
+        }
+        for batch in batches
+        if batch.events
+    ]
+    return {"data": frames, "next": f"{at.number}-{at.seq}", "pending": thread.pending_version}
+
+
+@router.get("/threads/{slug:thread_id}/pending", response=shapes.Pending)
+def get_pending(request: HttpRequest, thread_id: str) -> Any:
+    """The thread's queued turns, and the steers that the model has not been given yet."""
+    return transcript.pending_in(Thread.objects.find(request.user, thread_id))
+
+
+@router.post("/turns/{slug:turn_id}/steer", response=shapes.TurnOut)
+async def steer_turn(request: HttpRequest, turn_id: str, steer: shapes.NewSteer) -> Any:
+    """Adds your words to an open turn. The model gets them before its next round. 409 when it is over."""
+    return transcript.turn_out(await service.steer(request.user, turn_id, steer.message, steer.key))
 
 
 @router.post("/turns/{slug:turn_id}/stop", response=shapes.TurnOut)

@@ -10,16 +10,19 @@ from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncWebsocketConsumer
 
 from ai import rest
-from ai.core.errors import AssistantError, NotSignedIn, OverLimit
+from ai.core.errors import AssistantError, NotSignedIn, OverLimit, TooLarge
 from ai.core.events import Position
-from ai.engine import announcing, db, service, worker
+from ai.core.text import to_json_bytes
+from ai.engine import announcing, service, worker
 from ai.engine.watching import Outbox
+from ai.models import db
 from ai.models.credentials import User
 from ai.web import unsent_bytes
 from ai.web.websocket import handshake, protocol
 
 BURST = 300  # Commands.
 A_SECOND = 50
+MAX_FRAME_BYTES = 1024 * 1024
 MAX_WAITING_BYTES = 8 * 1024 * 1024
 _FRAME_OVERHEAD = 256
 
@@ -49,6 +52,11 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def websocket_disconnect(self, message: dict[str, Any]) -> None:
         raise StopConsumer
+
+    async def frame_too_large(self, message: dict[str, Any]) -> None:
+        if self._sender:
+            refusal = TooLarge(f"A frame may have at most {MAX_FRAME_BYTES >> 20} MiB. Shorten the message.")
+            self._outbox.put_notice(protocol.error_frame(refusal, {}))
 
     async def connect(self) -> None:
         try:
@@ -104,6 +112,8 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                 await service.request_stop(await self._user(), command.turn)
             case protocol.Approve():
                 await service.decide(await self._user(), command.turn, command.call, command.approve)
+            case protocol.Steer():
+                await service.steer(await self._user(), command.turn, command.message, command.key)
             case _:
                 assert_never(command)
 
@@ -112,12 +122,17 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         # The old watch would see the new turn begin, and the new watch would then repeat that.
         old = self._hub.unwatch(self._outbox, command.thread)
         try:
-            turn, first, _ = await service.start(user, command.thread, command)
+            turn, first, *_ = await service.start(user, command.thread, command)
         except Exception:
             if old:
                 self._hub.watch(self._outbox, old)
             raise
-        self._hub.watch(self._outbox, Position(turn.thread_id, turn.number, 0), first=first)
+        if turn.number:
+            self._hub.watch(self._outbox, Position(turn.thread_id, turn.number, 0), first=first)
+            return
+        queued = {"thread": turn.thread_id, "queued": turn.pk, "key": turn.key, "status": turn.status}
+        self._outbox.put_notice(to_json_bytes(queued))
+        self._hub.watch(self._outbox, old or await db.read(service.position, user, turn.thread_id, None, 0))
 
     async def _user(self) -> User:
         return await db.read(self._outbox.credential.user)
@@ -184,7 +199,9 @@ class Inbox:
     async def _fill(self, receive: Callable[[], Awaitable[Frame]], on_overflow: Callable[[], None]) -> None:
         while True:
             message = await receive()
-            if message["type"] == "websocket.receive" and self._size + _size(message) > MAX_WAITING_BYTES:
+            if _size(message) - _FRAME_OVERHEAD > MAX_FRAME_BYTES:
+                message = {"type": "frame.too_large"}
+            if message["type"] != "websocket.disconnect" and self._size + _size(message) > MAX_WAITING_BYTES:
                 on_overflow()
                 continue
             self._size += _size(message)

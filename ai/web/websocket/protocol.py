@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from ai import rest
 from ai.core.errors import AssistantError, Invalid, NotFound, OverLimit
 from ai.core.events import MAX_SEQ, Batch
-from ai.core.text import clean, parse_object, to_json_bytes
+from ai.core.text import clean, parse_object, to_json, to_json_bytes
 from ai.engine.admission import Question
-from ai.engine.watching import Item, ThreadDeleted
+from ai.engine.watching import Item, PendingChanged, ThreadDeleted
 
 _FRAME_BYTES = 256 * 1024  # Daphne allows 1 MiB, which only a single large event comes near.
 _LONGEST_ECHO = 200
@@ -49,11 +49,18 @@ class Approve(_Command):
     approve: bool
 
 
+class Steer(_Command):
+    op: Literal["steer"]
+    turn: str
+    message: str
+    key: str | None = None
+
+
 class Ping(_Command):
     op: Literal["ping"]
 
 
-Command = Send | Watch | Unwatch | Stop | Approve | Ping
+Command = Send | Watch | Unwatch | Stop | Approve | Steer | Ping
 _COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="op")])
 
 
@@ -68,7 +75,7 @@ def parse(sent: dict[str, Any]) -> Command:
         return _COMMAND.validate_python(sent)
     except ValidationError as error:
         if not error.errors()[0]["loc"]:
-            raise Invalid("Set 'op' to send, watch, unwatch, stop, approve or ping.") from None
+            raise Invalid("Set 'op' to send, watch, unwatch, stop, approve, steer or ping.") from None
         raise Invalid(
             rest.describe_faults([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
         ) from None
@@ -79,6 +86,8 @@ def frames_of(item: Item) -> Iterator[str]:
         for part in item.split(_FRAME_BYTES) if item.events else ():
             events = b",".join(part.events).decode()
             yield f'{{"thread":"{part.thread}","turn":"{part.turn}","seq":{part.seq},"events":[{events}]}}'
+    elif isinstance(item, PendingChanged):
+        yield to_json({"thread": item.thread, "pending": item.version})
     elif isinstance(item, ThreadDeleted):
         yield error_frame(NotFound("This thread was deleted."), {"thread": item.thread}).decode()
     else:

@@ -15,6 +15,17 @@ export class Actions {
     api.post(path`turns/${transcript.last.turn.id}/stop`).catch((error) => notices.problem(error.message));
   }
 
+  /** The words go back into the message box, so that they can be changed and sent again. */
+  withdraw(turn, message) {
+    const { api, composer, pending } = this.chat;
+    this.#act(async () => {
+      await api.post(path`turns/${turn}/stop`);
+      composer.giveBack(message);
+      composer.focus();
+      await pending.refresh();
+    });
+  }
+
   retry(view) {
     this.#start(path`turns/${view.turn.id}/retry`, { model: this.chat.models.picked });
   }

@@ -3,16 +3,19 @@
 import { t } from "./dom.js";
 
 export class ApiError extends Error {
-  /** `status` is 0 when the server was not reached. */
-  constructor(status, detail) {
+  /** `status` is 0 when the server was not reached. `code` is missing when a proxy answered. */
+  constructor(status, detail, code) {
     super(detail);
     this.status = status;
+    this.code = code;
   }
 }
 
-export class Api {
+/** Fires "wrote" after each request that may have changed something. */
+export class Api extends EventTarget {
   /** The CSRF token comes with the page, so the cookie may have any name or be hidden from scripts. */
   constructor({ api, csrfHeader, csrfToken }) {
+    super();
     this.root = api;
     this.headers = { [csrfHeader]: csrfToken, "Content-Type": "application/json" };
   }
@@ -42,10 +45,11 @@ export class Api {
     const response = await fetch(url, { ...options, headers: this.headers }).catch(() => {
       throw new ApiError(0, t("unreachable"));
     });
+    if (options.method) this.dispatchEvent(new Event("wrote"));
     if (response.status === 204) return null;
     const body = await response.json().catch(() => null);
     if (response.ok && body) return body;
-    throw new ApiError(response.status, body?.detail ?? t("server-error", { status: response.status }));
+    throw new ApiError(response.status, body?.detail ?? t("server-error", { status: response.status }), body?.code);
   }
 }
 

@@ -8,6 +8,7 @@ import { learn, parts, t } from "./dom.js";
 import { Models } from "./models.js";
 import { Notices } from "./notices.js";
 import { Outbox } from "./outbox.js";
+import { Pending } from "./pending.js";
 import { Setup } from "./setup.js";
 import { Store } from "./storage.js";
 import { Tabs } from "./tabs.js";
@@ -32,8 +33,9 @@ export class Chat {
     this.models = new Models(own, lasting);
     this.transcript = new Transcript(own, this.api, actions);
     this.outbox = new Outbox(own.outbox, new Store("sessionStorage", state.scope), (key) => this.#cancel(key));
+    this.pending = new Pending(own.pending, this.api, (turn, message) => actions.withdraw(turn, message));
     this.composer = new Composer(own, lasting, {
-      onSend: (message) => this.#send(message),
+      onSend: (message, steers) => this.#send(message, steers),
       onStop: () => actions.stop(),
       onContextRemoved,
     });
@@ -41,8 +43,8 @@ export class Chat {
       this.models.show(models);
       this.conversation.hasModel = this.setup.available;
     });
-    const { api, transcript, outbox } = this;
-    this.conversation = new Conversation({ api, transcript, outbox, socketPath: state.socket });
+    const { api, transcript, outbox, pending } = this;
+    this.conversation = new Conversation({ api, transcript, outbox, pending, socketPath: state.socket });
 
     this.models.show(state.models);
     this.setup.show(state.setup);
@@ -88,10 +90,12 @@ export class Chat {
     tabs.hear("branch", (thread) => thread === conversation.thread?.id && conversation.reload());
   }
 
-  #send(message) {
+  #send(message, steers = false) {
+    const { composer, conversation, models, transcript } = this;
+    const steer = steers && conversation.busy ? transcript.last.turn.id : undefined;
     const tooLong = [...message].length > MAX_CHARACTERS || new Blob([JSON.stringify(message)]).size > MAX_BYTES;
     this.notices.problem(tooLong ? t("too-long") : "");
-    if (!tooLong) this.conversation.ask({ message, model: this.models.picked, context: this.composer.context });
+    if (!tooLong) conversation.ask({ message, steer, model: models.picked, context: composer.context });
     return !tooLong;
   }
 
@@ -117,9 +121,8 @@ export class Chat {
   }
 
   #reasonToWait() {
-    const { busy, connection } = this.conversation;
+    const { connection } = this.conversation;
     if (connection === "lost" || connection === "signed-out") return t("unsent-offline");
-    if (!this.setup.available) return t("unsent-no-model");
-    return busy ? t("unsent-busy") : "";
+    return this.setup.available ? "" : t("unsent-no-model");
   }
 }

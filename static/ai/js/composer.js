@@ -1,4 +1,4 @@
-// The message box: its draft, its keys, Send and Stop, and the chip that says what the chat is about.
+// The message box: its draft, its keys, Send, Steer and Stop, and the chip that says what the chat is about.
 
 import { hasFocus, isPlainEnter } from "./dom.js";
 
@@ -7,7 +7,7 @@ export class Composer {
   #busy = false;
   #context = "";
 
-  /** `onSend` takes the text and says whether it was accepted. */
+  /** `onSend` takes the text and whether it is to steer the open turn, and says whether it was accepted. */
   constructor(own, store, { onSend, onStop, onContextRemoved }) {
     this.own = own;
     this.store = store;
@@ -15,11 +15,11 @@ export class Composer {
     own.message.onkeydown = (event) => {
       if (!isPlainEnter(event)) return;
       event.preventDefault();
-      own.composer.requestSubmit();
+      own.composer.requestSubmit(event.ctrlKey || event.metaKey ? own.steer : undefined);
     };
     own.composer.onsubmit = (event) => {
       event.preventDefault();
-      if (!own.message.value.trim() || !onSend(own.message.value)) return;
+      if (!own.message.value.trim() || !onSend(own.message.value, event.submitter === own.steer)) return;
       this.focus();
       this.#write("");
     };
@@ -93,9 +93,10 @@ export class Composer {
   }
 
   #showButtons() {
-    const { send, stop, message } = this.own;
+    const { send, steer, stop, message } = this.own;
     send.disabled = !message.value.trim();
     send.hidden = this.#busy && send.disabled;
+    steer.hidden = !this.#busy || send.disabled;
     stop.hidden = !this.#busy;
   }
 }

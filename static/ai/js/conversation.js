@@ -1,7 +1,7 @@
-// Keeps one thread on the page in step with the server: loads it, watches it, and sends queued questions.
+// Keeps one thread on the page in step with the server: loads it, watches it, and sends what the user says.
 
 import { path } from "./api.js";
-import { Socket } from "./socket.js";
+import { Connection } from "./connection.js";
 
 const NO_TURNS = { data: [], next: null, resume: null };
 const RETRY_MS = 2_000;
@@ -19,14 +19,13 @@ export class Conversation extends EventTarget {
   #resume = null;
   #loads = 0;
 
-  constructor({ api, socketPath, transcript, outbox }) {
+  constructor({ api, socketPath, transcript, outbox, pending }) {
     super();
-    Object.assign(this, { api, transcript, outbox });
-    this.socket = new Socket(socketPath, {
+    Object.assign(this, { api, transcript, outbox, pending });
+    this.line = new Connection(api, socketPath, {
       onFrame: (frame) => this.#receive(frame),
       onState: (state) => this.#connectionChanged(state),
     });
-    this.socket.connect();
   }
 
   get busy() {
@@ -40,12 +39,13 @@ export class Conversation extends EventTarget {
 
   /** `thread` is null for a new chat. `page` holds its newest turns. Without `page`, the thread is fetched by id. */
   open(thread, page) {
-    if (this.thread) this.socket.send("unwatch", { thread: this.thread.id });
+    if (this.thread) this.line.send("unwatch", { thread: this.thread.id });
     this.thread = thread;
     this.sendingKey = null;
     this.#loads++;
     this.outbox.open(thread?.id);
     this.transcript.show(thread?.id, NO_TURNS);
+    this.pending.show(thread?.id);
     this.transcript.scroller.follow();
     this.#fire("thread", { opened: true });
     if (thread && !page) this.reload();
@@ -93,6 +93,8 @@ export class Conversation extends EventTarget {
     this.loaded = true;
     this.#resume = page.resume;
     this.transcript.show(this.thread?.id, page);
+    this.pending.show(this.thread?.id, page.pending);
+    for (const key of this.pending.keys) this.#confirm(key);
     if (page.data.filter(({ key }) => this.#confirm(key)).length) this.#fire("turn");
     this.#watch();
     this.#advance();
@@ -101,9 +103,9 @@ export class Conversation extends EventTarget {
   #watch() {
     if (!this.thread) return;
     // Drop batches from the earlier watch. They would advance the event number and hide the events before them.
-    this.socket.send("unwatch", { thread: this.thread.id });
-    this.socket.fence();
-    this.socket.send("watch", { thread: this.thread.id, ...this.#resume });
+    this.line.send("unwatch", { thread: this.thread.id });
+    this.line.fence();
+    this.line.send("watch", { thread: this.thread.id, ...this.#resume });
   }
 
   #connectionChanged(state) {
@@ -119,7 +121,10 @@ export class Conversation extends EventTarget {
   #receive(frame) {
     if (frame.error) return this.#refused(frame);
     // Events can be ignored during a load, because the watch that follows the load sends them again.
-    if (!frame.events || frame.thread !== this.thread?.id || !this.loaded) return;
+    if (frame.thread !== this.thread?.id || !this.loaded) return;
+    if (frame.queued || this.pending.isOlderThan(frame.pending)) return this.#refreshPending(frame.key);
+    if (!frame.events) return;
+    this.#takeFromPending(frame.events.filter(({ type }) => type === "start" || type === "steer"));
     const [first] = frame.events;
     const view = this.transcript.find(frame.turn) ?? (first.type === "start" ? this.#begin(first) : null);
     if (!view) return;
@@ -128,6 +133,22 @@ export class Conversation extends EventTarget {
       this.#resume = { turn: frame.turn, after: view.turn.seq };
     }
     if (first.type === "start" || !view.isOpen) this.#advance();
+  }
+
+  /** The words with this key are on the server. They leave the outbox once the list shows them. */
+  async #refreshPending(key) {
+    await this.pending.refresh();
+    for (const confirmed of [key, ...this.pending.keys]) this.#confirm(confirmed);
+    this.#advance();
+  }
+
+  #takeFromPending(events) {
+    for (const event of events) {
+      this.pending.given(event);
+      if (event.type !== "steer") continue;
+      this.#confirm(event.key);
+      this.#refreshPending(); // An answer that is on its way may still list it.
+    }
   }
 
   #begin({ turn: id, message, key, parent }) {
@@ -156,8 +177,7 @@ export class Conversation extends EventTarget {
     if (op === "watch") return this.#reloadLater();
     if (op !== "send") return;
     if (key === this.sendingKey) this.sendingKey = null;
-    // If another tab started a turn first, this question stays queued until that turn ends.
-    if (!this.busy) this.#fire("refused", { ...error, message: this.outbox.take(key)?.message });
+    this.#fire("refused", { ...error, message: this.outbox.take(key)?.message });
     this.#advance();
   }
 
@@ -168,16 +188,30 @@ export class Conversation extends EventTarget {
     this.#fire("gone", { id, unsent });
   }
 
-  /** Sends the first queued question, if the socket, the thread and a model are ready and no turn is open. */
+  /** Sends the outbox's first item, if the connection, the thread and a model are ready. */
   #advance() {
     const [item] = this.outbox.items;
-    const ready = this.socket.isOpen && this.loaded && this.#hasModel && !this.busy;
+    const ready = this.line.isOpen && this.loaded && this.#hasModel;
     if (item && ready && !this.sendingKey) {
       this.sendingKey = item.key;
-      if (this.thread) this.socket.send("send", { thread: this.thread.id, ...item });
-      else this.#createThread(item);
+      if (!this.thread) this.#createThread(item);
+      else if (item.steer) this.#steer(item);
+      else this.line.send("send", { thread: this.thread.id, ...item, queue: true });
     }
     this.#fire("state");
+  }
+
+  async #steer({ steer, message, key }) {
+    try {
+      await this.api.post(path`turns/${steer}/steer`, { message, key });
+      return this.#refreshPending(key);
+    } catch (error) {
+      if (error.status === 409 || error.status === 404) this.outbox.askInstead(key);
+      else if (error.code) this.#fire("refused", { detail: error.message, message: this.outbox.take(key)?.message });
+      else await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    }
+    if (key === this.sendingKey) this.sendingKey = null;
+    this.#advance();
   }
 
   async #createThread({ key, context }) {

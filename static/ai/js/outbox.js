@@ -1,7 +1,7 @@
-// Questions that the server has not confirmed yet. They survive a reload, and their keys make resending safe.
+// Questions and steers that the server has not confirmed yet. They survive a reload, and their keys make resending safe.
 
-import { partial, parts } from "./dom.js";
-import { question } from "./question.js";
+import { parts } from "./dom.js";
+import { unsent } from "./question.js";
 
 export class Outbox {
   items = [];
@@ -30,6 +30,11 @@ export class Outbox {
     this.#keep([...this.items, { ...fields, key: newKey() }]);
   }
 
+  /** A steer whose turn ended before it arrived is asked as the next question. */
+  askInstead(key) {
+    this.#keep(this.items.map((item) => (item.key === key ? { ...item, steer: undefined } : item)));
+  }
+
   /** Removes and returns the question with this key. */
   take(key) {
     const taken = this.items.find((item) => item.key === key);
@@ -53,13 +58,7 @@ export class Outbox {
   }
 
   #element(item) {
-    if (!this.#elements.has(item)) {
-      const root = question(item.message);
-      const note = partial("unsent");
-      parts(note).cancel.onclick = () => this.onCancel(item.key);
-      parts(root).actions.replaceWith(note);
-      this.#elements.set(item, root);
-    }
+    if (!this.#elements.has(item)) this.#elements.set(item, unsent(item.message, "", () => this.onCancel(item.key)));
     return this.#elements.get(item);
   }
 }

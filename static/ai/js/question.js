@@ -6,14 +6,27 @@ import { isComposing, isPlainEnter, partial, parts } from "./dom.js";
 const FOLD_CHARACTERS = 1500;
 const FOLD_LINES = 16;
 
-/** `onEdit` takes the new text. The form stays until the new version takes its place. */
+/** `onEdit` takes the new text. The form stays until the new version takes its place. A steer has no `onEdit`. */
 export function question(message, onEdit) {
   const root = partial("question");
   const own = parts(root);
   own.text.textContent = message;
   own.copy.onclick = () => copy(message, own.copy);
   own.edit.onclick = () => edit(root, own, message, onEdit);
+  own.edit.hidden = !onEdit;
   if (message.length > FOLD_CHARACTERS || message.split("\n").length > FOLD_LINES) fold(own);
+  return root;
+}
+
+/** Words that are not in the thread yet, with the reason. Without `onCancel` they cannot be taken back. */
+export function unsent(message, reason, onCancel) {
+  const root = question(message);
+  const note = partial("unsent");
+  const own = parts(note);
+  own.reason.textContent = reason;
+  own.cancel.onclick = onCancel;
+  own.cancel.hidden = !onCancel;
+  parts(root).actions.replaceWith(note);
   return root;
 }
 

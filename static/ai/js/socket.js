@@ -5,9 +5,14 @@ const PING_EVERY_MS = 15_000;
 const PONG_WITHIN_MS = 10_000;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5_000;
+const LONGEST_UNNEEDED_RETRY_MS = 120_000;
 
 export class Socket {
+  hasWorked = false;
+  /** False while the page manages without it, so that a server with no websocket is seldom asked for one. */
+  isNeeded = true;
   #ws = null;
+  #confirmed = false;
   #failures = 0;
   #timer = 0;
   #unanswered = 0;
@@ -32,10 +37,7 @@ export class Socket {
     this.#ws = new WebSocket(this.url);
     this.#unanswered = this.#answersToFence = 0;
     this.#after(PONG_WITHIN_MS, () => this.#drop());
-    this.#ws.onopen = () => {
-      this.#check();
-      this.onState("open");
-    };
+    this.#ws.onopen = () => this.#check();
     this.#ws.onmessage = ({ data }) => {
       const frame = JSON.parse(data);
       if (frame.pong || frame.op === "ping") this.#answered();
@@ -65,6 +67,10 @@ export class Socket {
     this.#failures = 0;
     this.#unanswered--;
     if (this.#answersToFence > 0) this.#answersToFence--;
+    // Only an answer shows that the socket works. Some proxies accept one and then pass nothing on.
+    if (this.#confirmed) return;
+    this.#confirmed = this.hasWorked = true;
+    this.onState("open");
   }
 
   /** Pings the server, because a dead connection, as after a laptop's sleep, looks open until it is used. */
@@ -78,9 +84,11 @@ export class Socket {
     this.#ws.onopen = this.#ws.onmessage = this.#ws.onclose = null;
     this.#ws.close();
     this.#ws = null;
+    this.#confirmed = false;
     clearTimeout(this.#timer);
     if (code === SIGNED_OUT) return this.onState("signed-out");
-    const wait = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LONGEST_RETRY_MS);
+    const longest = this.isNeeded ? LONGEST_RETRY_MS : LONGEST_UNNEEDED_RETRY_MS;
+    const wait = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, longest);
     // The jitter keeps all tabs from reconnecting to a restarted server at the same moment.
     this.#after(wait * (0.5 + Math.random() / 2), () => this.connect());
     this.onState("lost");

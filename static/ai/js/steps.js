@@ -4,6 +4,7 @@
 import { Answer } from "./answer.js";
 import { Card } from "./card.js";
 import { partial, parts } from "./dom.js";
+import { question } from "./question.js";
 
 export class Steps {
   cards = new Map();
@@ -25,9 +26,11 @@ export class Steps {
     return this.#answers.at(-1)?.element.innerText ?? "";
   }
 
-  restore({ reasoning, content, calls }) {
+  restore({ reasoning, content, calls, steer, cut }) {
+    if (steer) this.steered(steer);
     if (reasoning) this.reason(reasoning);
     if (content) this.said(content);
+    if (cut) this.resumed(Boolean(content));
     for (const call of calls) this.called(call);
     this.#reasoning = null;
   }
@@ -56,6 +59,22 @@ export class Steps {
     this.cards.set(call.id, card);
     this.target.append(card.element);
     this.showNextAsRunning();
+  }
+
+  steered(message) {
+    this.#reasoning = null;
+    this.target.append(question(message));
+  }
+
+  /** Another worker asks the round again. With `cut`, the last answer was only its fragment, and is folded away. */
+  resumed(cut) {
+    this.end();
+    this.#reasoning = null;
+    if (!cut) return;
+    const { element } = this.#answers.pop();
+    const folded = partial("fragment");
+    element.replaceWith(folded);
+    folded.append(element);
   }
 
   /** Calls run one after another, and no event says that the next one has begun. */

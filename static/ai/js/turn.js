@@ -87,6 +87,10 @@ export class TurnView {
       case "tool_result":
         card?.finish(event);
         return steps.showNextAsRunning();
+      case "steer":
+        return steps.steered(event.message);
+      case "resumed":
+        return steps.resumed(event.cut);
       case "error":
         return this.update({ error: event.detail });
       case "done":

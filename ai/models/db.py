@@ -1,7 +1,7 @@
 """The ORM for async code, on threads of our own.
 
 asgiref would run the queries of all consumers on one thread, where one wait for a lock stalls every stream.
-Our few threads keep their connections open, so a socket or a stream needs no connection of its own.
+Our few threads do the queries of all sockets and streams, so those need no connection of their own.
 """
 
 import asyncio
@@ -24,6 +24,8 @@ T = TypeVar("T")
 OUTAGE = (OperationalError, InterfaceError)
 """The database is away or locked: the same work may succeed later."""
 
+# SQLite gives the second where there is no room for the index of its write-ahead log.
+_DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
 _READERS = 2
 _CHECK_AFTER_SECONDS = 0.5
 _this_thread = threading.local()
@@ -47,9 +49,36 @@ async def until_done(attempt: Callable[[], Awaitable[T]]) -> T:
         try:
             return await attempt()
         except OUTAGE as error:
-            logger.warning("Waiting for the database: %s", type(error).__name__)
+            logger.warning("Waiting for the database: %s", describe(error))
         await asyncio.sleep(pause)
         pause = min(pause * 2, 2)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Each driver has its own name for the error's code."""
+    return any(
+        getattr(error.__cause__, name, None) in _DISK_FULL
+        for name in ("sqlite_errorname", "sqlstate", "pgcode")
+    )
+
+
+def describe(outage: BaseException) -> str:
+    """What is wrong, in words that are safe to show. The error's own text may name a host or a user."""
+    if is_disk_full(outage):
+        return "The database cannot write: its disk is full. An administrator must free some space."
+    return "The database is not answering. Try again in a moment."
+
+
+def pool_size() -> int | None:
+    """The most connections that Django's pool gives this process, or None without a pool."""
+    size: int | None = getattr(getattr(connection, "pool", None), "max_size", None)
+    return size
+
+
+def release_pooled() -> None:
+    """Gives this thread's connection back. Holding one while waiting for another can deadlock a pool."""
+    if connection.connection is not None and pool_size() and not connection.in_atomic_block:
+        connection.close()
 
 
 @contextmanager
@@ -87,6 +116,11 @@ def _in_transaction(job: Callable[[], T]) -> T:
         connection.ensure_connection()
         connection.transaction_mode = "IMMEDIATE"  # type: ignore[attr-defined]
     with transaction.atomic():
+        if connection.vendor == "postgresql":
+            # A process that is paused here must not keep its locks from the others. This is set for each
+            # transaction, since PgBouncer refuses it as a connection's option.
+            with connection.cursor() as cursor:
+                cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '15s'")
         return job()
 
 
@@ -97,6 +131,8 @@ def _on_live_connection(job: Callable[[], T]) -> T:
     except OUTAGE:
         connections.close_all()  # The next job on this thread connects afresh.
         raise
+    finally:
+        release_pooled()
 
 
 def _drop_if_dead() -> None:

@@ -1,0 +1,84 @@
+"""Talking while a turn runs: a thread's queue of questions, and a turn's steers.
+
+Whoever changes either locks the thread first.
+"""
+
+from typing import Any
+
+from django.db.models import Exists, OuterRef
+
+from ai.core.errors import Conflict
+from ai.core.text import clean
+from ai.engine import limits
+from ai.models import QueuedTurn, Steer, Thread, Turn, prepared
+from ai.models.credentials import User
+
+_MOST_THREADS = 500
+
+
+def find_turn(user: User, turn_id: str) -> Turn:
+    """Also finds a turn that has not left its queue. The queue is read first, as turns only ever leave it."""
+    queued = prepared.first(QueuedTurn, pk=turn_id)
+    if queued and prepared.count(Thread, pk=queued.thread_id, owner=user.pk):
+        return queued.as_turn()
+    return Turn.objects.find(user, turn_id)
+
+
+def next_in(thread: Thread) -> QueuedTurn | None:
+    if not thread.pending_version:  # Nothing was ever queued here.
+        return None
+    return thread.queue.filter(withdrawn=False).order_by("place").first()
+
+
+def enqueue(thread: Thread, turn: Turn, question: dict[str, Any]) -> QueuedTurn:
+    limits.check_pending(thread.queue.filter(withdrawn=False).count(), "questions")
+    limits.check_allowance(thread.owner_id)
+    limits.count_in_minute(thread.owner_id)
+    note_change(thread)
+    return thread.queue.create(
+        place=thread.pending_version,
+        key=turn.key,
+        question=question,
+        model=turn.model,
+        attended=turn.attended,
+    )
+
+
+def withdraw(user: User, thread_id: str, turn_id: str) -> Thread | None:
+    """None if the turn has left the queue meanwhile."""
+    thread = Thread.objects.find(user, thread_id, lock=True)
+    if not thread.queue.filter(pk=turn_id).update(withdrawn=True):
+        return None
+    note_change(thread)
+    return thread
+
+
+def threads_with_queue() -> dict[str, bool]:
+    """For each, whether it is free to start the next turn. Those that are free come first."""
+    busy = Exists(Turn.objects.filter(thread=OuterRef("thread"), ended=None))
+    queued = QueuedTurn.objects.filter(withdrawn=False).annotate(free=~busy).order_by("-free")
+    return dict(queued.values_list("thread", "free")[:_MOST_THREADS])
+
+
+def steer(user: User, turn_id: str, message: str, key: str | None) -> tuple[Turn, Thread]:
+    turn = find_turn(user, turn_id)
+    if not turn.number:
+        raise Conflict("This turn has not started. Withdraw it and ask again, or steer the one that runs.")
+    thread = Thread.objects.find(user, turn.thread_id, lock=True)
+    turn = Turn.objects.find(user, turn_id, lock=True)  # So that it cannot end without seeing the steer.
+    if key and turn.steers.filter(key=key).exists():
+        return turn, thread
+    if not turn.is_open or turn.stop_requested:
+        raise Conflict("This turn is over. Send the words as a new question.")
+    limits.check_pending(turn.steers.exclude(unheard="").count(), "messages")
+    limits.count_in_minute(user.pk)
+    Steer.objects.create(turn=turn, key=key or None, unheard=clean(message))
+    turn.unheard = True
+    prepared.update(turn, ["unheard"])
+    note_change(thread)
+    return turn, thread
+
+
+def note_change(thread: Thread) -> None:
+    thread.pending_version += 1
+    prepared.update(thread, ["pending_version"])

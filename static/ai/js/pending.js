@@ -1,0 +1,59 @@
+// What the server holds for the model and has not given it yet: steers, and the thread's queue of questions.
+
+import { path } from "./api.js";
+import { t } from "./dom.js";
+import { unsent } from "./question.js";
+
+const NOTHING = { version: 0, queued: [], steers: [] };
+
+export class Pending {
+  #thread = null;
+  #shown = NOTHING;
+  #loads = 0;
+
+  /** `onWithdraw` takes a queued turn's id and its text. */
+  constructor(target, api, onWithdraw) {
+    Object.assign(this, { target, api, onWithdraw });
+  }
+
+  get keys() {
+    return [...this.#shown.steers, ...this.#shown.queued].map(({ key }) => key);
+  }
+
+  show(thread, pending = NOTHING) {
+    this.#loads++;
+    this.#thread = thread;
+    this.#draw(pending);
+  }
+
+  isOlderThan(version) {
+    return this.#shown.version < version;
+  }
+
+  /** If this fails, the list stays as it is until the server next tells of a change. */
+  async refresh() {
+    const load = ++this.#loads;
+    const pending = await this.api.get(path`threads/${this.#thread}/pending`).catch(() => null);
+    if (pending && load === this.#loads) this.#draw(pending);
+  }
+
+  /** Takes out what a `start` or `steer` event has just put into the thread. */
+  given({ type, turn, message }) {
+    const { queued, steers } = this.#shown;
+    const heard = type === "steer" ? steers.find((steer) => steer.message === message) : null;
+    this.#draw({
+      ...this.#shown,
+      queued: queued.filter((each) => each.turn !== turn),
+      steers: steers.filter((each) => each !== heard),
+    });
+  }
+
+  #draw(pending) {
+    if (JSON.stringify(pending) === JSON.stringify(this.#shown)) return;
+    this.#shown = pending;
+    this.target.replaceChildren(
+      ...pending.steers.map(({ message }) => unsent(message, t("steer-waits"))),
+      ...pending.queued.map(({ turn, message }) => unsent(message, t("queued"), () => this.onWithdraw(turn, message))),
+    );
+  }
+}
