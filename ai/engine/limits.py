@@ -49,7 +49,7 @@ def count_start(user_id: Any) -> None:
 
 
 def has_room_for(turn: Turn) -> bool:
-    """Whether a worker may take this turn now. It locks a row, so that two workers cannot both be told yes."""
+    """Whether a worker may take this turn now. It locks a row, so two workers are never both told yes."""
     if turn.exempt:
         return True
     _locked_rate(turn.user_id)

@@ -23,7 +23,9 @@ from ai.core.events import Error as Error
 from ai.core.events import Event as Event
 from ai.core.events import Message as Message
 from ai.core.events import Reasoning as Reasoning
+from ai.core.events import Resumed as Resumed
 from ai.core.events import Start as Start
+from ai.core.events import Steer as Steer
 from ai.core.events import ToolCall as ToolCall
 from ai.core.events import ToolResult as ToolResult
 from ai.core.events import TurnStatus as TurnStatus

@@ -10,8 +10,12 @@ import httpx
 from ai.core.errors import AssistantError, Unavailable
 from ai.core.events import (
     Approval,
+    Delta,
     Done,
     Event,
+    Message,
+    Reasoning,
+    Resumed,
     ToolCall,
     ToolResult,
     TurnStatus,
@@ -37,6 +41,9 @@ class TurnWatcher:
         self._last_number = 0
         self._items: list[Item] = []
         self._done: Done | None = None
+        self._streaming = self._streamed_last_message = False
+        # Whether a worker that took the turn over has dropped text that came as deltas.
+        self.took_text_back = False
 
     async def events(self) -> AsyncGenerator[Event, None]:
         """Every event from the first to `Done`."""
@@ -84,12 +91,23 @@ class TurnWatcher:
             if number > self._last_number:
                 self._last_number = number
                 self._backoff.reset()
-                if isinstance(event, Item):
-                    self._items.append(event)
-                elif isinstance(event, Done):
-                    self._done = event
                 if event:
+                    self._note(event)
                     yield event
+
+    def _note(self, event: Event) -> None:
+        if isinstance(event, Resumed):
+            if event.cut:
+                self._items.pop()
+            self.took_text_back |= self._streaming or (event.cut and self._streamed_last_message)
+        elif isinstance(event, Item):
+            self._items.append(event)
+        elif isinstance(event, Done):
+            self._done = event
+        if isinstance(event, Message):
+            self._streamed_last_message = self._streaming
+        if not isinstance(event, Reasoning):
+            self._streaming = isinstance(event, Delta)
 
     async def card(self, call_id: str) -> Json:
         return await self._api.send("GET", self._path + path_to("calls", call_id), deadline=self._deadline)

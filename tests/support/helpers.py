@@ -44,6 +44,7 @@ def _postgres_url():
 _NEEDS = {
     "chromium": (lambda: _program("chromium", "chromium-browser", "google-chrome"), "Chromium on PATH"),
     "nginx": (lambda: _program("nginx"), "nginx on PATH"),
+    "pgbouncer": (lambda: _program("pgbouncer"), "pgbouncer on PATH"),
     "postgres": (
         lambda: os.environ.get("TEST_POSTGRES_URL") or _postgres_url(),
         "PostgreSQL: set TEST_POSTGRES_URL",

@@ -13,7 +13,7 @@ from django.test import Client
 from ai import signals
 from ai.core.events import Position
 from ai.core.parts import CallPart, TextPart
-from ai.engine import decisions, service, worker
+from ai.engine import claims, service, worker
 from ai.engine.admission import Question
 from ai.models import EventBatch, Message, Provider, Thread, db
 from ai.models.event_batch import read_after
@@ -41,6 +41,7 @@ async def _worker(thread, monkeypatch):
             yield Reply([TextPart("Counted them.")])
 
     monkeypatch.setattr(exchange, "stream", stream)
+    worker.start()
     yield
     await worker.shutdown(0)
 
@@ -162,7 +163,7 @@ async def test_no_turn_page_or_chore_reads_a_whole_table(thread, monkeypatch):
     await answer(thread)
     turn = await answer(thread)
     await recorded_types(thread)
-    await db.read(decisions.overdue, 10)
+    await db.read(claims.overdue, None)
     await asyncio.to_thread(browse, turn)
     await worker.shutdown(0)
     assert len(statements) > 30
