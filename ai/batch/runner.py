@@ -134,15 +134,14 @@ class Runner:
             turn, *_ = await db.until_done(begin)
         except Conflict:  # Its user has taken the thread up in the browser.
             return result
-        self._open.add(turn.pk)
-        result = await self._ended(turn.pk)
-        self._open.discard(turn.pk)
-        return result
+        return await self._ended(turn.pk)
 
     async def _ended(self, turn_id: str) -> Result:
+        self._open.add(turn_id)
         result = store.result_of(
             await service.wait(turn_id, lambda turn: self.progress.waiting(turn.thread_id))
         )
+        self._open.discard(turn_id)
         self.tally.tokens += result.tokens
         return result
 

@@ -79,9 +79,8 @@ def _database() -> Iterator[Finding]:
 
 def _try_write() -> Finding:
     """Stores a row that needs new room on the disk, and deletes it again."""
-    trial = Instruction(
-        text=secrets.token_urlsafe(_TRIAL_BYTES), enabled=False
-    )  # Random, or it would shrink.
+    # The text is random, or PostgreSQL would compress it.
+    trial = Instruction(text=secrets.token_urlsafe(_TRIAL_BYTES), enabled=False)
     try:
         trial.save()
     except db.OUTAGE as error:

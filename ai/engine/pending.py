@@ -44,10 +44,10 @@ def enqueue(thread: Thread, turn: Turn, question: dict[str, Any]) -> QueuedTurn:
     )
 
 
-def withdraw(user: User, thread_id: str, turn_id: str) -> Thread | None:
-    """None if the turn has left the queue meanwhile."""
+def withdraw(user: User, thread_id: str, turn_id: str | None = None) -> Thread | None:
+    """Withdraws one turn, or the whole queue. None if there was none, as when the turn has just started."""
     thread = Thread.objects.find(user, thread_id, lock=True)
-    if not thread.queue.filter(pk=turn_id).update(withdrawn=True):
+    if not (thread.queue.filter(pk=turn_id) if turn_id else thread.queue).update(withdrawn=True):
         return None
     note_change(thread)
     return thread

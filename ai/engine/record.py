@@ -224,6 +224,7 @@ def let_go(step: TurnStep, answer: Round | None) -> None:
         step.emit(events.Message(content=text))
     # The new mark refuses the old worker's next step, even if that worker takes the turn again.
     step.change(runner="", step=new_id(), left_fragment=bool(text))
+    step.change(seq=step.batch.last)  # Even with no event, or the numbers of the pieces would be used again.
 
 
 def take(step: TurnStep, worker_id: str) -> None:

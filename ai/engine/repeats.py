@@ -3,12 +3,14 @@
 import json
 from typing import Any
 
+from django.db.models import QuerySet
+
 from ai.engine.record import failure
-from ai.models import Call, CallState, Decision, Turn
+from ai.models import Call, CallState, Decision, Message, Turn
 from ai.tools.running import Outcome
 
 _OVERTAKEN = failure(
-    "This same call ran before the retry, and a retry repeats no write. Other changes were made since, "
+    "This same call ran before an interruption, and is not run again. Other changes were made since, "
     "so its effect may be gone. If it is wanted again, the user must ask in a new message."
 )
 _RAN_BEFORE = Outcome(
@@ -32,15 +34,19 @@ def _done_in_broken_round(turn: Turn, call: Call) -> Outcome | None:
     if not call.writes:
         return None
     broken = Call.objects.filter(turn=turn, state=CallState.UNKNOWN).exclude(message=call.message_id)
-    for earlier in Call.objects.lasting().filter(turn=turn, message__in=broken.values("message")):
-        if _same(earlier, call):
-            return _RAN_BEFORE if earlier.state == CallState.OK else failure(earlier.error, CallState.UNKNOWN)
+    writes = Call.objects.lasting().filter(turn=turn)
+    for earlier in writes.filter(message__in=broken.values("message")):
+        if not _same(earlier, call):
+            continue
+        if earlier.state != CallState.OK:
+            return failure(earlier.error, CallState.UNKNOWN)
+        return _OVERTAKEN if writes.filter(message__gt=earlier.message_id).exists() else _RAN_BEFORE
     return None
 
 
 def _done_in_this_turn(turn: Turn, call: Call) -> Outcome | None:
     same = []
-    for earlier in Call.objects.filter(turn=turn, reply__isnull=False).order_by("-reply"):
+    for earlier in _answered_since_the_user_spoke(turn).order_by("-reply"):
         is_same = _same(earlier, call)
         if earlier.undone or (not is_same and _comes_between(earlier, call)):
             break
@@ -52,6 +58,13 @@ def _done_in_this_turn(turn: Turn, call: Call) -> Outcome | None:
     if same[0].state == CallState.OK:
         return Outcome(CallState.OK, json.dumps({"note": _REPEAT}), link=same[0].link)
     return failure(f"{same[0].error.removesuffix(_REPEAT).strip()} {_REPEAT}", CallState(same[0].state))
+
+
+def _answered_since_the_user_spoke(turn: Turn) -> QuerySet[Call]:
+    """A steer is a new request, which may well be to try the same again."""
+    steers = Message.objects.filter(turn=turn, role=Message.Role.STEER).order_by("pk")
+    last = steers.values_list("pk", flat=True).last() if turn.steered_at else None
+    return Call.objects.filter(turn=turn, reply__gt=last or 0)
 
 
 def _comes_between(other: Call, call: Call) -> bool:

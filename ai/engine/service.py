@@ -183,6 +183,7 @@ async def _wait(here: worker.Worker, turn_id: str, on_waiting: Callable[[Turn], 
 
 async def delete_thread(user: User, thread_id: str) -> None:
     """Stops the open turn first, so that its watchers see it end and the provider is let go."""
+    await db.write(pending.withdraw, user, thread_id)  # Or the stop would start the next turn.
     open_turns = Turn.objects.filter(thread_id=thread_id, user_id=user.pk, ended=None)
     if turn := await db.read(open_turns.first):
         await stop(user, turn.pk)

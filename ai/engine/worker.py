@@ -19,7 +19,7 @@ from ai.core.text import new_id
 from ai.engine import admission, agent, announcing, claims, following, pending, pruning, record
 from ai.engine.run import Admitted, Pace, Run, TurnLost, publish
 from ai.engine.watching import Hub
-from ai.models import Turn, WorkerLease, credentials, db, departures, prepared
+from ai.models import Turn, WorkerLease, choices, credentials, db, departures, prepared
 from ai.providers import transport
 from ai.tools import registry
 
@@ -33,6 +33,8 @@ _PRUNE_EVERY = 600
 _WIND_UP = 3  # The time that interrupted turns get to reach the end of a tool or a write.
 # After an outage of the database every lease looks lapsed, so living workers get this long to renew theirs.
 _CALM_AFTER_OUTAGE = 8
+# The embedded model starts with its process, and the turns that wait for it must not fail meanwhile.
+_MODEL_START = 180
 
 
 class Worker:
@@ -46,6 +48,7 @@ class Worker:
         self.only: set[str] | None = None  # The turns that a command's worker may claim. None allows all.
         self._pace: Pace | None = None
         self._renewed = self._calm_from = 0.0
+        self._began = time.monotonic()
         self._work_is_waiting = False  # The last sweep saw turns that can start when one of ours ends.
         self._wake = asyncio.Event()
         self._work: set[asyncio.Task[Any]] = set()
@@ -169,9 +172,13 @@ class Worker:
 
     async def _claim_all(self) -> set[Any]:
         """Returns the users whose turns were left, since they have as many running as they may."""
-        lapsed_too, at_limit = time.monotonic() >= self._calm_from, set()
+        lapsed_too = time.monotonic() >= self._calm_from
+        at_limit: set[Any] = set()
         only = None if self.only is None else list(self.only)
-        for turn_id, user_id in await db.read(claims.unclaimed, only, lapsed_too):
+        turns = await db.read(claims.unclaimed, only, lapsed_too)
+        if turns and time.monotonic() - self._began < _MODEL_START and not await db.read(choices):
+            return at_limit
+        for turn_id, user_id in turns:
             if not self.is_open or turn_id in self.runs or user_id in at_limit:
                 continue
             if step := await db.write(claims.claim, self.id, turn_id, lapsed_too):

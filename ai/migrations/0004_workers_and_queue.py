@@ -1,8 +1,18 @@
+from typing import Any
+
 import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
 import ai.core.text
+
+
+def forget_context_sizes(apps: Any, schema_editor: Any) -> None:
+    """A stored size may be a guess from one thread's text. A provider that states its limit will again."""
+    for provider in apps.get_model("ai", "Provider").objects.using(schema_editor.connection.alias):
+        for facts in provider.learned.values():
+            facts.pop("context_tokens", None)
+        provider.save(update_fields=["learned"])
 
 
 class Migration(migrations.Migration):
@@ -129,4 +139,5 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("turn", "key"), name="ai_steer_key")],
             },
         ),
+        migrations.RunPython(forget_context_sizes, migrations.RunPython.noop),
     ]

@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from ai.models import Provider, Token
+from ai.models import Provider, Token, WorkerLease
 from ai.models.credentials import credential
 from ai.testing import calls, refuses, says
 from tests.support import Server, needs
@@ -110,10 +110,17 @@ def test_ai_rotate_key_names_a_key_that_it_cannot_open_and_leaves_it_alone(setti
 
 
 def test_ai_check_passes_a_sound_site(working):
+    WorkerLease.objects.renew("a-worker")
     output, complaint = run("ai_check")
     assert complaint is None and "warning" not in output and KEY not in output
     for words in ("Every migration is applied", "list_flows", "can be decrypted", "called the test tool"):
         assert words in output
+
+
+def test_ai_check_names_the_worker_that_a_wsgi_site_lacks(working, settings):
+    settings.ASGI_APPLICATION = None
+    output, complaint = run("ai_check")
+    assert complaint == "1 thing to fix." and "manage.py ai_worker" in output
 
 
 def test_ai_check_fails_without_a_provider():

@@ -4,7 +4,9 @@ import sys
 import pytest
 
 from ai.testing import calls, refuses, says
-from tests.support import FLOW, unique, until
+from tests.batch.conftest import Batches
+from tests.support import FLOW, Server, unique, until
+from tests.turns.helpers import query
 
 # What waiting for 20 seconds would do.
 EXPIRE_TURNS = """
@@ -32,6 +34,17 @@ def test_a_killed_batch_goes_on_with_the_other_rows_first_and_repeats_no_answer_
     assert (done.status, done.column("answer")) == (0, ["first", "second", "third"]), done.stderr
     assert len(finished.requests) == len(unstarted.requests) == 1
     assert batch.user.ok("GET", f"/flows/{flow}")["version"] == 1
+
+
+def test_a_batch_runs_no_turn_but_its_own(tmp_path, provider, provider_env):
+    with Server(tmp_path, **provider_env) as site:
+        person, orphan = site.new_user(), provider.script(says("half", then_wait=100))
+        person.events(person.start(orphan.prompt), to="delta")
+        site.kill()
+        site.shell(EXPIRE_TURNS.format(name=person.name))
+        done = Batches(person, tmp_path).file([provider.script(says("mine", then_wait=1.2))]).run()
+        assert (done.column("answer"), len(orphan.requests)) == (["mine"], 1)
+        assert query(site, "Turn.objects.filter(ended=None, workers_lost=0).count()") == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")

@@ -8,7 +8,7 @@ from websockets.exceptions import WebSocketException
 from tests.support import sse
 
 BROKEN = (httpx.TransportError, OSError, WebSocketException)
-PATIENCE = 120  # Seconds.
+PATIENCE = 180  # Seconds.
 
 
 def request(people, rng, method, path, body=None):
@@ -43,6 +43,7 @@ def watch(people, rng, turn, tally):
         finally:
             connection.close()
         tally("reconnections")
+        time.sleep(0.02)
 
 
 def over_socket(person, turn, after):
@@ -55,4 +56,5 @@ def over_socket(person, turn, after):
 
 def over_stream(person, turn, after):
     with person.stream("GET", f"/ai/turns/{turn['id']}/events?after={after}") as response:
-        yield from sse(response)
+        if response.status_code != 503:
+            yield from sse(response)

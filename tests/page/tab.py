@@ -1,5 +1,6 @@
 """The chat as a person finds their way around it: by roles and names."""
 
+import re
 from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
@@ -56,12 +57,20 @@ class Tab:
 
 
 class Line:
-    """A tab's websocket, passed through so that a test can cut it. Make it before the page loads."""
+    """A tab's websocket and polling, which a test can cut. Make it before the page loads."""
 
-    def __init__(self, page):
-        self.up = True
+    def __init__(self, tab):
+        self.up, self.polls_pass = True, False
         self._sockets = []
-        page.route_web_socket("**/ws/ai/", self._connect)
+        tab.page.route_web_socket("**/ws/ai/", self._connect)
+        tab.page.route(re.compile(r"/ai/(status|threads/\w+/events)"), self._poll)
+        tab.expected_errors.append("ERR_FAILED")
+
+    def _poll(self, route):
+        if self.up or self.polls_pass:
+            route.continue_()
+        else:
+            route.abort()
 
     def _connect(self, socket):
         if self.up:

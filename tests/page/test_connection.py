@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ai.testing import calls, says
+from tests.page.axe import serious_violations
 from tests.page.tab import Line
 
 WORDS = [f"w{number}x " for number in range(30)]
@@ -15,7 +16,7 @@ WORDS = [f"w{number}x " for number in range(30)]
 @pytest.fixture
 def wired(browse, user):
     tab = browse(user, None)
-    line = Line(tab.page)
+    line = Line(tab)
     tab.page.goto("/")
     return tab, line
 
@@ -47,6 +48,42 @@ def test_a_lost_connection_is_shown_catches_up_and_sends_what_was_typed_meanwhil
     expect(tab.log.locator(".ai-markdown")).to_have_text(["".join(WORDS), "Caught up."])
     expect(tab.page.get_by_text("Connection lost")).to_be_hidden()
     assert len(second.requests) == 1
+
+
+def test_a_page_whose_socket_a_proxy_drops_goes_on_by_polling_and_returns_to_it(wired, provider):
+    tab, line = wired
+    go_on, line.polls_pass = threading.Event(), True
+    tab.send(provider.script(says(*WORDS[:10], go_on, *WORDS[10:])).prompt)
+    expect(tab.log).to_contain_text("w9x")
+    line.cut()
+    go_on.set()
+    tab.send(provider.script(says("Polled.")).prompt)
+    expect(tab.log.locator(".ai-markdown")).to_have_text(["".join(WORDS), "Polled."])
+    expect(tab.page.get_by_text("Connection lost")).to_be_hidden()
+    line.mend()
+    tab.page.reload()
+    tab.ask(provider.script(says("Pushed.")).prompt)
+
+
+def test_a_queued_question_shows_in_every_tab_and_is_asked_after_its_own_has_closed(browse, provider, user):
+    thread, go_on = user.thread(), threading.Event()
+    one, two = browse(user, f"/?thread={thread}"), browse(user, f"/?thread={thread}")
+    script, later = provider.script(says("First.", go_on), says("Steered.")), provider.script(says("Next."))
+    one.send(script.prompt)
+    expect(one.log).to_contain_text("First.")
+    one.send(later.prompt)
+    one.composer.fill(f"Shorter, {script.prompt}")
+    one.composer.press("Control+Enter")
+    expect(two.log).to_contain_text("Will be sent when this answer ends.")
+    expect(two.log).to_contain_text("The assistant gets this before its next step.")
+    assert serious_violations(two.page) == []
+    one.page.close()
+    go_on.set()
+    in_order = f"First.*Shorter, {script.prompt}.*Steered.*{later.prompt}.*Next"
+    for _ in range(2):
+        expect(two.log).to_contain_text(re.compile(in_order, re.DOTALL))
+        expect(two.log.get_by_text(later.prompt)).to_have_count(1)
+        two.page.reload()
 
 
 def test_an_unsent_question_and_a_draft_both_survive_a_reload(wired, provider):

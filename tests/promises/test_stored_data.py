@@ -1,11 +1,13 @@
 """What a release stored opens whole, and can be gone on with. CI runs this on SQLite and on PostgreSQL."""
 
+import contextlib
 import json
 
 import pytest
 
 from ai.testing import calls, refuses, says
 from tests.support import Person, Server, of, text
+from tests.turns.helpers import change, query
 
 # The rows only get older.
 FOR_EVER = {"AI_APPROVAL_TIMEOUT": str(100 * 365 * 86_400), "AI_AUDIT_RETENTION_DAYS": "0"}
@@ -135,6 +137,17 @@ def test_the_released_metrics_are_served(person, seen):
     headers = {"Authorization": f"Bearer {seen['settings']['AI_METRICS_TOKEN']}"}
     served = person.server.visitor(headers=headers).get("/metrics").text.splitlines()
     assert seen["metrics"] and set(seen["metrics"]) - set(served) == set()
+
+
+def test_a_context_size_that_may_be_a_guess_is_forgotten_and_refused_fields_are_not(read, tmp_path):
+    site, learned = Server(tmp_path), {"m": {"context_tokens": 13_000, "refused_fields": ["temperature"]}}
+    (site.data / "database.json").write_text(read("database.json"), encoding="utf-8")
+    with contextlib.closing(site):
+        site.shell(
+            f"from tests.promises.restore import restore; restore({str(site.data / 'database.json')!r})"
+        )
+        change(site, f"Provider.objects.update(learned={learned!r}); call_command('migrate', verbosity=0)")
+        assert query(site, "Provider.objects.first().learned") == {"m": {"refused_fields": ["temperature"]}}
 
 
 def test_messages_come_back_as_they_were_when_the_migrations_are_undone(read, tmp_path):

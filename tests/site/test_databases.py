@@ -1,5 +1,7 @@
 """The database's connections are set up to wait, and to recover."""
 
+import secrets
+import signal
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +38,25 @@ def test_no_request_fails_after_postgresql_dropped_every_connection(tmp_path):
             > 2
         )
         assert [person.get("/flows").status_code for _ in range(5)] == [200] * 5
+
+
+def test_a_full_disk_is_named_by_the_api_the_check_and_a_batch(tmp_path, provider_env):
+    with Server(tmp_path, DATABASE_URL="", **provider_env) as roomy:
+        person, large = roomy.new_user(), secrets.token_hex(90_000)
+        full = roomy.another(DJANGO_SETTINGS_MODULE="tests.site.full_disk_settings")
+        refused = person.at(full).post(f"/ai/threads/{person.thread()}/turns", json={"message": large})
+        assert refused.status_code == 503 and "disk is full" in refused.json()["detail"]
+        check = full.manage("ai_check")
+        assert check.returncode == 1 and "disk is full" in check.stdout
+
+        (tmp_path / "in.txt").write_text(large)
+        command = [*full.command, "ai_batch", tmp_path / "in.txt", "--user", person.name]
+        with subprocess.Popen(
+            command, cwd=full.cwd, env=full.env, stderr=subprocess.PIPE, text=True
+        ) as batch:
+            assert any("disk is full" in line for line in batch.stderr)
+            batch.send_signal(signal.SIGINT)
+            assert "Traceback" not in batch.stderr.read()
 
 
 def test_a_backup_of_a_running_site_is_restored_and_its_secret_rotated(tmp_path, provider, provider_env):

@@ -33,6 +33,16 @@ def test_the_setup_link_makes_one_superuser_and_signs_them_in(client):
     assert User.objects.get().check_password(NEW)
 
 
+def test_reactivating_a_user_brings_back_no_session_or_link(ada, boss, signed_in):
+    session, others = signed_in(ada), signed_in(boss)
+    _, path = Link.issue(user=ada, issuer=boss)
+    assert Client().get(path).status_code == 200
+    for ada.is_active in (False, True):
+        ada.save()
+    assert [client.get("/api/v1/flows").status_code for client in (session, others)] == [401, 200]
+    assert Client().get(path).status_code == 404
+
+
 def test_a_links_secret_is_long_and_is_not_stored_or_passed_on(client):
     _, path = Link.issue()
     secret = path.partition("=")[2]

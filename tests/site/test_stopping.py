@@ -1,4 +1,4 @@
-"""Stopping `serve`: SIGTERM gives running turns their grace, and Ctrl-C closes them at once."""
+"""Stopping `serve`: SIGTERM gives running turns their grace, and Ctrl-C hands them over at once."""
 
 import signal
 import sys
@@ -7,13 +7,14 @@ import threading
 import pytest
 
 from ai.testing import says
-from tests.support import text, until
+from tests.support import text, types, until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+HANDED_OVER = ["start", "delta", "message", "resumed", "delta", "message", "done"]
 
 
 def begin(socket, person, provider, then_wait):
-    script = provider.script(says("So far", then_wait=then_wait))
+    script = provider.script(says("So far", then_wait=then_wait), says("Anew."))
     socket.say("send", thread=person.thread(), message=script.prompt)
     return socket.events(to="delta")
 
@@ -23,25 +24,25 @@ def terminate(server):
     until(lambda: server.visitor().get("/healthz").status_code == 503)
 
 
-def test_sigterm_lets_a_turn_finish_refuses_new_ones_and_closes_the_rest(viewer, provider, another_server):
+def test_sigterm_lets_a_turn_finish_refuses_nothing_and_hands_the_rest_over(viewer, provider, another_server):
     doomed, finish = another_server(AI_SHUTDOWN_GRACE="4"), threading.Event()
     person = viewer.at(doomed)
     with person.socket() as quick, person.socket() as slow:
         seen = len(begin(quick, person, provider, finish))
         turn = {"id": begin(slow, person, provider, 120)[0]["turn"]}
         terminate(doomed)
-        refused = person.post(f"/ai/threads/{viewer.thread()}/turns", json={"message": "One more"})
-        assert refused.status_code == 503
+        admitted = person.start(provider.script(says("One more.")).prompt)
+        assert text(viewer.events(admitted)) == "One more."
         finish.set()
         assert quick.events(after=seen)[-1]["status"] == "completed"
-        assert slow.events(after=seen)[-1]["status"] == "failed"
+        assert slow.events(after=seen, to="message")[-1]["content"] == "So far"
     assert doomed.process.wait(30) == 0
-    assert text(viewer.events(turn)) == "So far"
+    assert types(viewer.events(turn)) == HANDED_OVER
     assert "Traceback" not in doomed.output()
 
 
 @pytest.mark.parametrize("after_sigterm", [False, True], ids=["ctrl-c", "sigterm-then-ctrl-c"])
-def test_ctrl_c_waits_for_no_grace_and_keeps_the_text(viewer, provider, another_server, after_sigterm):
+def test_ctrl_c_waits_for_no_grace_and_hands_over(viewer, provider, another_server, after_sigterm):
     doomed = another_server(AI_SHUTDOWN_GRACE="600")
     with viewer.at(doomed).socket() as socket:
         turn = {"id": begin(socket, viewer, provider, 600)[0]["turn"]}
@@ -49,5 +50,5 @@ def test_ctrl_c_waits_for_no_grace_and_keeps_the_text(viewer, provider, another_
             terminate(doomed)
         doomed.process.send_signal(signal.SIGINT)
         assert doomed.process.wait(60) == 0
-    assert (viewer.turn(turn)["status"], viewer.turn(turn)["text"]) == ("failed", "So far")
+    assert (types(viewer.events(turn)), viewer.turn(turn)["text"]) == (HANDED_OVER, "Anew.")
     assert "Traceback" not in doomed.output()

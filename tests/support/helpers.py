@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+_DEBIANS_POSTGRES = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
 
 
 def unique(prefix):
@@ -32,7 +33,7 @@ def free_port():
 
 
 def _program(*names):
-    path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])
+    path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", *_DEBIANS_POSTGRES])
     return next(filter(None, (shutil.which(name, path=path) for name in names)), None)
 
 
@@ -49,6 +50,8 @@ _NEEDS = {
         lambda: os.environ.get("TEST_POSTGRES_URL") or _postgres_url(),
         "PostgreSQL: set TEST_POSTGRES_URL",
     ),
+    "initdb": (lambda: _program("initdb"), "PostgreSQL's server programs on PATH"),
+    "redis-server": (lambda: _program("redis-server"), "redis-server on PATH"),
     "pg_dump": (lambda: _program("pg_dump"), "pg_dump: install PostgreSQL's client programs"),
     "redis": (
         lambda: os.environ.get("TEST_REDIS_URL") or os.environ.get("REDIS_URL"),

@@ -6,7 +6,7 @@ from io import StringIO
 import pytest
 from django.core.checks import run_checks
 from django.core.management import CommandError, call_command
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 from django.db.migrations.recorder import MigrationRecorder
 
 from ai.diagnosis import tool_checks
@@ -33,6 +33,14 @@ def test_a_complete_host_has_no_findings(settings):
     assert findings(include_deployment_checks=True) == set()
 
 
+def test_a_wsgi_host_has_no_findings_and_a_host_on_mysql_is_told_what_works(settings, monkeypatch):
+    settings.AI_TOOLS, settings.ASGI_APPLICATION = ["get_note"], None
+    assert findings() == set()
+    monkeypatch.setattr(connections["default"], "vendor", "mysql")
+    (told,) = findings()
+    assert "E009" in told and "SQLite or PostgreSQL" in told
+
+
 @pytest.mark.parametrize(
     ("name", "value", "told"),
     [
@@ -41,7 +49,6 @@ def test_a_complete_host_has_no_findings(settings):
         ("LOGIN_URL", "/nowhere/", "W002"),
         ("TEMPLATES", PLAIN_TEMPLATES, "E004"),
         ("AI_BASE_TEMPLATE", "missing.html", "AI_BASE_TEMPLATE is 'missing.html'"),
-        ("ASGI_APPLICATION", None, "ASGI_APPLICATION is not set"),
         ("ASGI_APPLICATION", "no.such.application", "E006"),
         ("ASGI_APPLICATION", "django.core.asgi.application", "with_assistant(application)"),
         ("AI_MAX_ROUNDS", 0, "AI_MAX_ROUNDS must be a whole number above 0"),

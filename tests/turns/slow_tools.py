@@ -19,4 +19,27 @@ def append_if_approved(user, path: str, seconds: float = 0) -> dict:
     return append_line(user, path, seconds)
 
 
-toolbox = Toolbox("list_flows", Function(append_line, safe=True), Function(append_if_approved))
+def slow_first_read(user, path: str) -> dict:
+    """Hangs the first time that it is asked about a path."""
+    if Path(path).exists():
+        return {"attempt": "second"}
+    Path(path).touch()
+    time.sleep(20)
+    return {"attempt": "first"}
+
+
+def hold_connection(user, until: str) -> dict:
+    """Keeps its connection to the database until a file exists."""
+    user.refresh_from_db()
+    while not Path(until).exists():
+        time.sleep(0.05)
+    return {"held": True}
+
+
+toolbox = Toolbox(
+    "list_flows",
+    Function(append_line, safe=True),
+    Function(append_if_approved),
+    Function(slow_first_read, reads=True),
+    Function(hold_connection, reads=True),
+)

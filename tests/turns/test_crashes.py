@@ -1,13 +1,15 @@
-"""A process may be killed, paused or told to end at any moment."""
+"""A process may be killed, paused or told to end at any moment, and another finishes its turns."""
 
 import signal
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ai.testing import calls, calls_together, refuses, says
-from tests.support import of, text, types, until
-from tests.turns.helpers import decide, end_lease, goes_on, query, retry, roles, stop
+from ai.testing import ScriptedProvider, calls, calls_together, refuses, says
+from tests.support import Server, of, text, types, until
+from tests.turns.helpers import change, decide, end_lease, goes_on, query, retry, stop
 
 
 @pytest.fixture(scope="module")
@@ -22,38 +24,146 @@ def doomed(own_site):
     other.close()
 
 
-def test_a_killed_process_loses_no_step_and_repeats_no_write(own_site, person, doomed, provider, tmp_path):
-    there, file = person.at(doomed), tmp_path / "lines"
+def kill(doomed, *turns):
+    doomed.kill()
+    for turn in turns:
+        end_lease(doomed, turn)
+
+
+def test_a_survivor_asks_a_cut_round_again_repeats_a_read_and_never_a_write(
+    person, doomed, provider, tmp_path
+):
+    there, file, seen = person.at(doomed), tmp_path / "lines", tmp_path / "seen"
     write = calls("append_line", path=str(file), seconds=20)
-    talking = there.start(provider.script(calls("list_flows"), says("So ", "far", then_wait=90)).prompt)
+    talk = provider.script(calls("list_flows"), says("So ", "far", then_wait=90), says("Anew."))
     script = provider.script(write, write, says("I cannot tell."))
-    writing = there.start(script.prompt)
+    read = provider.script(calls("slow_first_read", path=str(seen)), says("Read."))
+    talking, writing, reading = (there.start(each.prompt) for each in (talk, script, read))
     asking = there.start(provider.script(calls("append_if_approved", path=f"{file}2"), says("Yes.")).prompt)
     approval = there.events(asking, to="approval")[-1]
-    until(lambda: person.turn(talking)["text"] == "So far" and file.exists(), 20, "the text and the write")
-    doomed.kill()
-    for turn in (talking, writing):
-        end_lease(own_site, turn)
+    until(lambda: person.turn(talking)["text"] == "So far" and file.exists() and seen.exists(), 20)
+    kill(doomed, talking, writing, reading)
 
-    assert text(person.events(talking, skips=True)) == person.turn(talking)["text"] == "So far"
     ahead_of_the_record = person.events(talking, after=500, skips=True)
-    assert types(ahead_of_the_record) == ["message", "error", "done"]
+    assert types(ahead_of_the_record) == ["message", "resumed", "delta", "message", "done"]
+    assert (ahead_of_the_record[0]["content"], person.turn(talking)["text"]) == ("So far", "Anew.")
+    assert talk.requests[2]["messages"] == talk.requests[1]["messages"]
     assert goes_on(person, provider, talking)
 
-    assert "unknown" in of("tool_result", person.events(writing, skips=True))[0]["error"]
-    assert query(own_site, f"AuditRecord.objects.get(turn_id={writing['id']!r}).outcome") == "unknown"
-    assert text(person.events(retry(person, writing))) == "I cannot tell."
+    assert text(person.events(writing, skips=True)) == "I cannot tell."
+    outcomes = f"[row.outcome for row in AuditRecord.objects.filter(turn_id={writing['id']!r})]"
+    assert query(doomed, outcomes) == ["unknown", "unknown"]
     assert ["unknown" in result["error"] for result in script.tool_results] == [True, True]
     assert file.read_text() == "written\n"
+
+    assert text(person.events(reading, skips=True)) == "Read."
+    assert read.tool_results == [{"attempt": "second"}]
 
     decide(person, asking, approval)
     assert text(person.events(asking)) == "Yes."
 
 
+def test_a_survivor_keeps_the_fallback_the_schema_and_the_one_chance_to_mend(
+    own_site, person, doomed, provider
+):
+    with ScriptedProvider(default=refuses(429, "Tomorrow", {"Retry-After": "86400"})) as busy:
+        fields = f"name='busy', model='busy', api_base={busy.url!r}, fallback=Provider.objects.get(model='m')"
+        change(own_site, f"Provider.objects.create({fields})")
+        scripts = [
+            provider.script(says("No JSON"), says("[", then_wait=90), says(last)) for last in ("[1]", "No")
+        ]
+        fields = {"model": "busy", "output_schema": {"type": "array"}}
+        turns = [person.at(doomed).start(script.prompt, **fields) for script in scripts]
+        until(lambda: all(len(script.requests) == 2 for script in scripts), 20, "the second rounds")
+        refusals = [busy.script(says("Wrong model."), prompt=script.prompt) for script in scripts]
+        kill(doomed, *turns)
+        ends = [person.events(turn, skips=True)[-1]["status"] for turn in turns]
+        change(own_site, "Provider.objects.filter(name='busy').delete()")
+    assert (ends, person.turn(turns[0])["output"]) == (["completed", "failed"], [1])
+    assert [len(script.requests) for script in scripts + refusals] == [3, 3, 0, 0]
+
+
+def test_a_turn_is_given_up_after_three_workers_or_an_hour_and_a_stop_outlives_a_kill(
+    person, doomed, provider
+):
+    scripts = [provider.script(says("Half", then_wait=90), says("Whole.")) for _ in range(4)]
+    second, third, old, stopped = turns = [person.at(doomed).start(script.prompt) for script in scripts]
+    until(lambda: all(person.turn(turn)["text"] for turn in turns), 20, "the record")
+    doomed.kill()
+    stop(person, stopped)
+    past = [
+        (second, "workers_lost=1"),
+        (third, "workers_lost=2"),
+        (old, "renewed=timezone.now() - timedelta(hours=2)"),
+    ]
+    for turn, fields in past:
+        change(doomed, f"Turn.objects.filter(pk={turn['id']!r}).update({fields})")
+    kill(doomed, second, third, stopped)
+    ends = [person.events(turn, skips=True) for turn in turns]
+    assert [events[-1]["status"] for events in ends] == ["completed", "failed", "failed", "stopped"]
+    assert "3 times" in ends[1][-2]["detail"] and "an hour" in ends[2][-2]["detail"]
+    assert text(person.events(retry(person, third))) == "Whole."
+
+
+def test_a_lone_process_finishes_its_own_turns_and_queue_after_a_restart(tmp_path, provider, provider_env):
+    with Server(tmp_path, **provider_env, AI_SHUTDOWN_GRACE="0.1") as site:
+        person = site.new_user()
+        turn = person.start(provider.script(says("Half", then_wait=90), says("Whole.")).prompt)
+        queued = person.start(provider.script(says("Next.")).prompt, turn["thread"], queue=True)
+        person.events(turn, to="delta")
+        assert site.stop() == 0
+        change(site, "Provider.objects.update(enabled=False)")  # As the embedded model is while it starts.
+        site.start()
+        time.sleep(1)
+        change(site, "Provider.objects.update(enabled=True)")
+        assert (text(person.events(queued)), person.turn(turn)["text"]) == ("Next.", "Whole.")
+        assert query(site, f"Turn.objects.get(pk={turn['id']!r}).workers_lost") == 0
+
+
+def test_a_hand_over_in_mid_reasoning_uses_no_number_twice(person, doomed, provider):
+    script = provider.script(says(reasoning=["Hm. "] * 30, then_wait=90), says("Whole."))
+    turn = person.at(doomed).start(script.prompt)
+    person.at(doomed).events(turn, after=30, to="reasoning")
+    doomed.process.send_signal(signal.SIGINT)
+    assert types(person.events(turn, after=31)) == ["resumed", "delta", "message", "done"]
+
+
+def test_a_write_of_a_broken_round_is_not_called_done_once_it_is_overtaken(
+    person, doomed, provider, tmp_path
+):
+    first, slow, later = (
+        ("append_line", {"path": str(tmp_path / name)}) for name in ("first", "slow", "later")
+    )
+    slow[1]["seconds"] = 20
+    rounds = [calls_together(*each) for each in ([first, slow], [first], [later], [first])]
+    turn = person.at(doomed).start(provider.script(*rounds, says("So.")).prompt)
+    until((tmp_path / "slow").exists)
+    kill(doomed, turn)
+    results = of("tool_result", person.events(turn, skips=True))
+    assert [result["ok"] for result in results] == [True, False, True, True, False]
+    assert (tmp_path / "first").read_text() == "written\n"
+
+
+def test_a_process_refuses_no_send_until_its_health_check_has_failed(person, doomed, provider):
+    there, health = person.at(doomed), doomed.visitor()
+    script, turns = provider.script(says("Fine.")), []
+
+    def send_as_a_balancer_would():
+        while health.get("/healthz").status_code == 200:
+            turns.append(there.start(script.prompt))
+
+    with ThreadPoolExecutor(2) as pool:
+        senders = [pool.submit(send_as_a_balancer_would) for _ in range(2)]
+        until(lambda: len(turns) > 4)
+        assert doomed.stop() == 0
+    assert [sender.exception() for sender in senders] == [None, None]
+    assert {person.events(turn)[-1]["status"] for turn in turns} == {"completed"}
+
+
 @pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="Processes cannot be paused here.")
-def test_a_paused_process_cannot_write_to_a_turn_that_was_closed(own_site, person, doomed, provider):
+def test_a_paused_process_cannot_write_to_a_turn_that_was_taken_over(own_site, person, doomed, provider):
     go_on = threading.Event()
-    script = provider.script(says("Before.", go_on, " After."))
+    script = provider.script(says("Before.", go_on, " After."), says("Anew."))
     with person.at(doomed).socket() as socket:
         socket.say("send", thread=person.thread(), message=script.prompt)
         turn = {"id": socket.events(to="delta")[0]["turn"]}
@@ -65,117 +175,12 @@ def test_a_paused_process_cannot_write_to_a_turn_that_was_closed(own_site, perso
             f" os.kill({doomed.process.pid}, {signal.SIGSTOP:d})"
         )
         end_lease(own_site, turn)
-        closed = person.events(turn, skips=True)
+        finished = person.events(turn, skips=True)
         go_on.set()
         doomed.process.send_signal(signal.SIGCONT)
         while (frame := socket.frame())["events"][-1]["type"] != "done":
             pass
-    assert frame["events"][-1]["status"] == "failed"
-    until(lambda: "was closed or deleted" in doomed.output(), 10, "the paused process to notice")
-    assert person.events(turn, skips=True) == closed
-    assert person.turn(turn)["text"] == "Before."
-
-
-def test_sigterm_lets_short_turns_finish_and_closes_the_rest(person, doomed, provider):
-    there, end = person.at(doomed), threading.Event()
-    short = there.start(provider.script(says("Soon.", then_wait=end)).prompt)
-    long = there.start(provider.script(says("Never", then_wait=60), says("Now.")).prompt)
-    there.events(long, to="delta")
-    doomed.process.terminate()
-    until(
-        lambda: there.post(f"/ai/turns/{short['id']}/retry").status_code == 503, 10, "new turns to be refused"
-    )
-    end.set()
-    assert doomed.process.wait(30) == 0
-    assert person.turn(short)["status"] == "completed"
-    assert types(person.events(long)) == ["start", "delta", "message", "error", "done"]
-    assert text(person.events(retry(person, long))) == "Now."
-
-
-def test_a_tool_that_has_started_finishes_after_stop(person, provider, tmp_path):
-    file = tmp_path / "lines"
-    script = provider.script(calls("append_line", path=str(file), seconds=1))
-    turn = person.start(script.prompt)
-    until(file.exists, 10, "the tool")
-    stop(person, turn)
-    events = person.events(turn)
-    assert (of("tool_result", events)[0]["ok"], events[-1]["status"], len(script.requests)) == (
-        True,
-        "stopped",
-        1,
-    )
-    assert goes_on(person, provider, turn)
-
-
-def test_a_retry_goes_on_from_the_last_step(person, provider, tmp_path):
-    file = tmp_path / "lines"
-    script = provider.script(calls("append_line", path=str(file)), refuses(400, "Not now"), says("Written."))
-    failed = person.start(script.prompt)
-    assert person.events(failed)[-1]["status"] == "failed"
-    again = retry(person, failed, key="once")
-    assert text(person.events(again)) == "Written."
-    assert roles(script.requests[-1]) == ["system", "user", "assistant", "tool"]
-    assert file.read_text() == "written\n"
-    assert retry(person, failed, key="once")["id"] == again["id"]
-    assert [person.post(f"/ai/turns/{turn['id']}/retry").status_code for turn in (failed, again)] == [
-        409,
-        409,
-    ]
-
-
-def test_a_retry_runs_what_was_left_over_once_however_often_it_is_asked(person, provider, tmp_path):
-    slow, left = tmp_path / "slow", tmp_path / "left"
-    both = calls_together(
-        ("append_line", {"path": str(slow), "seconds": 1}), ("append_line", {"path": str(left)})
-    )
-    stopped = person.start(provider.script(both, both, both, says("Done.")).prompt)
-    until(slow.exists, 10, "the first write")
-    stop(person, stopped)
-    assert [result["ok"] for result in of("tool_result", person.events(stopped))] == [True, False]
-    assert text(person.events(retry(person, stopped))) == "Done."
-    assert slow.read_text() == left.read_text() == "written\n"
-
-
-def test_deleting_a_thread_under_a_running_tool_keeps_its_outcome(own_site, person, provider, tmp_path):
-    file = tmp_path / "lines"
-    turn = person.start(provider.script(calls("append_line", path=str(file), seconds=3)).prompt)
-    until(file.exists, 10, "the tool")
-    person.ok("DELETE", f"/ai/threads/{turn['thread']}")
-    outcome = f"AuditRecord.objects.get(turn_id={turn['id']!r}).outcome"
-    until(lambda: query(own_site, outcome) == "ok", 15, "the audit trail")
-
-
-def test_a_retry_does_not_claim_that_an_overtaken_write_ran_again(own_site, person, provider, tmp_path):
-    first, other = (calls("append_line", path=str(tmp_path / name)) for name in ("first", "other"))
-    failed = person.start(
-        provider.script(first, refuses(400, "Not now"), first, other, first, says("So.")).prompt
-    )
-    person.events(failed)
-    again = retry(person, failed)
-    assert [result["ok"] for result in of("tool_result", person.events(again))] == [True, True, False]
-    assert (tmp_path / "first").read_text() == "written\n"
-    audit = f"AuditRecord.objects.filter(turn_id={again['id']!r}).order_by('created')"
-    assert query(own_site, f"[row.decision for row in {audit}]") == ["repeat", "", "repeat"]
-
-
-def test_a_retry_from_a_stale_tab_hides_no_later_turn(person, provider):
-    failed = person.start(provider.script(refuses(400, "Not now")).prompt)
-    person.events(failed)
-    assert goes_on(person, provider, failed)
-    assert person.post(f"/ai/turns/{failed['id']}/retry").status_code == 409
-
-
-def test_a_message_sent_right_after_stop_gets_in(person, provider, tmp_path):
-    file, thread = tmp_path / "lines", person.thread()
-    with person.socket() as socket:
-        socket.say(
-            "send",
-            thread=thread,
-            message=provider.script(calls("append_line", path=str(file), seconds=0.3)).prompt,
-        )
-        turn = socket.events(to="tool_call")[0]["turn"]
-        socket.say("stop", turn=turn)
-        socket.say("send", thread=thread, message="Next")
-        while (frame := socket.frame()).get("turn") == turn:
-            pass
-    assert frame["events"][0]["message"] == "Next"
+    assert frame["events"][-1]["status"] == "completed"
+    until(lambda: "was taken over" in doomed.output(), 10, "the paused process to notice")
+    assert person.events(turn, skips=True) == finished
+    assert person.turn(turn)["text"] == "Anew."

@@ -6,7 +6,7 @@ import pytest
 
 from ai.testing import HANG_UP, Reply, ScriptedProvider, calls, calls_together, chunk, refuses, says
 from tests.support import free_port, of, text, until
-from tests.turns.helpers import change, decide, goes_on, query, stop
+from tests.turns.helpers import change, decide, goes_on, query, stop, tool_names
 
 
 @pytest.fixture(scope="module")
@@ -121,7 +121,7 @@ def test_a_model_limited_to_reads_cannot_write_by_naming_a_tool(person, provider
     add_provider("small", provider.url, "tool_access='reads'")
     script = provider.script(calls("append_line", path=str(tmp_path / "lines")), says("No."))
     assert not of("tool_result", person.ask(script.prompt, model="small"))[0]["ok"]
-    assert [tool["function"]["name"] for tool in script.requests[0]["tools"]] == ["list_flows"]
+    assert tool_names(script.requests[0]) == ["list_flows", "slow_first_read", "hold_connection"]
     assert not (tmp_path / "lines").exists()
 
 
@@ -139,7 +139,24 @@ def test_a_thread_goes_on_past_a_context_that_is_learned_from_errors(own_site, p
     assert "Summary of the earlier conversation" in system["content"]
     assert "Answer 10." in str(rest)
     assert len(person.ok("GET", f"/ai/threads/{thread}/messages")["data"]) == 24
-    assert query(own_site, "Provider.objects.get(name='small').learned['small']['context_tokens']") < 12_000
+    assert query(own_site, f"Thread.objects.get(pk={thread!r}).context_tokens['small']") < 12_000
+
+
+def test_a_stated_limit_is_believed_and_an_estimates_error_stays_with_its_thread(
+    own_site, person, add_provider
+):
+    too_long = refuses(
+        400, "This model's maximum context length is 32000 tokens.", code="context_length_exceeded"
+    )
+    with ScriptedProvider(default=says("So.")) as small:
+        add_provider("small", small.url)
+        dense, other = person.thread(), person.thread()
+        for thread in (dense, other) * 4:
+            person.ask("word " * 3000, thread, model="small")
+        assert text(person.ask(small.script(too_long, says("Fits.")).prompt, dense, model="small")) == "Fits."
+        person.ask((script := small.script(says("So."))).prompt, other, model="small")
+    assert str(script.requests[0]["messages"]).count("word ") >= 4 * 2999
+    assert query(own_site, "Provider.objects.get(name='small').learned['small']['context_tokens']") == 32_000
 
 
 def test_one_message_that_can_never_fit_teaches_nothing_and_spoils_nothing(own_site, person, add_provider):
@@ -151,13 +168,14 @@ def test_one_message_that_can_never_fit_teaches_nothing_and_spoils_nothing(own_s
         assert person.ask("Shorter, then.", thread, model="small")[-1]["status"] == "completed"
 
 
-def test_a_paste_that_failed_costs_its_thread_no_history(person, add_provider):
+@pytest.mark.parametrize("edited", [True, False], ids=["edited", "left-in-the-thread"])
+def test_a_paste_that_failed_costs_its_thread_no_history(person, add_provider, edited):
     with ScriptedProvider() as small:
         add_provider("small", small.url)
         small.context_characters, thread, edit = 30_000, person.thread(), small.script(says("So."))
         for question in ("One", "Two", "Three", "word " * 20_000):
             last = person.ask(question, thread, model="small")[0]["turn"]
-        person.ask(edit.prompt, thread, model="small", replaces=last)
+        person.ask(edit.prompt, thread, model="small", replaces=last if edited else None)
     assert [message["content"] for message in edit.requests[0]["messages"][1:6:2]] == ["One", "Two", "Three"]
 
 

@@ -1,7 +1,6 @@
 """One turn's events as server-sent events."""
 
 import asyncio
-import math
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
@@ -27,6 +26,9 @@ from ai.web import unsent_bytes
 HEARTBEAT_SECONDS = 10
 # Under WSGI a stream holds one of the server's workers, and gunicorn kills a worker after 30 seconds.
 WSGI_SECONDS = 20
+# A decision may need the very worker that the stream holds.
+_WSGI_SECONDS_WHILE_WAITING = 2
+_QUEUE_POLL_SECONDS = 1
 _POLL_SECONDS = 0.2
 _HEADERS = {
     "Cache-Control": "no-store, no-transform",
@@ -57,7 +59,7 @@ async def events_of(
         await sync_to_async(_release_connections)()
         content = stream.pushed(unsent_bytes.of(request.scope))
     else:
-        content = stream.polled(WSGI_SECONDS if resumable else math.inf)
+        content = stream.polled(resumable)
     return StreamingHttpResponse(content, content_type="text/event-stream; charset=utf-8", headers=_HEADERS)
 
 
@@ -87,7 +89,7 @@ class _Stream:
             with suppress(AssistantError, *db.OUTAGE):
                 while not (self._turn.number or self._ended or outbox.closed_by):
                     yield await db.read(self._poll) or b": queued\n\n"
-                    await asyncio.sleep(_POLL_SECONDS)
+                    await asyncio.sleep(0 if self._turn.number else _QUEUE_POLL_SECONDS)
             if self._turn.number:
                 hub.watch(outbox, self._position, one_turn=True)
             while outbox.watches and not (self._ended or outbox.closed_by):
@@ -103,14 +105,19 @@ class _Stream:
             hub.remove(outbox)
             self._slot.release()
 
-    def polled(self, seconds: float) -> Iterator[bytes]:
-        give_up = time.monotonic() + seconds
+    def polled(self, resumable: bool) -> Iterator[bytes]:
+        began = last_running = time.monotonic()
         try:
             with suppress(AssistantError, *db.OUTAGE):
-                while not self._ended and time.monotonic() < give_up:
+                while not self._ended:
                     # A WSGI server notices that the client has left only when it writes.
                     yield (news := self._poll()) or b": waiting\n\n"
                     time.sleep(0 if news else _POLL_SECONDS)
+                    if self._turn.status != TurnStatus.waiting:
+                        last_running = time.monotonic()
+                    give_up = min(began + WSGI_SECONDS, last_running + _WSGI_SECONDS_WHILE_WAITING)
+                    if resumable and time.monotonic() > give_up:
+                        return
         finally:
             self._slot.release()
 

@@ -8,7 +8,10 @@ from typing import Any
 
 import psycopg
 from django.db.backends.postgresql import base
-from psycopg_pool import ConnectionPool
+
+# Any statement tests the connection. This one also keeps a paused process from holding its locks for long,
+# which PgBouncer would refuse as a start-up option.
+_CHECK = "SET idle_in_transaction_session_timeout = '15s'"
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -17,9 +20,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if self.pool is None:
             return connection
         try:
-            ConnectionPool.check_connection(connection)
+            connection.execute(_CHECK, prepare=False)
         except psycopg.OperationalError:
             self.pool.putconn(connection)
             self.pool.check()  # This replaces every dead connection in the pool.
-            return super().get_new_connection(conn_params)
+            connection = super().get_new_connection(conn_params)
+            connection.execute(_CHECK, prepare=False)
         return connection

@@ -17,12 +17,12 @@ export class Actions {
 
   /** The words go back into the message box, so that they can be changed and sent again. */
   withdraw(turn, message) {
-    const { api, composer, pending } = this.chat;
+    const { api, composer, conversation, pending } = this.chat;
     this.#act(async () => {
       await api.post(path`turns/${turn}/stop`);
       composer.giveBack(message);
       composer.focus();
-      await pending.refresh();
+      if (conversation.thread) await pending.refresh(conversation.thread.id);
     });
   }
 

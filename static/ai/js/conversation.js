@@ -45,7 +45,7 @@ export class Conversation extends EventTarget {
     this.#loads++;
     this.outbox.open(thread?.id);
     this.transcript.show(thread?.id, NO_TURNS);
-    this.pending.show(thread?.id);
+    this.pending.show();
     this.transcript.scroller.follow();
     this.#fire("thread", { opened: true });
     if (thread && !page) this.reload();
@@ -93,7 +93,7 @@ export class Conversation extends EventTarget {
     this.loaded = true;
     this.#resume = page.resume;
     this.transcript.show(this.thread?.id, page);
-    this.pending.show(this.thread?.id, page.pending);
+    this.pending.show(page.pending);
     for (const key of this.pending.keys) this.#confirm(key);
     if (page.data.filter(({ key }) => this.#confirm(key)).length) this.#fire("turn");
     this.#watch();
@@ -137,7 +137,7 @@ export class Conversation extends EventTarget {
 
   /** The words with this key are on the server. They leave the outbox once the list shows them. */
   async #refreshPending(key) {
-    await this.pending.refresh();
+    if (this.thread) await this.pending.refresh(this.thread.id);
     for (const confirmed of [key, ...this.pending.keys]) this.#confirm(confirmed);
     this.#advance();
   }

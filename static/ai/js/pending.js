@@ -7,7 +7,6 @@ import { unsent } from "./question.js";
 const NOTHING = { version: 0, queued: [], steers: [] };
 
 export class Pending {
-  #thread = null;
   #shown = NOTHING;
   #loads = 0;
 
@@ -20,9 +19,8 @@ export class Pending {
     return [...this.#shown.steers, ...this.#shown.queued].map(({ key }) => key);
   }
 
-  show(thread, pending = NOTHING) {
+  show(pending = NOTHING) {
     this.#loads++;
-    this.#thread = thread;
     this.#draw(pending);
   }
 
@@ -31,9 +29,9 @@ export class Pending {
   }
 
   /** If this fails, the list stays as it is until the server next tells of a change. */
-  async refresh() {
+  async refresh(thread) {
     const load = ++this.#loads;
-    const pending = await this.api.get(path`threads/${this.#thread}/pending`).catch(() => null);
+    const pending = await this.api.get(path`threads/${thread}/pending`).catch(() => null);
     if (pending && load === this.#loads) this.#draw(pending);
   }
 

@@ -11,6 +11,7 @@ export class Steps {
   #answers = [];
   #answer = null;
   #reasoning = null;
+  #foldable = null; // The last answer, until it is folded. A stored fragment is folded before its event comes.
 
   constructor(target, api) {
     this.target = target;
@@ -49,7 +50,8 @@ export class Steps {
   }
 
   said(content) {
-    this.#openAnswer().finish(content);
+    this.#foldable = this.#openAnswer();
+    this.#foldable.finish(content);
     this.#answer = this.#reasoning = null;
   }
 
@@ -70,7 +72,8 @@ export class Steps {
   resumed(cut) {
     this.end();
     this.#reasoning = null;
-    if (!cut) return;
+    if (!cut || !this.#foldable) return;
+    this.#foldable = null;
     const { element } = this.#answers.pop();
     const folded = partial("fragment");
     element.replaceWith(folded);
