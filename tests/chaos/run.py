@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -30,9 +31,15 @@ def run(folder, *, seed, turns, threads, turns_between_blows, postgres):
         chaos = Chaos(seed, folder, provider, servers, services)
         chaos.play(turns, threads, turns_between_blows)
         chaos.verify()
-        for log in (server.output() for server in servers):
-            assert "Traceback" not in log, log[log.find("Traceback") - 300 :][:9000]
+        faults = [fault for server in servers for fault in tracebacks(server.output())]
+        assert not faults, faults[0]
         return chaos.counts
+
+
+def tracebacks(log):
+    """channels_redis never awaits its own clean-up task, so asyncio logs that task when Redis goes away."""
+    entries = re.split(r"\n(?=\d{4}-\d\d-\d\d )", log)
+    return [entry for entry in entries if "Traceback" in entry and "_clean_receive_backup" not in entry]
 
 
 class Chaos:
