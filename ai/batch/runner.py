@@ -104,6 +104,8 @@ class Runner:
         else:
             self.tally.failed += 1
             self.progress.failed(row, result)
+        if result.status == "stopped":  # Workers stop the turns of a user who was deactivated.
+            await db.until_done(self._halt_if_user_left)
         self._halt_if_hopeless(result, is_first_try=earlier.turn is None)
 
     async def _answer(self, row: Row, result: Result) -> Result:
@@ -169,5 +171,8 @@ class Runner:
             with suppress(*db.OUTAGE):
                 if not await db.write(store.renew, self.batch, self.tally):
                     self.halt("Another command has taken this batch over, or it was deleted.")
-                elif not await db.read(active_user, self.batch.user_id):
-                    self.halt("The user is no longer active.")
+                await self._halt_if_user_left()
+
+    async def _halt_if_user_left(self) -> None:
+        if not self.halted_because and not await db.read(active_user, self.batch.user_id):
+            self.halt("The user is no longer active.")

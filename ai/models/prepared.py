@@ -118,9 +118,10 @@ def _reading(model: type[Model]) -> tuple[str, list[str], list[tuple[int, Any, A
     db: Any = connections[DEFAULT_DB_ALIAS]
     fields: Sequence[Any] = model._meta.concrete_fields
     sql, _ = model._base_manager.order_by().query.sql_with_params()
+    columns = [field.get_col(model._meta.db_table) for field in fields]  # A foreign key's has its target's type.
     converters = [
-        (place, field.cached_col, convert)
-        for place, field in enumerate(fields)
-        for convert in db.ops.get_db_converters(field.cached_col) + field.cached_col.get_db_converters(db)
+        (place, column, convert)
+        for place, column in enumerate(columns)
+        for convert in db.ops.get_db_converters(column) + column.get_db_converters(db)
     ]
     return sql, [field.attname for field in fields], converters
