@@ -12,6 +12,7 @@ Application = Callable[..., Awaitable[None]]
 
 def with_assistant(application: Any) -> Application:
     """Serves the assistant's websocket, and passes everything else on. Make it the outermost wrapper."""
+    lifetime.prepare_tools()
     lifetime.start_with_daphne()
     return _WithAssistant(application)
 

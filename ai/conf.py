@@ -12,8 +12,10 @@ from django.dispatch import receiver
 @dataclass(frozen=True, kw_only=True)
 class Config:
     tools: object = ""  # A Toolbox, its dotted path, or a list of operation ids.
+    allowed_users: object = "everyone"  # Or "staff", "superusers", or a function of the user or its path.
     data_name: str = "this site's data"  # What a model without tools is said not to see.
     base_template: str = "ai/base.html"
+    isolate_page: bool = True  # The chat page is in a shadow root, beyond the base template's scripts.
 
     # The first provider, stored when there is none yet.
     api_base: str = ""

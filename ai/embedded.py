@@ -13,6 +13,7 @@ from ai.engine.asking import Target
 from ai.engine.prompt import building
 from ai.models import Choice, Provider, Turn
 from ai.providers.interface import Constraint, Prompt, PromptMessage
+from ai.tools import registry
 
 # A killed process cannot take its provider away, so the provider lapses unless it is offered again.
 _LEASE = timedelta(seconds=10)
@@ -69,6 +70,7 @@ def warm_up() -> None:
     """Has the model read what every request begins with, so that the first question need not wait for it."""
     if provider := Provider.objects.filter(embedded=True).first():
         target = Target(Choice(provider.model, provider, provider.model))
+        target.equip(registry.current().at_hand([]))
         target.endpoint = replace(target.endpoint, max_output_tokens=1)
         material = building.Material(building.instructions())
         system = building.system_message(material, about_tools=target.about_tools)

@@ -110,4 +110,5 @@ if BEHIND_PROXY:
 AI_TOOLS = "fluksio.assistant.toolbox"
 AI_DATA_NAME = "flows"
 AI_BASE_TEMPLATE = "fluksio/base.html"
+AI_ISOLATE_PAGE = False  # This site's scripts and styles are written to go with the chat's.
 globals().update(env.assistant_settings())

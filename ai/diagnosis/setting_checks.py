@@ -12,8 +12,10 @@ from django.conf import settings
 from django.core.checks import CheckMessage, Error
 from django.core.checks import Warning as Advice
 from django.utils.functional import Promise
+from django.utils.module_loading import import_string
 
 from ai import conf
+from ai.models.credentials import ALLOWED_USERS
 
 _MAY_BE_ZERO = re.compile(r"_days$|_grace$")
 
@@ -33,6 +35,10 @@ def _values() -> Iterator[CheckMessage]:
 
 def _wanted(setting: "Field[Any]", value: Any) -> str:
     """What the setting should be, if it is not."""
+    if setting.name == "allowed_users":
+        return "" if _is_rule(value) else f"{', '.join(ALLOWED_USERS)}, or a function or its dotted path"
+    if setting.type is bool:
+        return "" if isinstance(value, bool) else "True or False"
     if setting.type in (int, float):
         zero_is_fine = bool(_MAY_BE_ZERO.search(setting.name))
         is_number = type(value) in (int, setting.type) and math.isfinite(value)
@@ -46,6 +52,15 @@ def _wanted(setting: "Field[Any]", value: Any) -> str:
         is_fine = isinstance(value, list | tuple) and all(isinstance(item, str) and item for item in value)
         return "" if is_fine else "a list of strings, none of them empty"
     return ""
+
+
+def _is_rule(value: Any) -> bool:
+    try:
+        return callable(
+            (ALLOWED_USERS.get(value) or import_string(value)) if isinstance(value, str) else value
+        )
+    except ImportError:
+        return False
 
 
 def _first_provider() -> Iterator[CheckMessage]:

@@ -86,7 +86,8 @@ def _authentication(box: Registry) -> Iterator[CheckMessage]:
     operations = {name: tool.operation for name, tool in box.tools.items() if isinstance(tool, ApiTool)}
     if names := [name for name, operation in operations.items() if _refuses_sessions(operation)]:
         hint = "Give the Toolbox a `credentials` hook that returns an Authorization header for a user."
-        yield Advice(f"The API describes no session sign-in for {', '.join(names)}.", hint, id="ai.W010")
+        some = ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+        yield Advice(f"The API describes no session sign-in for {some}.", hint, id="ai.W010")
 
 
 def _refuses_sessions(operation: ApiOperation) -> bool:

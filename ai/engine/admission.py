@@ -11,7 +11,7 @@ from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
 
 from ai.core import events
-from ai.core.errors import Busy, Conflict, Invalid, NoProvider
+from ai.core.errors import Busy, Conflict, Invalid, NoProvider, NotAllowed
 from ai.core.events import Batch, TurnStatus
 from ai.core.parts import TextPart
 from ai.core.text import clean, to_json_bytes
@@ -19,7 +19,7 @@ from ai.engine import branches, limits, output_schema, pending
 from ai.engine.record import event_rows
 from ai.engine.run import Admitted
 from ai.models import Choice, Message, Provider, QueuedTurn, Thread, Turn, choices, prepared
-from ai.models.credentials import User
+from ai.models.credentials import NOT_FOR_YOU, User, may_chat
 
 _TITLE_CHARACTERS = 60
 
@@ -71,6 +71,7 @@ def check(question: Question) -> None:
 def start(
     worker_id: str, user: User, thread_id: str, question: Question, unattended: Unattended | None
 ) -> Started:
+    _check_user(user)
     thread = Thread.objects.find(user, thread_id, lock=True)
     if repeated := _with_key(thread, question.key):
         return Started(repeated)
@@ -105,6 +106,7 @@ def retry(
     model: str | None,
     unattended: Unattended | None,
 ) -> Started:
+    _check_user(user)
     earlier = pending.find_turn(user, turn_id)
     thread = Thread.objects.find(user, earlier.thread_id, lock=True)
     if repeated := _with_key(thread, key):
@@ -121,6 +123,12 @@ def retry(
     turn.is_retry, turn.model_picked = True, earlier.model_picked or turn.model != earlier.model
     _check_room(thread, turn)
     return Started(turn, _open(worker_id, thread, turn, earlier.pk, None), Admitted(offered, thread))
+
+
+def _check_user(user: User) -> None:
+    """The web's doors have checked this already, but commands have not."""
+    if not may_chat(user):
+        raise NotAllowed(NOT_FOR_YOU)
 
 
 def _new_turn(model: str, question: Question, unattended: Unattended | None) -> Turn:

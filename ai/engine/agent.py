@@ -15,7 +15,9 @@ from ai.engine.record import Round
 from ai.engine.run import MOST_BAD_ROUNDS, Admitted, Failure, Interrupted, Notes, Run, TurnLost
 from ai.models import Thread, Turn, choices, db, prepared
 from ai.providers.interface import ProviderError
-from ai.tools import briefing, registry
+from ai.tools import offering, registry
+from ai.tools.context import Caller
+from ai.tools.tool import Tool
 
 logger = logging.getLogger("ai.turns")
 
@@ -54,8 +56,8 @@ async def _one_round(run: Run, admitted: Admitted | None) -> bool:
     if run.rounds_left <= 0:
         most = conf.current().max_rounds
         raise Failure("rounds", f"The model gave no answer in {most} rounds. Retry, or ask for less at once.")
-    targets, material = await db.until_done(lambda: db.read(_load, run.turn, admitted))
-    await _fetch_briefing(run, targets)
+    targets, material, at_hand = await db.until_done(lambda: db.read(_load, run.turn, admitted))
+    await _equip(run, targets, at_hand)
     try:
         answer, target = await asking.ask(run, targets, material)
     except ProviderError as error:
@@ -69,16 +71,19 @@ async def _one_round(run: Run, admitted: Admitted | None) -> bool:
     if target.constrained and answer.reply:
         parts, run.notes.due = guidance.read_first(answer.parts, target.tools, material.exchanges[-1])
         answer.reply = replace(answer.reply, parts=parts)
+    run.notes.reads_only = target.reads_only
     run.notes.bad_rounds += 1  # It is set back to zero as soon as one of the calls proves sound.
-    await run.commit(record.keep_round, answer, calling.rows_for(calls_in(answer.parts), target.tools))
+    await run.commit(record.keep_round, answer, calling.rows_for(calls_in(answer.parts), target.may_call))
     run.answer = None
     return await calling.run_calls(run, offered=list(target.tools))
 
 
-def _load(turn: Turn, admitted: Admitted | None) -> tuple[list[Target], Material]:
+def _load(turn: Turn, admitted: Admitted | None) -> tuple[list[Target], Material, list[Tool]]:
     """Reads all that one round needs, in one visit to the database's threads."""
     offered, thread = admitted or _admit_again(turn)
-    return asking.targets_for(turn, offered, thread), building.load(turn, thread.context)
+    material = building.load(turn, thread.context)
+    at_hand = registry.current().at_hand(part for exchange in material.exchanges for part in exchange.parts)
+    return asking.targets_for(turn, offered, thread), material, at_hand
 
 
 def _admit_again(turn: Turn) -> Admitted:
@@ -91,12 +96,14 @@ def _admit_again(turn: Turn) -> Admitted:
     return Admitted(choices(), thread)
 
 
-async def _fetch_briefing(run: Run, targets: list[Target]) -> None:
-    """It is fetched only once, so that each prompt begins as the last did and the provider's cache holds."""
-    hook = registry.current().toolbox.briefing
-    if hook and run.briefing is None and any(target.tools for target in targets):
+async def _equip(run: Run, targets: list[Target], at_hand: list[Tool]) -> None:
+    """Fetches the offer only once, so that each prompt begins as the last did and can be cached."""
+    if run.offer is None and any(target.may_call(tool) for target in targets for tool in at_hand):
         async with run.interruptible():
-            run.briefing = await briefing.fetch(hook, run.turn.user_id)
+            run.offer = await offering.fetch(Caller(run.turn.user_id, run.turn.pk, ""), at_hand)
+    withheld = run.offer.withheld if run.offer else ()
+    for target in targets:
+        target.equip(tool for tool in at_hand if tool.name not in withheld)
 
 
 async def _ask_again_if_unreadable(run: Run, error: ProviderError) -> None:

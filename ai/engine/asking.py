@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ from ai.engine.record import Round
 from ai.engine.run import Failure, Run
 from ai.models import Choice, Provider, Thread, Turn, db, prepared
 from ai.providers import exchange
-from ai.providers.interface import Prompt, ProviderError, maker_of
+from ai.providers.interface import Prompt, ProviderError, ToolSpec, maker_of
 from ai.tools import registry
 from ai.tools.tool import GUIDE_READER, Tool
 
@@ -46,13 +46,28 @@ class Target:
         )
         self.stated_tokens: int | None = learned.get("context_tokens")  # As the provider's errors gave it.
         self.thread_tokens = thread_tokens  # Our own guess, which holds only for this thread's text.
-        site = registry.current()
-        self.tools = _tools_for(provider, site)
-        self.about_tools = site.instructions if self.tools else None
-        self.constrained = bool(self.tools) and provider.tool_calling == Provider.ToolCalling.CONSTRAINED
-        self.specs = (
-            guidance.specs(self.tools) if self.constrained else [tool.spec for tool in self.tools.values()]
-        )
+        self.reads_only = provider.tool_access == Provider.ToolAccess.READS
+        self.tools: dict[str, Tool] = {}  # Those that its prompt lists.
+
+    def may_call(self, tool: Tool) -> bool:
+        return self.choice.provider.tool_access == Provider.ToolAccess.ALL or (self.reads_only and tool.reads)
+
+    def equip(self, at_hand: Iterable[Tool]) -> None:
+        self.tools = {tool.name: tool for tool in at_hand if self.may_call(tool)}
+        if registry.current().has_guides and not any(tool.has_guide for tool in self.tools.values()):
+            self.tools.pop(GUIDE_READER, None)  # It would only tell of tools that this model may not use.
+
+    @property
+    def about_tools(self) -> str | None:
+        return str(registry.current().toolbox.instructions) if self.tools else None
+
+    @property
+    def constrained(self) -> bool:
+        return bool(self.tools) and self.choice.provider.tool_calling == Provider.ToolCalling.CONSTRAINED
+
+    @property
+    def specs(self) -> list[ToolSpec]:
+        return guidance.specs(self.tools) if self.constrained else [tool.spec for tool in self.tools.values()]
 
     @property
     def context_tokens(self) -> int | None:
@@ -62,16 +77,6 @@ class Target:
     def stream(self, prompt: Prompt) -> exchange.Stream:
         patience = _EMBEDDED_PATIENCE if self.choice.provider.embedded else 1
         return exchange.stream(self.endpoint, prompt, idle_timeout=conf.current().idle_timeout * patience)
-
-
-def _tools_for(provider: Provider, site: registry.Registry) -> dict[str, Tool]:
-    if provider.tool_access == Provider.ToolAccess.ALL:
-        return site.tools
-    may_read = provider.tool_access == Provider.ToolAccess.READS
-    tools = {name: tool for name, tool in site.tools.items() if may_read and tool.reads}
-    if site.has_guides and not any(tool.has_guide for tool in tools.values()):
-        tools.pop(GUIDE_READER, None)  # It would only tell of tools that this model may not use.
-    return tools
 
 
 def targets_for(turn: Turn, offered: list[Choice], thread: Thread) -> list[Target]:
@@ -129,8 +134,8 @@ async def _ask_model(run: Run, target: Target, material: Material) -> Round:
 
 
 def _prompt(run: Run, target: Target, material: Material) -> Prompt:
-    current = material.exchanges[-1]
-    system = building.system_message(material, about_tools=target.about_tools, briefing=run.briefing or ())
+    current, briefing = material.exchanges[-1], run.offer.briefing if run.offer else ()
+    system = building.system_message(material, about_tools=target.about_tools, briefing=briefing)
     messages = building.valid_messages(
         material.exchanges,
         maker=maker_of(target.endpoint),

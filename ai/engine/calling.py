@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 
 from ai.core.events import TurnStatus
@@ -12,6 +12,7 @@ from ai.engine.run import Run, TurnLost
 from ai.models import Call, CallState, Decision, db
 from ai.tools import registry, running
 from ai.tools.context import Caller
+from ai.tools.finding import TOOL_FINDER
 from ai.tools.running import Outcome, ShownPreview
 from ai.tools.tool import Tool
 
@@ -24,14 +25,19 @@ _NOBODY_TO_ASK = record.failure(
 )
 
 
-def rows_for(parts: Sequence[CallPart], offered: Mapping[str, Tool]) -> list[Call]:
+def rows_for(parts: Sequence[CallPart], may_call: Callable[[Tool], bool]) -> list[Call]:
+    """Any of the site's tools can be called by name, whether or not the prompt listed it."""
+    tools = registry.current().tools
+    known = {
+        part.name: tools[part.name] for part in parts if part.name in tools and may_call(tools[part.name])
+    }
     return [
         Call(
             id=part.id,
             name=part.name[:_LONGEST_NAME],
             arguments=json.loads(part.arguments),
-            known=part.name in offered,
-            writes=part.name in offered and not offered[part.name].reads,
+            known=part.name in known,
+            writes=part.name in known and not known[part.name].reads,
         )
         for part in parts
     ]
@@ -83,7 +89,10 @@ async def _done_before(run: Run, call: Call) -> Outcome | None:
 
 def _unknown(name: str, offered: Sequence[str]) -> Outcome:
     near = difflib.get_close_matches(name, offered, n=1, cutoff=_NEAR)
-    advice = f"Did you mean {near[0]!r}?" if near else "Use only the tools that you were given."
+    advice = (
+        f"Search with {TOOL_FINDER}." if TOOL_FINDER in offered else "Use only the tools that you were given."
+    )
+    advice = f"Did you mean {near[0]!r}?" if near else advice
     return record.failure(f"There is no tool called {name!r}. {advice}")
 
 
@@ -130,4 +139,4 @@ async def _settle(run: Run, call: Call, outcome: Outcome) -> None:
 
 
 def _caller(run: Run, call: Call) -> Caller:
-    return Caller(run.turn.user_id, call.turn_id, call.pk)
+    return Caller(run.turn.user_id, call.turn_id, call.pk, run.notes.reads_only)

@@ -17,6 +17,7 @@ from ai.engine import announcing
 from ai.engine.record import Round, TurnStep
 from ai.engine.watching import Hub
 from ai.models import Choice, Thread, Turn, db, prepared
+from ai.tools.offering import Offer
 
 P = ParamSpec("P")
 
@@ -64,6 +65,7 @@ class Notes:
     unreadable: str = ""  # Why the last answer's call could not be read.
     bad_rounds: int = 0  # Rounds in a row that had no call that could be made.
     repeated: list[str] = field(default_factory=list)  # The tools whose calls the model has repeated.
+    reads_only: bool = False  # The model that made the last calls gets only tools that read.
     due: str = ""  # The tool that a constrained model must call next, since a read took its place.
 
 
@@ -81,7 +83,7 @@ class Run:
         self.answer: Round | None = None  # The round that is streaming, until it is recorded.
         self.interruption: Literal["stop", "shutdown"] | None = None
         self.notes = Notes(**deepcopy(turn.notes or {}))
-        self.briefing: list[str] | None = None
+        self.offer: Offer | None = None
         self._hub, self._worker_id, self._seq = hub, turn.runner, turn.seq
         self._unrecorded: list[bytes] = []
         self._began = time.monotonic() if is_new else None  # Cleared once the first piece is out.

@@ -16,6 +16,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidat
 from ai.core.errors import AssistantError, Invalid, TooLarge
 from ai.engine.admission import Question, check
 from ai.tools import ToolError, registry
+from ai.tools.arguments import instead_of
 
 MOST_BYTES = 4 * 2**20
 _PLACEHOLDER = re.compile(r"\{\w+\}")
@@ -139,7 +140,7 @@ def _check(task: Task, *, taken: bool) -> None:
         check(Question(message=message))
     for tool in [*(call.name for call in task.calls or ()), *task.writes, *task.asks]:
         if tool not in box.tools:
-            raise Invalid(f"there is no tool {tool[:64]!r}. The tools are: {', '.join(box.tools) or 'none'}")
+            raise Invalid(f"there is no tool {tool[:64]!r} ({instead_of(tool, box.tools, 'the tools are')})")
     for call in task.calls or ():
         _check_names(call.name, call.arguments, box.tools[call.name].schema)
     for steps in (task.setup, task.after):
@@ -153,7 +154,8 @@ def _check(task: Task, *, taken: bool) -> None:
 
 def _check_step(step: ApiStep, *, follows_another: bool) -> None:
     """A step that can never succeed would count against the model."""
-    endpoint = registry.current().api_source.api.find(step.operation)
+    box = registry.current()
+    endpoint = box.admin_source.tools.get(step.operation) or box.api_source.api.find(step.operation)
     if follows_another and any(_PLACEHOLDER.fullmatch(str(value)) for value in step.arguments.values()):
         _check_names(step.operation, step.arguments, endpoint.schema)
     else:

@@ -5,7 +5,7 @@ A socket keeps the credential and not the user, so its rights end when the crede
 
 import hashlib
 import secrets
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import import_module
@@ -17,14 +17,22 @@ from django.contrib import auth
 from django.db import models
 from django.http import HttpRequest
 from django.utils import timezone
+from django.utils.module_loading import import_string
 from django.utils.translation import gettext_lazy as _
 
-from ai.core.errors import NotSignedIn
+from ai import conf
+from ai.core.errors import NotAllowed, NotSignedIn
 from ai.models import prepared
 
 _PREFIX = "fa_"
 User = Any
 """The host's own user model, of which only `pk` and `is_active` are assumed."""
+ALLOWED_USERS: dict[str, Callable[[User], bool]] = {
+    "everyone": lambda user: True,
+    "staff": lambda user: getattr(user, "is_staff", False),
+    "superusers": lambda user: getattr(user, "is_superuser", False),
+}
+NOT_FOR_YOU = "This site does not offer its assistant to your account."
 
 
 def active_user(user_id: Any) -> User | None:
@@ -33,6 +41,20 @@ def active_user(user_id: Any) -> User | None:
     hides_nobody = type(users).get_queryset is models.Manager.get_queryset
     user = prepared.first(users.model, pk=user_id) if hides_nobody else users.filter(pk=user_id).first()
     return user if user and user.is_active else None
+
+
+def may_chat(user: User) -> bool:
+    """Whether the site lets this signed-in user use the assistant at all."""
+    rule = conf.current().allowed_users
+    allows: Any = (ALLOWED_USERS.get(rule) or import_string(rule)) if isinstance(rule, str) else rule
+    return bool(allows(user))
+
+
+def chatting_user(credential: "Credential") -> User:
+    user = credential.user()
+    if not may_chat(user):
+        raise NotAllowed(NOT_FOR_YOU)
+    return user
 
 
 def inactive_among(user_ids: set[Any]) -> set[Any]:

@@ -118,7 +118,9 @@ def _reading(model: type[Model]) -> tuple[str, list[str], list[tuple[int, Any, A
     db: Any = connections[DEFAULT_DB_ALIAS]
     fields: Sequence[Any] = model._meta.concrete_fields
     sql, _ = model._base_manager.order_by().query.sql_with_params()
-    columns = [field.get_col(model._meta.db_table) for field in fields]  # A foreign key's has its target's type.
+    columns = [
+        field.get_col(model._meta.db_table) for field in fields
+    ]  # A foreign key's has its target's type.
     converters = [
         (place, column, convert)
         for place, column in enumerate(columns)

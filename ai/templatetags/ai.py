@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from django.template.context import Context
 
 from ai.engine.limits import MAX_CONTEXT_CHARACTERS
+from ai.models.credentials import may_chat
 from ai.web.chat_page import browser_context
 
 register = template.Library()
@@ -32,8 +33,8 @@ def ai_panel(context: Context, /, about: object = "", **options: object) -> dict
 
 
 def _belongs_on(request: HttpRequest) -> bool:
-    """Not for strangers, and not on the chat page, whose base template may hold the tag."""
-    signed_in = hasattr(request, "user") and request.user.is_authenticated
+    """Only for those who may chat, and not on the chat page, whose base template may hold the tag."""
+    signed_in = hasattr(request, "user") and request.user.is_authenticated and may_chat(request.user)
     return signed_in and getattr(request.resolver_match, "view_name", None) != "ai:chat"
 
 

@@ -1,8 +1,10 @@
 """Checks a model's arguments against a tool's schema, with errors that say how to call it rightly."""
 
+import difflib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 _MAX_FAULTS = 5
 _MAX_QUOTED = 60
+_MOST_LISTED = 20
 
 
 def checked(schema: Schema, arguments: Any) -> dict[str, Any]:
@@ -31,11 +34,17 @@ def checked(schema: Schema, arguments: Any) -> dict[str, Any]:
 
 
 def _mended(schema: Schema, value: Any) -> Any:
-    """Models quote numbers, send objects as JSON text, and write null or "" for what they leave out."""
+    """Models quote numbers, send objects as JSON text, and give one value where a list is wanted.
+
+    They also write null or "" for what they leave out.
+    """
     kinds = types(schema)
-    if isinstance(value, str) and kinds and "string" not in kinds:
+    wants_list = set(kinds) - {"null"} == {"array"}
+    if isinstance(value, str) and kinds and "string" not in kinds and (not wants_list or "[" in value[:9]):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
+    if wants_list and not isinstance(value, list | None):
+        value = [value]
     if type(value) is float and value.is_integer() and "integer" in kinds:
         return int(value)
     if type(value) in (int, float) and "string" in kinds and not {"integer", "number"} & set(kinds):
@@ -62,19 +71,39 @@ def _takes(schema: Schema, kind: str) -> bool:
 
 
 def _faults(schema: Schema, arguments: dict[str, Any]) -> Iterator[str]:
+    known = schema["properties"]
+    if "additionalProperties" not in schema:
+        for name in (name for name in arguments if name not in known):
+            yield f"unknown argument {_quote(name)} ({instead_of(name, known, 'this tool takes')})"
+    for error in _validator()(schema).iter_errors(arguments):
+        yield _explain(error)
+
+
+@cache
+def _validator() -> Any:
     # Imported late: it is slow to load, and system checks build the tools for every command.
     from jsonschema import Draft202012Validator, validators
 
-    known = schema["properties"]
-    if "additionalProperties" not in schema and (
-        unknown := [name for name in arguments if name not in known]
-    ):
-        names = ", ".join(map(_quote, unknown[:_MAX_FAULTS]))
-        yield f"unknown argument {names} (this tool takes {', '.join(known) or 'none'})"
     # Patterns are left to the site: they may be in a dialect that Python does not read.
-    lenient = validators.extend(Draft202012Validator, {"pattern": lambda *_: iter(())})
-    for error in lenient(schema).iter_errors(arguments):
-        yield _explain(error)
+    return validators.extend(Draft202012Validator, {"pattern": lambda *_: iter(())})
+
+
+def instead_of(wrong: str, known: Collection[str], listing: str = "there are") -> str:
+    """Advice for a name that does not exist: the right names if they are few, or else the nearest."""
+    if len(known) <= _MOST_LISTED:
+        near = _nearest(wrong, known)[:1]
+        return f"{''.join(f'did you mean {name}? ' for name in near)}{listing} {', '.join(known) or 'none'}"
+    if near := _nearest(wrong, known):
+        return f"did you mean {' or '.join(near)}?"
+    return f"{listing} {', '.join(islice(known, _MOST_LISTED))} and {len(known) - _MOST_LISTED} more"
+
+
+def _nearest(wrong: str, known: Collection[str]) -> list[str]:
+    wrong = wrong[:100].lower()
+    # `site_name` is more likely meant as `site` than as a name with the same number of like letters.
+    within = [name for name in known if len(name) > 2 and wrong.startswith(f"{name}_")]
+    close = difflib.get_close_matches(wrong, known, cutoff=0.7)
+    return list(dict.fromkeys([*sorted(within, key=len, reverse=True)[:1], *close]))[:3]
 
 
 def _explain(error: "ValidationError") -> str:
@@ -90,6 +119,9 @@ def _explain(error: "ValidationError") -> str:
     if error.validator == "type":
         wanted = " or ".join(types({"type": error.validator_value}))
         return f"{place} must be of type {wanted}, not {_quote(error.instance)}"
+    if error.validator == "enum" and len(error.validator_value) > _MOST_LISTED:
+        advice = instead_of(str(error.instance), list(map(str, error.validator_value)), "it takes")
+        return f"{place} cannot be {_quote(error.instance)} ({advice})"
     if error.validator == "enum":
         return f"{place} must be one of {_quote(error.validator_value, 500)}, not {_quote(error.instance)}"
     return f"{place} breaks the limit {error.validator} = {error.validator_value}"

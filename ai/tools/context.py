@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -12,17 +12,18 @@ from django.contrib import auth
 from django.db import connection
 from django.middleware.csrf import CSRF_SECRET_LENGTH, CSRF_SESSION_KEY
 from django.utils.crypto import get_random_string
-from django.utils.functional import cached_property
 
 from ai import conf
 from ai.models import db
-from ai.models.credentials import active_user
+from ai.models.credentials import active_user, may_chat
 from ai.tools.dispatch import SiteRequest
-from ai.tools.hooks import Answer, ToolError
-from ai.tools.threads import Progress
+from ai.tools.hooks import Answer, Preview, ToolError
+from ai.tools.threads import MOST_RENEWED_SECONDS, Progress
+from ai.tools.toolbox import Credentials, Headers
 
 if TYPE_CHECKING:
     from ai.tools.registry import Registry
+    from ai.tools.tool import Tool
 
 _CANNOT_SIGN_IN = "This account can no longer sign in, so it cannot use tools."
 
@@ -32,6 +33,7 @@ class Caller:
     user_id: Any
     turn_id: Any
     call_id: Any
+    reads_only: bool = False  # The model's provider is set to get only tools that read.
 
 
 @dataclass
@@ -43,23 +45,36 @@ class CallContext:
     progress: Progress
     _cleanup: ExitStack
     _driver_connection: Any
+    confirmed: Preview | None = None  # The preview that was made again just now, and found as approved.
+    memory: dict[Any, Any] = field(default_factory=dict)  # What sources have worked out during this call.
     _read: dict[tuple[str, str], Answer] = field(default_factory=dict)
 
     def api(self, operation: str, /, **arguments: Any) -> Answer:
+        if tool := self.registry.admin_source.tools.get(operation):
+            return self._run_aside(tool, tool.check(arguments))
         return self.registry.api_source.send(self, operation, arguments)
+
+    def _run_aside(self, tool: "Tool", arguments: Mapping[str, Any]) -> Answer:
+        aside = replace(self, arguments=arguments, confirmed=None, progress=Progress(self.progress.seconds))
+        try:
+            return tool.run(aside, "")
+        except ToolError as error:
+            return Answer(error.status, {"detail": str(error)})
 
     def send(self, request: SiteRequest) -> Answer:
         """Sends the request as the user. A GET is answered from memory until something is written."""
         key = (request.path, request.query)
-        repeatable = request.method == "GET" and not (request.content or "if-match" in request.headers)
+        is_plain = not (request.content or request.around_view or "if-match" in request.headers)
+        repeatable = request.method == "GET" and is_plain
         if repeatable and key in self._read:
             return self._read[key]
         self.progress.go_on()
         mark = {"turn": str(self.caller.turn_id), "call": str(self.caller.call_id)}
-        answer = self.registry.dispatcher.send(request, self._headers, mark, self.progress.deadline)
+        credentials = self._credentials(needs_session=request.around_view is not None)
+        answer = self.registry.dispatcher.send(request, credentials, mark, self.progress.deadline)
         if repeatable:
             self._read[key] = answer
-        else:
+        elif request.method != "GET":
             self.forget_reads()
         return answer
 
@@ -83,10 +98,20 @@ class CallContext:
     def forget_reads(self) -> None:
         self._read.clear()
 
-    @cached_property  # Django's, since Python 3.11's own makes all instances wait for one lock.
-    def _headers(self) -> Mapping[str, str]:
-        made = (self.registry.toolbox.credentials or _session_credentials)(self.user)
-        return self._cleanup.enter_context(made) if isinstance(made, AbstractContextManager) else made
+    def _credentials(self, *, needs_session: bool) -> Headers:
+        """The site's own may be a token for its API, which would not open the admin."""
+        headers = self._made_by(self.registry.toolbox.credentials or _session_credentials)
+        has_cookie = any(name.lower() == "cookie" for name in headers)
+        return self._made_by(_session_credentials) if needs_session and not has_cookie else headers
+
+    def _made_by(self, credentials: Credentials) -> Headers:
+        if credentials not in self.memory:
+            made = credentials(self.user)
+            if isinstance(made, AbstractContextManager):
+                made = self._cleanup.enter_context(made)
+            self.memory[credentials] = made
+        headers: Headers = self.memory[credentials]
+        return headers
 
 
 @contextmanager
@@ -105,6 +130,8 @@ def as_user(
             context.user = active_user(caller.user_id)
             if context.user is None:
                 raise ToolError(_CANNOT_SIGN_IN)
+            if not may_chat(context.user):
+                raise ToolError("This user may no longer use the assistant.")
             yield context
     finally:
         progress.lost_database = context.lost_database
@@ -121,7 +148,7 @@ def _session_credentials(user: Any) -> Iterator[dict[str, str]]:
     session[auth.HASH_SESSION_KEY] = user.get_session_auth_hash()
     session[CSRF_SESSION_KEY] = secret
     # If the process is killed before it can delete the session, the session soon expires.
-    session.set_expiry(int(conf.current().tool_timeout) + 60)
+    session.set_expiry(int(conf.current().tool_timeout) + MOST_RENEWED_SECONDS)
     session.save()
     cookies = f"{settings.SESSION_COOKIE_NAME}={session.session_key}; {settings.CSRF_COOKIE_NAME}={secret}"
     try:

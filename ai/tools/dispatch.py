@@ -4,12 +4,13 @@ import ipaddress
 import json
 import re
 import time
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from io import BytesIO
 from typing import Any
 
-from asgiref.sync import async_to_sync
+from asgiref.sync import async_to_sync, iscoroutinefunction
 from django.conf import settings
 from django.core import signals
 from django.core.handlers.asgi import ASGIRequest
@@ -33,6 +34,11 @@ class SiteRequest:
     query: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
     content: bytes = b""
+    around_view: "AroundView | None" = None
+
+
+# Runs in the view's place, inside all middleware. It gets the request, and a function that calls the view.
+AroundView = Callable[[HttpRequest, Callable[[], HttpResponseBase]], HttpResponseBase]
 
 
 def is_json(media_type: str) -> bool:
@@ -75,12 +81,24 @@ class Dispatcher(BaseHandler):
         inner = ASGIRequest(scope, BytesIO(request.content))
         # Exactly the path that was checked, whether or not the script name ends with a slash.
         inner.path_info = inner.META["PATH_INFO"] = request.path
+        inner.around_view = request.around_view  # type: ignore[attr-defined]
         response = self.get_response(inner)
         try:
             return _answer(response, deadline)
         finally:
             _end_new_session(inner)
             response.close()
+
+    def make_view_atomic(self, view: Any) -> Any:
+        """Django's last step before it calls a view, and so the place to put something around that."""
+        view = super().make_view_atomic(view)
+        in_thread = async_to_sync(view) if iscoroutinefunction(view) else view
+
+        def call_view(request: Any, /, *args: Any, **kwargs: Any) -> Any:
+            call = partial(in_thread, request, *args, **kwargs)
+            return request.around_view(request, call) if request.around_view else call()
+
+        return call_view
 
     def _scope(self, request: SiteRequest, credentials: Mapping[str, str]) -> dict[str, Any]:
         headers = {

@@ -15,6 +15,7 @@ from itertools import islice
 from typing import Any, Protocol, Self
 
 from ai.core.errors import AssistantError
+from ai.tools.rows import Row
 
 _MAX_REASON = 1000
 
@@ -28,6 +29,10 @@ class ToolError(AssistantError):
 
 class BadArguments(ToolError):
     """The model botched the call, so the site never saw it."""
+
+
+class PartlyDone(ToolError):
+    """The call failed after it had changed something."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +121,10 @@ class Preview:
     """Not shown. Anything else that must stay the same, such as a version number."""
     etag: str = ""
     """Not shown. Sent as `If-Match`, so the site itself can refuse a change made at the last moment."""
+    undoable: bool | None = None
+    """Whether the change can be taken back. Say so if the tool has a `change` hook, since only you know."""
+    rows: Sequence[Row] = field(default=(), repr=False)
+    """Private. The built-in previews list the touched things here."""
 
 
 @dataclass(frozen=True)
@@ -138,3 +147,7 @@ class Change:
     diff: str = ""
     undo: Sequence[Step] = ()
     """Run in order, as the user, up to the first refusal. Without steps the card has no Undo."""
+    text: str = ""
+    """What else the user should know of the outcome."""
+    rows: Sequence[Row] = field(default=(), repr=False)
+    """Private. The built-in changes list the touched things here."""

@@ -2,30 +2,36 @@
 
 import logging
 import threading
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import setting_changed
+from django.db import connections
 from django.dispatch import receiver
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext_lazy as _
 
 from ai import conf
+from ai.core.parts import Part
+from ai.core.text import to_json
+from ai.tools import finding, search
 from ai.tools.dispatch import Dispatcher, guess_origin
 from ai.tools.hooks import ToolError
 from ai.tools.routes import default_language
-from ai.tools.sources.api.documents import read_api
-from ai.tools.sources.api.operations import Api
+from ai.tools.sources.admin.source import AdminSource
 from ai.tools.sources.api.source import ApiSource
 from ai.tools.sources.function import FunctionSource
 from ai.tools.tool import GUIDE_READER, Source, Tool, name_in_words
-from ai.tools.toolbox import Function, Operation, Options, Toolbox
+from ai.tools.toolbox import AdminModels, Function, Operation, Options, Toolbox, is_pattern
 
 logger = logging.getLogger(__name__)
 
-MAX_TOOLS = 128  # The most that Groq and OpenAI accept.
+MOST_SENT = 128  # The most tools that Groq and OpenAI accept in a request.
+_MOST_PINNED = 100  # Leaves room for those that a search finds.
+_PATTERN_CHARACTERS = 24_000  # If the tools that patterns take in need more, the model searches them.
 _building = threading.Lock()
 
 
@@ -33,28 +39,29 @@ class Registry:
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox = toolbox
         self.tools: dict[str, Tool] = {}
-        self.problems: list[str] = []  # Why listed tools were left out.
-        self.api_source = ApiSource(*read_api(toolbox.openapi)) if toolbox.tools else ApiSource(Api([], []))
-        self._sources: dict[type[Options], Source] = {Operation: self.api_source, Function: FunctionSource()}
-        for listed in toolbox.tools:
+        self.problems: list[str] = []  # Why entries of the toolbox were left out.
+        self.skipped: dict[str, str] = {}  # Why tools that a pattern took in cannot be built, by name.
+        self.api_source, self.admin_source = ApiSource(toolbox), AdminSource(toolbox)
+        self._sources: dict[type[Options], Source] = {
+            Operation: self.api_source,
+            AdminModels: self.admin_source,
+            Function: FunctionSource(),
+        }
+        for listed in sorted(toolbox.tools, key=is_pattern):  # Patterns take what no entry names.
             self._add(listed)
-        if guides := {name: tool.guide for name, tool in self.tools.items() if tool.has_guide}:
+        guided = self.built(name for name, tool in self.tools.items() if tool.has_guide)
+        guides = {tool.name: tool.guide for tool in guided}
+        self.has_guides = bool(guides)
+        if guides:
             self._add(_guide_reader(guides))
+        self.pinned = self._choose_pinned()  # The names of those that every request has.
         if self.problems:
             faults = self.api_source.faults
             self.problems += [f"An OpenAPI document of the site cannot be made: {each!r}" for each in faults]
 
     @property
-    def instructions(self) -> str:
-        return str(self.toolbox.instructions)
-
-    @property
-    def suggestions(self) -> Sequence[str]:
-        return [str(suggestion) for suggestion in self.toolbox.suggestions]
-
-    @property
-    def has_guides(self) -> bool:
-        return any(tool.has_guide for tool in self.tools.values())
+    def is_searched(self) -> bool:
+        return isinstance(self.tools.get(finding.TOOL_FINDER), finding.FindTools)
 
     @cached_property
     def dispatcher(self) -> Dispatcher:
@@ -66,18 +73,86 @@ class Registry:
             return tool.label(arguments if isinstance(arguments, Mapping) else {})
         return name_in_words(name)
 
-    def _add(self, listed: Operation | Function) -> None:
+    def built(self, names: Iterable[str]) -> Iterator[Tool]:
+        """Those of these tools that exist and can be described. One that cannot costs only itself."""
+        for name in names:
+            if name in self.tools and name not in self.skipped:
+                try:
+                    with default_language():
+                        to_json(self.tools[name].spec.parameters)
+                except Exception as error:  # The site's documents may hold anything.
+                    self.skipped[name] = str(error)
+                    continue
+                yield self.tools[name]
+
+    def at_hand(self, conversation: Iterable[Part]) -> list[Tool]:
+        """The pinned tools, and then those that this conversation has found."""
+        found = finding.found_in(list(conversation)) if self.is_searched else []
+        pinned = [self.tools[name] for name in self.pinned]
+        return [*pinned, *self.built(name for name in found if name not in self.pinned)]
+
+    def _add(self, listed: Operation | Function | AdminModels) -> None:
         source = next(source for kind, source in self._sources.items() if isinstance(listed, kind))
         try:
             for tool in source.tools_for(listed):
                 if tool.name in self.tools:
                     raise ImproperlyConfigured("it needs a name of its own; set `name`")
-                if len(self.tools) >= MAX_TOOLS:
-                    raise ImproperlyConfigured(f"providers accept at most {MAX_TOOLS} tools")
+                if not is_pattern(listed):
+                    to_json(tool.spec.parameters)  # Its faults are to be found now, by the system checks.
                 self.tools[tool.name] = tool
         except Exception as error:  # The site's annotations and documents may raise anything.
-            title = listed.id if isinstance(listed, Operation) else getattr(listed.function, "__name__", "?")
-            self.problems.append(f"The tool {title!r} is left out: {error}.")
+            self.problems.append(f"The tool {_title(listed)!r} is left out: {error}.")
+
+    def _choose_pinned(self) -> list[str]:
+        """All tools if they are few. If not, the finders are added, and the rest are searched."""
+        names = list(self.tools)
+        if not self._all_fit():
+            names = [name for name, tool in self.tools.items() if _is_pinned(tool.options, unless_told=True)]
+            if len(names) > _MOST_PINNED:
+                names = [name for name in names if _is_pinned(self.tools[name].options, unless_told=False)]
+        pinned = list(self.built(names))
+        if len(pinned) > _MOST_PINNED and len(names) < len(self.tools):
+            self.problems.append(
+                f"{len(pinned)} tools are pinned, and only the first {_MOST_PINNED} are sent."
+            )
+            del pinned[_MOST_PINNED:]
+        finders: list[Tool] = [self._finder(set(names))] if len(names) < len(self.tools) else []
+        if finders or any(tool.is_abridged for tool in pinned):
+            finders.append(finding.FindArguments())
+        self.tools |= {tool.name: tool for tool in finders}
+        return list(dict.fromkeys(tool.name for tool in (*pinned, *finders)))[:MOST_SENT]
+
+    def _all_fit(self) -> bool:
+        if len(self.tools) > MOST_SENT or any(tool.options.pinned is False for tool in self.tools.values()):
+            return False
+        taken_in = self.built(name for name, tool in self.tools.items() if is_pattern(tool.options))
+        return (
+            sum(len(to_json([tool.description, tool.spec.parameters])) for tool in taken_in)
+            <= _PATTERN_CHARACTERS
+        )
+
+    def _finder(self, pinned: set[str]) -> Tool:
+        topics = {name: tool.topic for name, tool in self.tools.items()}
+        self.index = search.Index(topics)
+        places = Counter(
+            topic.place.partition(" ")[0] for name, topic in topics.items() if name not in pinned
+        )
+        areas = ", ".join(place for place, _ in places.most_common(20) if place)
+        return finding.FindTools(
+            "This site has many more tools. Search them before you say that something cannot be done. "
+            "Give a verb and the kind of thing, such as “list invoices”, and no names or ids."
+            + (f" Its areas: {areas}." if areas else "")
+        )
+
+
+def _is_pinned(options: Options, *, unless_told: bool) -> bool:
+    return (unless_told and not is_pattern(options)) if options.pinned is None else options.pinned
+
+
+def _title(listed: Operation | Function | AdminModels) -> str:
+    if isinstance(listed, Function):
+        return getattr(listed.function, "__name__", "?")
+    return listed.id if isinstance(listed, Operation) else f"admin:{listed.pattern}"
 
 
 def _guide_reader(guides: Mapping[str, Any]) -> Function:
@@ -92,6 +167,7 @@ def _guide_reader(guides: Mapping[str, Any]) -> Function:
         description="How to use a tool.",
         label=_("Read the guide to {tool}"),
         reads=True,
+        pinned=True,
     )
 
 
@@ -99,6 +175,23 @@ def current() -> Registry:
     """The first call may be slow. A tool that cannot be built is logged and left out."""
     with _building:
         return _current()
+
+
+def is_ready() -> bool:
+    return bool(_current.cache_info().currsize)
+
+
+def prepare(*, wait: bool) -> None:
+    """Builds the tools before anyone needs them. In a thread, since a server's event loop may be running."""
+
+    def work() -> None:
+        current()
+        connections.close_all()
+
+    if not is_ready() and (wait or not _building.locked()):
+        thread = threading.Thread(target=work, name="ai-prepare", daemon=True)
+        thread.start()
+        thread.join(None if wait else 0)
 
 
 @cache
@@ -128,6 +221,14 @@ def configured_toolbox() -> Toolbox:
             "AI_TOOLS must be a list of operation ids, or the dotted path of a Toolbox."
         )
     return value
+
+
+def toolbox_or_empty() -> Toolbox:
+    """For pages, which must neither wait for the tools nor fail with them."""
+    try:
+        return configured_toolbox()
+    except ImproperlyConfigured:
+        return Toolbox()
 
 
 def build() -> Registry:

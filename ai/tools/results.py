@@ -1,25 +1,143 @@
-"""Shortens a long result to valid JSON that says so."""
+"""Fits a result into the room that it has, as valid JSON that says what was left out and how to get it."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from ai.core.text import to_json
+from ai.tools import compaction
+from ai.tools.arguments import checked
 
 _NOTE = (
     "Too long, so parts were left out where marked with …. "
     "Ask for less (a filter, a smaller page, one item), and never save this back."
 )
+_ROWS_LEFT_OUT = "Too long, so only rows {first} to {last} of {count} are here, and no link to a next page. "
+_ASK_FOR_LESS = "Ask for smaller pages to get the rest."
+_ASK_AGAIN = 'For the rest, repeat this call with the extra argument "_from_row": {row}.'
+_COMPACTED = "Every row is kept, but without empty fields, and with related things as id and name. "
+_FOR_FIELDS = 'For any fields in full, repeat this call with the extra argument "_fields": [NAMES].'
 _MARKER_ROOM = 40
 _SMALLEST_SHARE = 60
+_SMALL = 2000  # Characters. Compacting this little would save nothing.
+_FEWEST_FIELDS = 6
+_PART = {
+    "_from_row": {"type": "integer", "minimum": 1},
+    "_fields": {"type": "array", "items": {"type": "string"}},
+}
 
 
-def shorten(value: Any, limit: int) -> str:
-    """JSON text of at most `limit` characters (500 or more). Short fields, such as a count, are kept."""
+class Part(NamedTuple):
+    """The part of a read's rows that the model asks for. The site's API never hears of it."""
+
+    from_row: int = 1
+    fields: tuple[str, ...] = ()
+
+
+def split_off_part(arguments: dict[str, Any]) -> tuple[dict[str, Any], Part]:
+    if not (given := {name: arguments[name] for name in _PART if name in arguments}):
+        return arguments, Part()
+    asked = checked({"properties": _PART}, given)
+    rest = {name: value for name, value in arguments.items() if name not in _PART}
+    return rest, Part(asked.get("_from_row", 1), tuple(asked.get("_fields", ())))
+
+
+def present(value: Any, limit: int, part: Part | None) -> str:
+    """A result for the model. `part` is None for a write, which cannot be repeated to see more."""
+    path = _path_to_rows(value)
+    if path is None:
+        return shorten(value, limit)
+    rows, notes = _at(value, path), dict[str, Any]()
+    if part:
+        rows = [_only(row, part.fields) for row in rows[part.from_row - 1 :]]
+    if not (part and part.fields):
+        rows, notes = _compacted(rows, limit)
+    value = _replaced(value, path, rows)
+    if notes:
+        notes["note"] = _COMPACTED + (_FOR_FIELDS if part else "Read a row to see it whole.")
+        value = {**_as_object(value), "_compacted": notes}
+    return shorten(value, limit, part)
+
+
+def _only(row: Any, fields: tuple[str, ...]) -> Any:
+    if not (fields and isinstance(row, dict)):
+        return row
+    return {name: value for name, value in row.items() if name == "id" or name in fields}
+
+
+def _compacted(rows: list[Any], limit: int) -> tuple[list[Any], dict[str, Any]]:
+    """Wide rows are cut down to a quarter of the limit. Narrow ones stay as they are while they fit."""
+    if not rows or not all(isinstance(row, dict) for row in rows):
+        return rows, {}
+    size, is_wide = len(to_json(rows)), max(map(len, rows)) > compaction.WIDE
+    if is_wide and size > _SMALL:
+        compact, notes = compaction.compact(rows, limit // 4, _FEWEST_FIELDS)
+    elif size > limit:
+        compact, notes = compaction.compact(rows, limit, compaction.WIDE)
+    else:
+        return rows, {}
+    return (compact, {"note": "", **notes}) if compact != rows else (rows, {})
+
+
+def shorten(value: Any, limit: int, part: Part | None = None) -> str:
+    """JSON text of at most `limit` characters (400 or more). Short fields, such as a count, are kept."""
     text = to_json(value)
     if len(text) <= limit:
         return text
-    whole = value if isinstance(value, dict) else {"data": value}
-    room = limit - len(to_json({"_shortened": _NOTE}))
-    return to_json({**_fit_object(whole, room), "_shortened": _NOTE})
+    whole = {name: item for name, item in _as_object(value).items() if name != "_shortened"}
+    fitted = _fit_object(whole, limit - len(_ROWS_LEFT_OUT + _ASK_AGAIN) - _MARKER_ROOM)
+    path = _path_to_rows(whole)
+    if path is None or (kept := _rows_kept(fitted, path, _at(whole, path))) == len(_at(whole, path)):
+        return to_json({**fitted, "_shortened": _NOTE})
+    first = part.from_row if part else 1
+    note = _ROWS_LEFT_OUT.format(first=first, last=first - 1 + kept, count=first - 1 + len(_at(whole, path)))
+    advice = _ASK_AGAIN.format(row=first + kept) if part and kept else _ASK_FOR_LESS
+    return to_json({**_without_next(fitted), "_shortened": note + advice})
+
+
+def _path_to_rows(value: Any, depth: int = 2) -> tuple[str, ...] | None:
+    """Where a page of rows has its list. One thing with a list inside it is not a page."""
+    if isinstance(value, list):
+        return ()
+    if not (depth and isinstance(value, dict) and value) or "id" in value:
+        return None
+    sizes = {name: len(to_json(item)) for name, item in value.items() if not name.startswith("_")}
+    largest = max(sizes, key=lambda name: (isinstance(value[name], list | dict), sizes[name]), default="")
+    inner = _path_to_rows(value[largest], depth - 1) if largest else None
+    return None if inner is None else (largest, *inner)
+
+
+def _at(value: Any, path: tuple[str, ...]) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _replaced(value: Any, path: tuple[str, ...], rows: list[Any]) -> Any:
+    return {**value, path[0]: _replaced(value[path[0]], path[1:], rows)} if path else rows
+
+
+def _as_object(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {"data": value}
+
+
+def _rows_kept(fitted: Any, path: tuple[str, ...], rows: list[Any]) -> int:
+    kept = _at(fitted, path)
+    if not isinstance(kept, list) or not kept:
+        return 0
+    return len(kept) - int(kept[-1] == _more_items(len(rows) - len(kept) + 1))
+
+
+def _without_next(fields: dict[str, Any]) -> dict[str, Any]:
+    """A link to the next page would skip the rows that were left out."""
+    return {
+        name: _without_next(value) if isinstance(value, dict) else value
+        for name, value in fields.items()
+        if isinstance(value, list) or "next" not in name.lower()
+    }
+
+
+def _more_items(count: int) -> str:
+    return f"… ({count} more items)"
 
 
 def _fit(value: Any, room: int) -> Any:
@@ -52,7 +170,7 @@ def _fit_list(items: list[Any], room: int) -> list[Any]:
         size = len(to_json(item))
         if size >= room:
             if share < 10 * _SMALLEST_SHARE and kept:
-                return [*kept, f"… ({len(items) - position} more items)"]
+                return [*kept, _more_items(len(items) - position)]
             item = _fit(item, share)
             size = len(to_json(item))
         kept.append(item)

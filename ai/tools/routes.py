@@ -1,7 +1,7 @@
 """The site's URL patterns, so that a request can be held to the one route that its tool stands for."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,19 +67,24 @@ def match(path: str) -> ResolverMatch | None:
         return None
 
 
-def serving(routes: list[Route], template: str) -> list[Route]:
+def by_template(routes: list[Route]) -> dict[str, list[Route]]:
+    """Django REST framework renames places, so here `pk` is `id`."""
+    found: dict[str, list[Route]] = {}
+    for route in routes:
+        found.setdefault(_without_pk(route.template), []).append(route)
+    return found
+
+
+def serving(routes: Mapping[str, list[Route]], template: str) -> list[Route]:
     """The routes behind an OpenAPI path. django-ninja has one for each of a path's methods."""
-    if same := [route for route in routes if route.template == template]:
-        return same
-    # Django REST framework renames places: `pk` becomes `id`.
-    renamed = _without_pk(template)
-    if same := [route for route in routes if _without_pk(route.template) == renamed]:
-        return same
+    if alike := routes.get(_without_pk(template)):
+        return [route for route in alike if route.template == template] or alike
     # A versioned API fills a place in. What is left is to try the path with likely values.
     for sample in ("x", "1", "00000000-0000-0000-0000-000000000000"):
         found = match(PLACE.sub(sample, template))
         if found and len(found.kwargs) + len(found.args) >= len(PLACE.findall(template)):
-            return [route for route in routes if route.took(found)]
+            alike = routes.get(_without_pk(_template(found.route)), [])
+            return [route for route in alike if route.took(found)]
     return []
 
 

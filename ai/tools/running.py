@@ -6,7 +6,8 @@ import json
 import logging
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -14,10 +15,11 @@ from ai import conf
 from ai.core.errors import without_text
 from ai.core.text import clean, clean_json
 from ai.models import CallState
-from ai.tools import registry
+from ai.tools import outlines, registry, results
+from ai.tools.arguments import instead_of
 from ai.tools.context import CallContext, Caller, as_user
-from ai.tools.hooks import Answer, BadArguments, Change, Preview, ToolError
-from ai.tools.results import shorten
+from ai.tools.hooks import Answer, BadArguments, Change, PartlyDone, Preview, ToolError
+from ai.tools.rows import as_diff
 from ai.tools.threads import Overdue, Progress, in_thread
 from ai.tools.tool import GUIDE_READER, Tool
 
@@ -25,9 +27,11 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _OUTAGE_SECONDS = 120
+_CRASHES = (500, 502, 504)  # The site may have got anywhere before it answered so.
 _MAX_ERROR = 8000
 # The most bytes of a card's fields, as JSON. Together they stay under 100 KiB.
 _MAX_TITLE, _MAX_TEXT, _MAX_DIFF = 1000, 30_000, 70_000
+_CRASHED = "The tool failed inside the site. An administrator can find the cause in the log."
 _STALE = "It changed after the preview was shown, so nothing was done. Read it again before asking again."
 
 
@@ -60,8 +64,7 @@ async def preview(caller: Caller, name: str, arguments: Any) -> ShownPreview | O
     """What to ask the user to approve, or the failure of a call that cannot run."""
 
     def work(progress: Progress) -> ShownPreview:
-        tool = _tool(name)
-        with as_user(registry.current(), caller, _checked(tool, arguments), progress) as context:
+        with _prepared(caller, name, arguments, progress) as (tool, context, _):
             return _shown(_preview_of(tool, context), context)
 
     return await _guarded(caller, name, work)
@@ -71,9 +74,8 @@ async def call(caller: Caller, name: str, arguments: Any, approved: ShownPreview
     """Runs a tool. With `approved`, it runs only if its preview is still the same."""
 
     def work(progress: Progress) -> Outcome:
-        tool = _tool(name)
-        with as_user(registry.current(), caller, _checked(tool, arguments), progress) as context:
-            return _call(tool, context, approved)
+        with _prepared(caller, name, arguments, progress) as (tool, context, part):
+            return _call(tool, context, approved, part)
 
     return await _guarded(caller, name, work)
 
@@ -110,6 +112,8 @@ async def _attempt(
 ) -> T | Outcome:
     try:
         return await in_thread(name, lambda: work(progress), progress)
+    except PartlyDone as error:
+        failure = _unknown(f"{error} It had already changed something.")
     except ToolError as error:
         failure = _failed(str(error) or "The call was refused.")
         failure = replace(failure, bad_arguments=isinstance(error, BadArguments))
@@ -119,28 +123,43 @@ async def _attempt(
         failure = _unknown(late) if progress.writing else _failed(late)
     except Exception as error:
         logger.error("Tool %.64r of turn %s raised %s", name, caller.turn_id, without_text(error))
-        failure = _failed("The tool failed inside the site. An administrator can find the cause in the log.")
+        failure = _unknown(_CRASHED) if progress.writing else _failed(_CRASHED)
     known: Outcome | None = progress.result
     return known or failure
 
 
-def _tool(name: str) -> Tool:
-    tools = registry.current().tools
-    if name not in tools:
-        offered = f"The tools are: {', '.join(tools)}." if tools else "This site has no tools."
-        raise ToolError(f"There is no tool called {name[:64]!r}. {offered}")
-    return tools[name]
+@contextmanager
+def _prepared(
+    caller: Caller, name: str, arguments: Any, progress: Progress
+) -> Iterator[tuple[Tool, CallContext, results.Part | None]]:
+    site = registry.current()
+    tool = next(site.built([name]), None)
+    if tool is None:
+        why = site.skipped.get(name) or instead_of(name, site.pinned, "the tools are")
+        raise ToolError(f"There is no tool called {name[:64]!r} ({why}).")
+    with as_user(site, caller, {}, progress) as context:
+        if not tool.allows(context):
+            raise ToolError("This user does not have permission to do that.")
+        context.arguments, part = _checked(tool, arguments)
+        yield tool, context, part
 
 
-def _checked(tool: Tool, arguments: Any) -> dict[str, Any]:
+def _checked(tool: Tool, arguments: Any) -> tuple[dict[str, Any], results.Part | None]:
     try:
-        return tool.check(arguments)
+        if not (tool.reads and isinstance(arguments, dict)):
+            return tool.check(arguments), None
+        arguments, part = results.split_off_part(
+            outlines.spread(arguments) if tool.is_abridged else arguments
+        )
+        return tool.check(arguments), part
     except ToolError as error:
         help_ = f" {GUIDE_READER} tells what it takes." if tool.has_guide else ""
         raise BadArguments(f"{error} Mend that, and call it again.{help_}") from None
 
 
-def _call(tool: Tool, context: CallContext, approved: ShownPreview | None) -> Outcome:
+def _call(
+    tool: Tool, context: CallContext, approved: ShownPreview | None, part: results.Part | None
+) -> Outcome:
     """Notes the outcome in `progress` as it grows, since a hook that runs after the write may still fail."""
     hooks, progress = tool.options, context.progress
     etag = _confirm(tool, context, approved) if approved else ""
@@ -151,12 +170,12 @@ def _call(tool: Tool, context: CallContext, approved: ShownPreview | None) -> Ou
     context.forget_reads()
     if etag and answer.status == 412:
         raise ToolError(_STALE)
-    outcome = progress.result = _outcome_of(answer)
+    if answer.status in _CRASHES and not tool.reads:
+        return _unknown(answer.error)
+    outcome = progress.result = _outcome_of(answer, part)
     if not answer.ok:
         return outcome
-    fields = answer.data if isinstance(answer.data, dict) else {}
-    # The answer's fields win over the arguments, so that the link follows a thing that was renamed.
-    outcome = progress.result = replace(outcome, link=tool.link({**context.arguments, **fields}))
+    outcome = progress.result = replace(outcome, link=tool.page_of(context, answer))
     if change := _change_of(tool, context, before, answer):
         outcome = progress.result = _with_change(outcome, change)
     return outcome
@@ -175,7 +194,8 @@ def _change_of(tool: Tool, context: CallContext, before: Any, answer: Answer) ->
 
 
 def _preview_of(tool: Tool, context: CallContext) -> Preview:
-    return (tool.options.preview or tool.preview)(context)
+    made = (tool.options.preview or tool.preview)(context)
+    return replace(made, diff=as_diff(made.rows)) if made.rows else made
 
 
 def _confirm(tool: Tool, context: CallContext, approved: ShownPreview) -> str:
@@ -183,6 +203,7 @@ def _confirm(tool: Tool, context: CallContext, approved: ShownPreview) -> str:
     now = _preview_of(tool, context)
     if _shown(now, context).state != approved.state:
         raise ToolError(_STALE)
+    context.confirmed = now
     return now.etag
 
 
@@ -200,7 +221,10 @@ def _shown(preview: Preview, context: CallContext) -> ShownPreview:
 
 
 def _with_change(outcome: Outcome, change: Change) -> Outcome:
-    card = {"title": _cut(str(change.title), _MAX_TITLE), "diff": _cut(change.diff, _MAX_DIFF)}
+    card = {
+        "title": _cut(str(change.title), _MAX_TITLE),
+        "diff": _cut(change.diff or as_diff(change.rows), _MAX_DIFF),
+    }
     steps = [
         {**vars(step), "arguments": dict(step.arguments), "expect": dict(step.expect)} for step in change.undo
     ]
@@ -216,14 +240,15 @@ def _cut(text: str, limit: int) -> str:
     return text if kept == text else kept + note
 
 
-def _outcome_of(answer: Answer) -> Outcome:
+def _outcome_of(answer: Answer, part: results.Part | None = None) -> Outcome:
     if not answer.ok:
         return _failed(answer.error, answer)
     data = {"ok": True, "status": answer.status} if answer.data is None else answer.data
     # Some APIs name the next page only in this header. Without it, the model would take one page for all.
     if following := re.search(r'<([^<>]*)>;\s*rel="?next\b', answer.headers.get("link", "")):
         data = {"data": data, "next": following[1]}
-    return Outcome(CallState.OK, shorten(data, registry.current().toolbox.max_result_characters))
+    limit = registry.current().toolbox.max_result_characters
+    return Outcome(CallState.OK, results.present(data, limit, part))
 
 
 def _unknown(cause: str) -> Outcome:
@@ -235,4 +260,4 @@ def _failed(error: str, answer: Answer | None = None) -> Outcome:
     content: dict[str, Any] = {"error": clean(error)[: _MAX_ERROR // 2]}
     if answer and answer.data is not None:
         content["answer"] = answer.data
-    return Outcome(CallState.FAILED, shorten(content, _MAX_ERROR), content["error"])
+    return Outcome(CallState.FAILED, results.shorten(content, _MAX_ERROR), content["error"])

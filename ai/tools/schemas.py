@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Mapping
+from decimal import Decimal
+from enum import Enum
 from typing import Any
 from urllib.parse import unquote
 
 from django.core.exceptions import ImproperlyConfigured
 
 Schema = dict[str, Any]
+BODY = "body"  # The argument that holds a request's whole body, where that is not one plain object.
 
 _DEPTHS = (12, 6, 4, 3, 2)
 _MAX_NODES = 1500
@@ -39,6 +42,16 @@ def follow(document: Mapping[str, Any], node: Mapping[str, Any]) -> Mapping[str,
     except (KeyError, TypeError):
         raise ImproperlyConfigured(f"its schema refers to {node['$ref']}, which is not there") from None
     return target if isinstance(target, Mapping) else {}
+
+
+def raw_fields(document: Mapping[str, Any], node: Any, depth: int = 4) -> dict[str, Any]:
+    """Like `fields_of`, for a node as the document has it. It is far quicker than inlining the node."""
+    if not (depth and isinstance(node, Mapping)):
+        return {}
+    node = follow(document, node)
+    inner = [*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("oneOf", ()), node.get("items")]
+    found = {name: field for each in inner for name, field in raw_fields(document, each, depth - 1).items()}
+    return found | dict(node.get("properties") or {})
 
 
 def inline(document: Mapping[str, Any], schema: Any) -> Schema:
@@ -105,11 +118,11 @@ class _Inliner:
 
 
 def _keywords(node: Mapping[str, Any]) -> Schema:
-    schema = {key: node[key] for key in _COPIED if key in node}
+    schema = {key: _as_json(node[key]) for key in _COPIED if key in node}
     if "description" in schema:
         schema["description"] = str(schema["description"] or "")
     if "const" in node:
-        schema["enum"] = [node["const"]]
+        schema["enum"] = [_as_json(node["const"])]
     if "type" not in schema and "properties" in node:
         schema["type"] = "object"
     for exclusive, limit in _EXCLUSIVE.items():
@@ -117,6 +130,19 @@ def _keywords(node: Mapping[str, Any]) -> Schema:
         if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and limit in schema:
             schema[exclusive] = schema.pop(limit)
     return schema
+
+
+def _as_json(value: Any) -> Any:
+    """A document that is made in this process holds Python's own values, such as decimals and lazy text."""
+    if isinstance(value, list | tuple | set):
+        return [_as_json(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(name): _as_json(item) for name, item in value.items()}
+    if isinstance(value, Enum):
+        return _as_json(value.value)
+    if isinstance(value, Decimal):
+        return float(value)
+    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def _merged(parts: list[Schema]) -> Schema:
@@ -162,6 +188,18 @@ def types(schema: Schema) -> list[str]:
         kinds = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
         return list(dict.fromkeys(kinds[type(value)] for value in schema["enum"] if type(value) in kinds))
     return list(named)
+
+
+def fields_of(schema: Schema) -> dict[str, Schema]:
+    """The fields of an object, of a list's objects, or of a choice between such."""
+    inner = [*schema.get("anyOf", ()), *([schema["items"]] if "items" in schema else ())]
+    found = {name: field for each in inner for name, field in fields_of(each).items()}
+    return found | dict(schema.get("properties", {}))
+
+
+def all_fields(schema: Schema) -> dict[str, Schema]:
+    """A tool's arguments, and the fields of its `body`."""
+    return fields_of(schema["properties"].get(BODY, {})) | dict(schema["properties"])
 
 
 def is_file(schema: Schema) -> bool:

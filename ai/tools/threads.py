@@ -18,12 +18,14 @@ from django.db import connections
 
 from ai.models import db
 from ai.tools.hooks import ToolError
+from ai.tools.rows import Row
 
 T = TypeVar("T")
 
 # A thread cannot be killed, so a call holds its thread and its database connection even past its deadline.
 # Each tool has this limit for itself, so that a tool that hangs does not block the others.
 MAX_AT_ONCE = 32
+MOST_RENEWED_SECONDS = 600
 _IDLE_SECONDS = 10
 _NAME = "ai-tool"
 
@@ -44,16 +46,24 @@ class Progress:
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
         self.deadline = time.monotonic() + seconds
+        self._latest = self.deadline + MOST_RENEWED_SECONDS
         self.lost_database = False
         self.abandoned = False
         self.writing = False
         self.result: Any = None
         """The outcome so far. It is reported if a later hook or the cleaning up fails or takes too long."""
+        self.rows: list[Row] = []  # Those that a call is through with. They are reported however it ends.
         self._lock = threading.Lock()
 
     def go_on(self) -> None:
         if self.abandoned and not self.writing:
             raise ToolError("The call was given up.")
+
+    def next_row(self) -> None:
+        """A call has its whole time anew for each of its rows. Once it is given up, it begins no more."""
+        if self.abandoned:
+            raise ToolError("The call was given up.")
+        self.deadline = max(self.deadline, min(time.monotonic() + self.seconds, self._latest))
 
     def begin_write(self) -> None:
         with self._lock:
@@ -138,7 +148,9 @@ def _most_at_once(threads: Threads) -> tuple[int, int]:
     """For one tool, and for all together. Pages and turns keep their share of a pool's connections."""
     if not (pool := db.pool_size()):
         return MAX_AT_ONCE, sys.maxsize
-    in_all = max(1, pool // 2 if threads is FOR_CALLS else pool // 5)
+    if threads is FOR_BRIEFINGS:  # Counted by user, so that one whose briefings hang leaves room for others.
+        return 1, max(1, pool // 5)
+    in_all = max(1, pool // 2)
     return min(MAX_AT_ONCE, max(1, in_all - in_all // 4)), in_all
 
 
@@ -177,7 +189,8 @@ async def in_thread(name: str, work: Callable[[], T], progress: Progress, thread
     task.add_done_callback(lambda _: slots.close())
     task.add_done_callback(_forget)
     try:
-        await asyncio.wait([task], timeout=progress.deadline - time.monotonic())
+        while not task.done() and (left := progress.deadline - time.monotonic()) > 0:
+            await asyncio.wait([task], timeout=left)
     finally:
         if not task.done():
             progress.abandon()

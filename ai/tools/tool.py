@@ -3,24 +3,28 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from urllib.parse import quote
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
+from django.utils.functional import cached_property
 
 from ai.core.text import clean
 from ai.providers.interface import ToolSpec
+from ai.tools import narrowing, outlines
+from ai.tools.arguments import checked
 from ai.tools.hooks import Answer, Change, Preview
 from ai.tools.schemas import Schema, reduce
-from ai.tools.toolbox import Options
+from ai.tools.search import Topic
+from ai.tools.toolbox import Options, is_pattern
 
 if TYPE_CHECKING:
     from ai.tools.context import CallContext
 
 GUIDE_READER = "read_guide"
-_MAX_NAME = 64
+MAX_NAME = 64
 _PLACE = re.compile(r"\{([\w.-]+)\}")
 _MAX_VALUE = 80
 # drf-spectacular ends ids with these. Its "create" stands for any POST, such as `tickets_close_create`.
@@ -44,30 +48,76 @@ class NeededRead(NamedTuple):
 
 
 class Tool(ABC):
-    """A source implements `check` and `run`. It overrides the rest where it can do better."""
+    """A source implements `whole_schema` and `run`. It overrides the rest where it can do better.
 
-    def __init__(self, options: Options, *, name: str, description: str, schema: Schema, reads: bool) -> None:
+    Schemas are worked out on first use, since most tools of a large API are never found.
+    """
+
+    def __init__(self, options: Options, *, name: str, description: str, reads: bool) -> None:
         """The name, the description and `reads` are the source's defaults, which `options` may replace."""
-        self.options, self.schema = options, schema
+        self.options = options
         self.name = re.sub(r"[^A-Za-z0-9_-]+", "_", options.name or name).strip("_")
-        if not 0 < len(self.name) <= _MAX_NAME:
+        if not 0 < len(self.name) <= MAX_NAME:
             raise ImproperlyConfigured(
-                f"it needs a name of its own, of at most {_MAX_NAME} letters; set `name`"
+                f"it needs a name of its own, of at most {MAX_NAME} letters; set `name`"
             )
+        self.description = str(options.description or description)
         self.reads = reads if options.reads is None else options.reads
         self.asks = not (self.reads or options.safe)
         self.has_guide = options.guide is not None
-        parameters = {"type": "object", "properties": {}, **reduce(schema)}
-        self.spec = ToolSpec(
-            self.name,
-            str(options.description or description),
-            _outline(parameters) if self.has_guide else parameters,
-            options.examples,
-        )
 
     @abstractmethod
+    def whole_schema(self) -> Schema:
+        """All its arguments, including those that the site hides."""
+
+    @cached_property
+    def schema(self) -> Schema:
+        """The arguments that a model may give."""
+        return narrowing.narrowed(self.whole_schema(), self.options)
+
+    @cached_property
+    def parameters(self) -> Schema:
+        """The schema as providers take it."""
+        return {"type": "object", "properties": {}, **reduce(self.schema)}
+
+    @cached_property
+    def is_abridged(self) -> bool:
+        """Its spec shows only the common arguments."""
+        return not self.has_guide and outlines.is_large(
+            self.parameters, is_named=not is_pattern(self.options)
+        )
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        parameters = self.parameters
+        if self.has_guide:
+            parameters = outlines.names_only(parameters, f"Call {GUIDE_READER} first.")
+        elif self.is_abridged:
+            parameters = outlines.abridged(parameters, self.common_arguments())
+        return ToolSpec(self.name, self.description, parameters, self.options.examples)
+
+    def common_arguments(self) -> Sequence[str]:
+        """Those to show first if not all can be shown."""
+        return ()
+
+    @property
+    def topic(self) -> Topic:
+        """What a search knows of it."""
+        return Topic(self.name, self.description, self.schema["properties"], "list" if self.reads else "")
+
+    @property
+    def is_for_everyone(self) -> bool:
+        """If so, `allows` need not be asked."""
+        return self.options.allow is None
+
+    def allows(self, call: "CallContext") -> bool:
+        """False if it is known that this user may not use it."""
+        return self.options.allow is None or bool(self.options.allow(call.user))
+
     def check(self, arguments: Any) -> dict[str, Any]:
         """The arguments, with harmless slips mended. Raises `ToolError` if they do not fit."""
+        given = outlines.spread(arguments) if self.is_abridged else arguments
+        return narrowing.completed(checked(self.schema, given), self.whole_schema(), self.options)
 
     @abstractmethod
     def run(self, call: "CallContext", etag: str) -> Answer:
@@ -86,6 +136,10 @@ class Tool(ABC):
         """What a successful call changed and how to undo it, unless the site has a `change` hook."""
         return None
 
+    def without_rows(self, arguments: Mapping[str, Any], places: Sequence[int]) -> dict[str, Any]:
+        """The arguments less these rows of their preview. Only a tool that previews several is asked."""
+        raise NotImplementedError
+
     def subject(self, arguments: Mapping[str, Any]) -> list[Any]:
         """The values among these unchecked arguments that say what the call acts on."""
         return []
@@ -101,10 +155,15 @@ class Tool(ABC):
 
     def label(self, arguments: Mapping[str, Any]) -> str:
         """The call in plain words. The values come from a model, so they are kept short."""
+        arguments = {**arguments, **self.options.fixed}
         if self.options.label:
             return _PLACE.sub(lambda place: _short(arguments.get(place[1])), str(self.options.label))
         words, values = name_in_words(self.name), self.subject(arguments)
         return f"{words}: {', '.join(map(_short, values))}" if values else words
+
+    def page_of(self, call: "CallContext", answer: Answer) -> str:
+        """The page that shows the result. The answer's fields win, so that it follows a renamed thing."""
+        return self.link({**call.arguments, **(answer.data if isinstance(answer.data, dict) else {})})
 
     def link(self, values: Mapping[str, Any]) -> str:
         """The path of the page on this site that shows the result, or "" if a value for it is missing."""
@@ -131,17 +190,3 @@ def _short(value: Any) -> str:
         return "…"
     text = clean(" ".join(str(value)[: _MAX_VALUE + 1].split()))
     return text if len(text) <= _MAX_VALUE else f"{text[:_MAX_VALUE]}…"
-
-
-def _outline(schema: Schema) -> Schema:
-    """The arguments' names and types. Without them, a server that enforces schemas would allow none."""
-    return {
-        "type": "object",
-        "description": f"Call {GUIDE_READER} first.",
-        "properties": {name: _bare(each) for name, each in schema["properties"].items()},
-    }
-
-
-def _bare(schema: Schema) -> Schema:
-    bare = {"type": schema["type"]} if "type" in schema else {}
-    return bare | {"items": _bare(schema["items"])} if "items" in schema else bare

@@ -16,6 +16,7 @@ Credentials = Callable[[Any], Headers | AbstractContextManager[Headers]]
 Document = Mapping[str, Any]
 
 _SHORTEST_RESULT = 500
+_ADMIN = "admin:"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,14 @@ class Options:
     """It changes nothing, so it needs no approval. True for GET unless told."""
     safe: bool = False
     """It changes something, but harmlessly (it saves a draft, say), so it needs no approval."""
+    pinned: bool | None = None
+    """It is sent with every request, even when the others must be searched for. True if listed by name."""
+    allow: Callable[[Any], bool] | None = None
+    """`allow(user)` says who is offered the tool and may call it. The site's own checks still apply."""
+    hide: Sequence[str] = field(default=(), hash=False)
+    """Arguments that the model can neither see nor give. `*` stands for any letters."""
+    fixed: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Arguments that always have these values, and that the model cannot see."""
     preview: Callable[[Call], Preview] | None = None
     """`preview(call)` says what the user approves. Raise `ToolError` if the call cannot succeed."""
     before: Callable[[Call], Any] | None = None
@@ -48,9 +57,19 @@ class Options:
 
 @dataclass(frozen=True)
 class Operation(Options):
-    """An operation of the site's API: its OpenAPI `operationId`, or `"GET /api/tickets/{id}/"`."""
+    """An operation of the site's API: its OpenAPI `operationId`, or `"GET /api/tickets/{id}/"`.
+
+    With a `*` in it, it stands for all operations that match and that no other entry names.
+    """
 
     id: str
+
+
+@dataclass(frozen=True)
+class AdminModels(Options):
+    """The models in the admin whose label, such as `shop.order`, matches the pattern."""
+
+    pattern: str
 
 
 @dataclass(frozen=True)
@@ -71,6 +90,7 @@ class Toolbox:
 
     Args:
         tools: Each an `Operation` or a `Function`; a bare id or function takes the default options.
+            `"admin:PATTERN"` offers models of the admin, and `"!PATTERN"` takes matches out of patterns.
         instructions: Added to the system prompt.
         briefing: `briefing(user)` returns or yields lines that say what this user has. It runs for each
             turn, so it should be one quick query, and it checks the user's permissions itself.
@@ -97,7 +117,9 @@ class Toolbox:
             raise ValueError(f"origin must be a scheme and a host, like https://example.com, not {origin!r}.")
         if max_result_characters < _SHORTEST_RESULT:
             raise ValueError(f"max_result_characters must be at least {_SHORTEST_RESULT}.")
-        self.tools = tuple(map(_with_options, tools))
+        exclusions = [tool for tool in tools if isinstance(tool, str) and tool.startswith("!")]
+        self.tools = tuple(_with_options(tool) for tool in tools if tool not in exclusions)
+        self.excluded = tuple(_with_options(pattern[1:]) for pattern in exclusions)
         self.instructions = instructions
         self.briefing = briefing
         self.suggestions = suggestions
@@ -107,11 +129,20 @@ class Toolbox:
         self.max_result_characters = max_result_characters
 
 
-def _with_options(tool: object) -> Operation | Function:
+def is_pattern(listed: Options) -> bool:
+    return isinstance(listed, Operation) and "*" in listed.id
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Only `*` is special, since addresses and arguments' names may hold brackets."""
+    return bool(re.fullmatch(re.escape(pattern).replace(r"\*", ".*"), name))
+
+
+def _with_options(tool: object) -> Operation | Function | AdminModels:
     if isinstance(tool, Operation | Function):
         return tool
     if isinstance(tool, str):
-        return Operation(tool)
+        return AdminModels(tool.removeprefix(_ADMIN)) if tool.startswith(_ADMIN) else Operation(tool)
     if callable(tool):
         return Function(tool)
     raise TypeError(f"A tool is an operation's id, an Operation, a function or a Function, not {tool!r}.")

@@ -1,10 +1,13 @@
 """The chat page, and the part of it that the side panel loads."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required, login_required
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.middleware.csrf import get_token
 from django.shortcuts import render
@@ -17,6 +20,7 @@ from ai import conf
 from ai.core.text import clean
 from ai.engine.limits import MAX_CONTEXT_CHARACTERS
 from ai.models import Thread
+from ai.models.credentials import NOT_FOR_YOU, may_chat
 from ai.tools import registry
 from ai.web.api.config import model_rows, setup_state
 from ai.web.api.listing import thread_out, thread_page
@@ -25,9 +29,19 @@ from ai.web.api.transcript import turn_page
 _STYLESHEETS = [f"ai/css/{name}.css" for name in ("controls", "conversation", "markdown", "card")]
 
 
+def for_allowed_users(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    @wraps(view)
+    def checked(request: HttpRequest, **parts: Any) -> HttpResponse:
+        if not may_chat(request.user):
+            raise PermissionDenied(NOT_FOR_YOU)
+        return view(request, **parts)
+
+    return login_required(checked)
+
+
 @require_safe
 @never_cache
-@login_required
+@for_allowed_users
 def chat(request: HttpRequest) -> HttpResponse:
     context = _conversation(request)
     state = context["state"]
@@ -35,6 +49,9 @@ def chat(request: HttpRequest) -> HttpResponse:
     state["about"] = clean(request.GET.get("about", ""))[:MAX_CONTEXT_CHARACTERS]
     state["missing"] = bool(request.GET.get("thread")) and state["thread"] is None
     context["base_template"] = conf.current().base_template
+    context["isolated"] = (
+        conf.current().isolate_page and context["base_template"] != conf.Config.base_template
+    )
     response = render(request, "ai/chat.html", context, status=404 if state["missing"] else 200)
     # Looking up a link's host ahead of a click would carry the text in its name away.
     response["X-DNS-Prefetch-Control"] = "off"
@@ -50,6 +67,8 @@ def chat(request: HttpRequest) -> HttpResponse:
 def panel(request: HttpRequest) -> HttpResponse:
     if not request.user.is_authenticated:
         return HttpResponse("Sign in first.", status=401, content_type="text/plain")
+    if not may_chat(request.user):
+        raise PermissionDenied(NOT_FOR_YOU)
     return render(request, "ai/panel.html", _conversation(request))
 
 
@@ -83,7 +102,8 @@ def _conversation(request: HttpRequest) -> dict[str, Any]:
         "thread": thread and thread_out(thread),
         "turns": thread and turn_page(thread),
     }
-    suggestions = registry.current().suggestions
+    registry.prepare(wait=False)  # Under WSGI nothing else does, and an undo would have to wait for it.
+    suggestions = registry.toolbox_or_empty().suggestions
     return {**context, "state": state, "suggestions": suggestions, "provider_url": _provider_url(request)}
 
 

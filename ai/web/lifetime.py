@@ -10,6 +10,8 @@ import threading
 from types import FrameType
 from typing import Any
 
+from django.apps import apps
+
 _leaving: set[asyncio.Task[None]] = set()
 
 
@@ -19,6 +21,14 @@ def start() -> None:
     if worker.start() and threading.current_thread() is threading.main_thread():
         for number in (signal.SIGTERM, signal.SIGINT):
             _leave_before(number)
+
+
+def prepare_tools() -> None:
+    """Describing a large API takes seconds. They pass before the server listens, so that no turn waits."""
+    if apps.ready:
+        from ai.tools import registry
+
+        registry.prepare(wait=True)
 
 
 def start_with_daphne() -> None:

@@ -18,6 +18,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from ai import conf
 from ai.models import Token
+from ai.web.chat_page import for_allowed_users
 
 MOST_TOKENS = 100
 
@@ -56,7 +57,7 @@ class _NewTokenForm(forms.Form):
 
 
 @never_cache
-@login_required
+@for_allowed_users
 @csrf_protect
 @require_http_methods(["GET", "HEAD", "POST"])
 @sensitive_variables()

@@ -46,7 +46,7 @@ def test_an_operation_that_is_not_listed_is_no_tool(offer, model):
     result = model.call("export_notes")
     assert (result.ok, result.error) == (
         False,
-        "There is no tool called 'export_notes'. The tools are: get_note.",
+        "There is no tool called 'export_notes' (did you mean get_note? the tools are get_note).",
     )
 
 
@@ -140,7 +140,7 @@ def test_what_was_read_can_be_saved_back_with_its_read_only_fields(offer, model)
         ({}, "'body_name' is a required property"),
         (
             {"body_name": "a", "nmae": 1},
-            'unknown argument "nmae" (this tool takes name, body_name, kind, children)',
+            'unknown argument "nmae" (did you mean name? this tool takes name, body_name, kind, children)',
         ),
         ({"body_name": "a", "kind": "shut"}, 'kind must be one of ["open", "locked"], not "shut"'),
         ({"body_name": "a", "children": [3]}, "children.0 must be of type object, not 3"),

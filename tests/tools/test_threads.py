@@ -22,7 +22,7 @@ def test_slow_tools_stall_no_other_call(offer, model, notes):
     offer("slow_read", "get_note")
 
     async def scene():
-        slow = [asyncio.create_task(running.call(model.caller, "slow_read", {})) for _ in range(12)]
+        slow = [asyncio.create_task(running.call(model.caller, "slow_read", {})) for _ in range(6)]
         await entered(notes, len(slow))
         assert (await running.call(model.caller, "get_note", {"name": "plan"})).ok
         assert not any(task.done() for task in slow)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ai.testing import calls, says
-from ai.tools.briefing import LINE_CHARACTERS, MOST_CHARACTERS
+from ai.tools.offering import LINE_CHARACTERS, MOST_CHARACTERS
 from tests.support import text, until
 from tests.turns.helpers import add_notes, play, runs, stop, system_prompt
 

@@ -37,10 +37,15 @@ def _allowed(run: Run, tools: Mapping[str, Tool], exchange: Exchange) -> dict[st
     """A tool whose guide the model has not read yet can be named, but takes no arguments."""
     made = _made_in(exchange)
     return {
-        name: _NO_ARGUMENTS if tool.has_guide and tool.needed_read({}, tools) not in made else tool.schema
+        name: _NO_ARGUMENTS if tool.has_guide and tool.needed_read({}, tools) not in made else _held_to(tool)
         for name, tool in tools.items()
         if name not in (*run.notes.repeated, GUIDE_READER) and run.notes.due in ("", name)
     }
+
+
+def _held_to(tool: Tool) -> Json:
+    """Hundreds of optional arguments would make a grammar huge."""
+    return tool.spec.parameters if tool.is_abridged else tool.schema
 
 
 def _advice(due: str, allowed: Collection[str], tools: Mapping[str, Tool], exchange: Exchange) -> str:

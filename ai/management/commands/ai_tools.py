@@ -1,6 +1,7 @@
 """Prints the tools as the model sees them, with their size."""
 
 import json
+from itertools import islice
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
@@ -9,7 +10,6 @@ from ai.core.text import to_json
 from ai.providers.chat.request import tool_json
 from ai.tools import registry
 from ai.tools.registry import Registry
-from ai.tools.sources.api.documents import read_api
 from ai.tools.tool import Tool
 
 _CHARACTERS_PER_TOKEN = 4
@@ -24,23 +24,41 @@ class Command(BaseCommand):
         parser.add_argument("names", nargs="*", metavar="NAME", help="Only these tools.")
         parser.add_argument("--json", action="store_true", help="Only the JSON that providers are sent.")
         parser.add_argument("--available", action="store_true", help="List the operations that can be tools.")
+        parser.add_argument("--search", metavar="WORDS", help="What find_tools gives for these words.")
 
     def handle(self, *args: Any, **options: Any) -> None:
         box = registry.build()
         if options["available"]:
             self.print_operations(box)
             return
-        tools = [box.tools[name] for name in options["names"] or box.tools if name in box.tools]
+        if options["search"]:
+            self.print_search(box, options["search"])
+            return
+        tools = list(box.built(options["names"] or box.pinned))
         if options["json"]:
             self.stdout.write(json.dumps([tool_json(tool.spec) for tool in tools], indent=2))
         else:
-            self.print_tools(tools, "" if options["names"] else box.instructions)
+            self.print_tools(tools, "" if options["names"] else str(box.toolbox.instructions))
+            self.print_the_rest(box, options["names"])
         unknown = [f"There is no tool called {name!r}." for name in options["names"] if name not in box.tools]
         if problems := box.problems + unknown:
             raise CommandError("\n".join(problems))
 
+    def print_search(self, box: Registry, words: str) -> None:
+        if not box.is_searched:
+            raise CommandError("The tools are few, so every request has them all and nothing is searched.")
+        for tool in islice(box.built(box.index.search(words)), 10):
+            self.stdout.write(tool.name)
+
+    def print_the_rest(self, box: Registry, names: list[str]) -> None:
+        usable = sum(1 for _ in box.built(names or box.tools))
+        if box.is_searched and not names:
+            self.stdout.write(f"\n{usable - len(box.pinned):,} more tools can be found with find_tools.")
+        for name, why in box.skipped.items():
+            self.stdout.write(f"{name} matches a pattern, but is left out: {why}.")
+
     def print_operations(self, box: Registry) -> None:
-        api, faults = read_api(box.toolbox.openapi)
+        api, faults = box.api_source.api, box.api_source.faults
         width = max((len(operation.id) for operation in api.operations), default=0)
         for operation in api.operations:
             self.stdout.write(f"{operation.id:{width}}  {operation.address}")

@@ -11,6 +11,7 @@ from django.db import DatabaseError, connection
 from ai import conf
 from ai.engine import worker
 from ai.models import WorkerLease
+from ai.tools import registry
 
 _SWEEP_EVERY = 0.1  # Seconds. Nothing but the database tells this process of a new turn.
 
@@ -26,6 +27,7 @@ class Command(BaseCommand):
                 f"The database is not ready ({error}). Start it, and run `migrate`."
             ) from error
         connection.close()
+        registry.prepare(wait=True)
         asyncio.run(self._work())
 
     async def _work(self) -> None:

@@ -16,7 +16,7 @@ from ai.core.text import to_json_bytes
 from ai.engine import announcing, service, worker
 from ai.engine.watching import Outbox
 from ai.models import db
-from ai.models.credentials import User
+from ai.models.credentials import User, chatting_user
 from ai.web import unsent_bytes
 from ai.web.websocket import handshake, protocol
 
@@ -61,7 +61,7 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     async def connect(self) -> None:
         try:
             credential = handshake.credential_of(self.scope)
-            await db.read(credential.user)
+            await db.read(chatting_user, credential)
         except Exception as error:
             # The socket is accepted and then closed, since a browser cannot see why a handshake failed.
             await self.accept()
@@ -135,7 +135,7 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._hub.watch(self._outbox, old or await db.read(service.position, user, turn.thread_id, None, 0))
 
     async def _user(self) -> User:
-        return await db.read(self._outbox.credential.user)
+        return await db.read(chatting_user, self._outbox.credential)
 
     async def _send_frames(self) -> None:
         outbox, send = self._outbox, self.base_send

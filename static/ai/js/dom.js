@@ -46,8 +46,18 @@ export function emit(source, type, detail) {
   source.dispatchEvent(new CustomEvent(type, { bubbles: true, detail }));
 }
 
+export function focusedIn(container) {
+  const focused = container.getRootNode().activeElement;
+  return container.contains(focused) ? focused : null;
+}
+
+/** The host cannot see that keys in a shadow tree go to a text field, and would take them for its shortcuts. */
+export function keepKeysInside(shadow) {
+  for (const type of ["keydown", "keyup", "keypress"]) shadow.addEventListener(type, (event) => event.stopPropagation());
+}
+
 export function hasFocus(container) {
-  return container.contains(container.getRootNode().activeElement);
+  return Boolean(focusedIn(container));
 }
 
 /** In Safari, only the keyCode identifies the keydown that confirms an input method's text. */

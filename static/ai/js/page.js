@@ -2,7 +2,7 @@
 
 import { path } from "./api.js";
 import { Chat } from "./chat.js";
-import { t } from "./dom.js";
+import { keepKeysInside, t } from "./dom.js";
 import { Sidebar } from "./sidebar.js";
 import { Store } from "./storage.js";
 import { ThreadMenu } from "./thread-menu.js";
@@ -13,7 +13,8 @@ import "../vendor/markdown-it.js";
 import "./markdown/patch.js";
 import "./steps.js";
 
-const root = document.querySelector("[data-ai-page]");
+const shadow = document.querySelector("ai-page")?.shadowRoot;
+const root = (shadow ?? document).querySelector("[data-ai-page]");
 const chat = new Chat(root, forgetContext);
 const { api, composer, conversation, own, state, tabs } = chat;
 const onProblem = (text) => chat.notices.problem(text);
@@ -113,7 +114,8 @@ tabs.hear("threads", refreshThreads);
 own.newChat.onclick = own.newChatInBar.onclick = (event) => visit(event, null);
 own.options.onclick = () => menu.open(conversation.thread, own.options);
 addEventListener("popstate", openFromAddress);
-addEventListener("keydown", shortcut);
+addEventListener("keydown", shortcut, { capture: true });
+if (shadow) keepKeysInside(shadow);
 document.addEventListener("visibilitychange", () => document.hidden || refreshThreads());
 
 conversation.open(state.thread, state.turns);

@@ -1,7 +1,7 @@
 // The conversation inside the side panel.
 
 import { Chat } from "./chat.js";
-import { isComposing } from "./dom.js";
+import { isComposing, keepKeysInside } from "./dom.js";
 
 export class PanelChat {
   constructor(panel, root) {
@@ -9,6 +9,8 @@ export class PanelChat {
     this.chat = new Chat(root);
     const { conversation, own, state } = this.chat;
     this.chat.on("thread", (change) => this.#threadChanged(change));
+    this.chat.on("state", () => panel.toggleAttribute("busy", conversation.busy));
+    keepKeysInside(panel.shadowRoot);
     own.close.onclick = () => panel.hide();
     own.newChat.onclick = () => {
       conversation.open(null);

@@ -16,10 +16,6 @@ class Panel extends HTMLElement {
     this.launcher = this.shadowRoot.querySelector(".ai-launcher");
     this.launcher.querySelector("button").onclick = () => this.show();
     whenLoaded(this.shadowRoot).then(() => (this.launcher.hidden = this.#shown), console.error);
-    // Keep key events inside the panel, or typing here would trigger the host's keyboard shortcuts.
-    for (const type of ["keydown", "keyup", "keypress"]) {
-      this.shadowRoot.addEventListener(type, (event) => event.stopPropagation());
-    }
     // Do not reopen the panel on a phone, where it would cover the page that the user has just opened.
     if (this.store.get("panel-open") && matchMedia("(width >= 48em)").matches) this.show({ focus: false });
   }

@@ -1,7 +1,7 @@
 // A thread's menu: renaming, archiving, exporting and deleting.
 
 import { path } from "./api.js";
-import { t } from "./dom.js";
+import { focusedIn, t } from "./dom.js";
 
 const MARGIN = 8;
 
@@ -48,7 +48,7 @@ export class ThreadMenu {
     const { menu } = this.own;
     if (event.key === "Tab") return menu.hidePopover();
     const items = [...menu.children].filter((item) => !item.hidden);
-    const at = items.indexOf(document.activeElement);
+    const at = items.indexOf(focusedIn(menu));
     const to = { ArrowDown: at + 1, ArrowUp: at - 1, Home: 0, End: -1 }[event.key];
     if (to === undefined) return;
     event.preventDefault();

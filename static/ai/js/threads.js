@@ -1,6 +1,6 @@
 // The sidebar's list of threads: grouped by date, searched, and paged.
 
-import { partial, parts, t } from "./dom.js";
+import { focusedIn, partial, parts, t } from "./dom.js";
 import { month } from "./format.js";
 
 const DAY_MS = 86_400_000;
@@ -75,7 +75,7 @@ export class ThreadList {
 
   #show(page) {
     const { threads, noThreads, moreThreads, search } = this.own;
-    const focused = threads.contains(document.activeElement) ? document.activeElement : null;
+    const focused = focusedIn(threads);
     this.#page = page;
     this.#shownQuery = this.#query;
     this.#rows = new Map(page.data.map((thread) => [thread.id, this.#row(thread)]));

@@ -12,7 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from ai.tools.dispatch import is_json
 from ai.tools.routes import PLACE
-from ai.tools.schemas import Schema, follow, inline, is_file, without_read_only
+from ai.tools.schemas import BODY, Schema, follow, inline, is_file, without_read_only
 from ai.tools.toolbox import Document
 
 FORM = "application/x-www-form-urlencoded"
@@ -94,7 +94,7 @@ def _parameter_schema(document: Document, parameter: Mapping[str, Any]) -> Schem
 
 def _body_fields(body: Body) -> Iterator[Field]:
     if "properties" not in body.schema or "anyOf" in body.schema:
-        yield Field("whole body", "body", without_read_only(body.schema), body.required)
+        yield Field("whole body", BODY, without_read_only(body.schema), body.required)
         return
     writable = without_read_only(body.schema)
     for name, schema in writable["properties"].items():

@@ -12,8 +12,8 @@ from django.core.exceptions import ImproperlyConfigured
 from ai.tools.arguments import checked
 from ai.tools.dispatch import SiteRequest, is_json
 from ai.tools.hooks import ToolError
-from ai.tools.routes import PLACE, Route, default_language, match, serving
-from ai.tools.schemas import Schema, inline
+from ai.tools.routes import PLACE, Route, by_template, default_language, match, serving
+from ai.tools.schemas import Schema, follow, raw_fields
 from ai.tools.sources.api.fields import Body, Field, as_text, encode_body, lay_out, query_pairs, read_body
 from ai.tools.toolbox import Document
 
@@ -28,7 +28,7 @@ class ApiOperation:
     method: str
     path: str
     document: Document
-    site_routes: list[Route]
+    site_routes: Mapping[str, list[Route]]
 
     @property
     def described(self) -> Mapping[str, Any]:
@@ -91,18 +91,28 @@ class ApiOperation:
     def _answered_only(self) -> set[str]:
         """Fields that the site gives out and does not take back."""
         names = set(self.body.schema.get("properties", ())) if self.body else set()
-        for status, response in self.described.get("responses", {}).items():
-            for kind, content in response.get("content", {}).items():
-                if str(status).startswith("2") and is_json(kind):
-                    names.update(inline(self.document, content.get("schema")).get("properties", ()))
-        return names - set(self.fields)
+        return (names | self.answer_fields.keys()) - set(self.fields)
+
+    @cached_property
+    def answer_fields(self) -> dict[str, Any]:
+        """The fields of a successful answer, with their schemas as the document has them."""
+        return {
+            name: field
+            for status, response in self.described.get("responses", {}).items()
+            for kind, content in follow(self.document, response).get("content", {}).items()
+            if str(status).startswith("2") and is_json(kind)
+            for name, field in raw_fields(self.document, content.get("schema")).items()
+        }
+
+    def without_answered(self, arguments: Any) -> Any:
+        """A PUT is what was read, edited and sent back, so it may still hold read-only fields."""
+        if self.method != "PUT" or not isinstance(arguments, Mapping):
+            return arguments
+        return {name: item for name, item in arguments.items() if name not in self._answered_only}
 
     def check(self, arguments: Any) -> dict[str, Any]:
-        if self.method == "PUT" and isinstance(arguments, Mapping):
-            # A PUT is what was read, edited and sent back, so it may still hold read-only fields.
-            arguments = {name: item for name, item in arguments.items() if name not in self._answered_only}
-        valid = checked(self.schema, arguments)
-        self._own_path(valid)
+        valid = checked(self.schema, self.without_answered(arguments))
+        self.own_path(valid)
         return valid
 
     def request(self, arguments: Mapping[str, Any], if_match: str = "") -> SiteRequest:
@@ -116,7 +126,7 @@ class ApiOperation:
         headers, content = {"if-match": if_match} if if_match else {}, b""
         if self.body and (value := self._body_value(arguments)) is not None:
             headers["content-type"], content = encode_body(self.body.media_type, value)
-        return SiteRequest(self.method, self._own_path(arguments), urlencode(query), headers, content)
+        return SiteRequest(self.method, self.own_path(arguments), urlencode(query), headers, content)
 
     def path_values(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         in_path = (name for name, field in self.fields.items() if field.place == "path")
@@ -132,7 +142,7 @@ class ApiOperation:
                 body[field.name if field else name] = value
         return None if self._takes_whole_body else body
 
-    def _own_path(self, arguments: Mapping[str, Any]) -> str:
+    def own_path(self, arguments: Mapping[str, Any]) -> str:
         """Fill the path in, and let Django's resolver confirm that it still leads to this operation."""
         values = {self.fields[name].name: as_text(item) for name, item in self.path_values(arguments).items()}
         for name, text in values.items():
@@ -157,8 +167,9 @@ class Api:
     """Every operation in the site's OpenAPI documents."""
 
     def __init__(self, documents: Iterable[Document], routes: list[Route]) -> None:
+        indexed = by_template(routes)
         self.operations = [
-            ApiOperation(method.upper(), path, document, routes)
+            ApiOperation(method.upper(), path, document, indexed)
             for document in documents
             for path, operations in document.get("paths", {}).items()
             for method in _METHODS

@@ -1,32 +1,73 @@
 """An API operation as a tool. Its default preview and change come from reading the thing that it acts on."""
 
+import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
 
 from ai.tools.context import CallContext
 from ai.tools.diffs import diff
 from ai.tools.hooks import Answer, Change, Preview, ToolError
+from ai.tools.routes import default_language
+from ai.tools.schemas import Schema
+from ai.tools.search import Topic
+from ai.tools.sources.api import rights, topics
+from ai.tools.sources.api.documents import read_api
 from ai.tools.sources.api.operations import Api, ApiOperation
-from ai.tools.tool import NeededRead, Tool
-from ai.tools.toolbox import Operation
+from ai.tools.things import name_of
+from ai.tools.tool import MAX_NAME, NeededRead, Tool
+from ai.tools.toolbox import Operation, Toolbox, is_pattern, matches
 
-_NAMING_FIELDS = ("title", "name", "subject", "display")
 _CHANGED_SINCE = "It was changed again since then, so this can no longer be undone."
 
 
 class ApiSource:
-    def __init__(self, api: Api, faults: Sequence[Exception] = ()) -> None:
-        self.api = api
-        self.faults = faults  # Why some of the site's OpenAPI documents could not be made.
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+        self._taken: set[ApiOperation] = set()
+        self._names: set[str] = set()
+        self.faults: list[Exception] = []  # Why some of the site's OpenAPI documents could not be made.
         self.listed_as_writes: set[ApiOperation] = set()
 
-    def tools_for(self, listed: Operation) -> list[Tool]:
-        tool = ApiTool(listed, self.api.find(listed.id), self)
+    @cached_property
+    def api(self) -> Api:
+        """Slow for a large API, so a site whose tools do not need it never pays."""
+        with default_language():
+            api, self.faults = read_api(self._toolbox.openapi)
+        return api
+
+    def tools_for(self, listed: Operation) -> Iterator[Tool]:
+        if not is_pattern(listed):
+            operation = self.api.find(listed.id)
+            yield self._tool(listed, operation, operation.id)
+            return
+        matching = [operation for operation in self.api.operations if _is_among(operation, listed)]
+        if not matching:
+            raise ImproperlyConfigured("no operation of the site's API matches it")
+        excluded = [each for each in self._toolbox.excluded if isinstance(each, Operation)]
+        for operation in matching:
+            if operation not in self._taken and not any(_is_among(operation, each) for each in excluded):
+                with suppress(ImproperlyConfigured):  # No route serves it, or one of the assistant's own.
+                    yield self._tool(listed, operation, self._free_name(operation))
+
+    def _tool(self, listed: Operation, operation: ApiOperation, name: str) -> Tool:
+        self._taken.add(operation)  # Even if it fails, so that no pattern offers it without its options.
+        tool = ApiTool(listed, operation, self, name)
+        self._names.add(tool.name)
         if not tool.reads:
-            self.listed_as_writes.add(tool.operation)
-        return [tool]
+            self.listed_as_writes.add(operation)
+        return tool
+
+    def _free_name(self, operation: ApiOperation) -> str:
+        """Nobody can give a name to each operation that a pattern takes in."""
+        if len(operation.id) <= MAX_NAME and operation.id not in self._names:
+            return operation.id
+        return f"{operation.id[-MAX_NAME + 7 :]}_{hashlib.sha256(operation.address.encode()).hexdigest()[:6]}"
 
     def send(self, call: CallContext, name: str, arguments: Mapping[str, Any]) -> Answer:
         operation = self.api.find(name)
@@ -54,20 +95,44 @@ def _undo_fault(answer: Answer, expected: Mapping[str, Any]) -> str:
     return _CHANGED_SINCE if any(fields.get(name) != value for name, value in expected.items()) else ""
 
 
+def _is_among(operation: ApiOperation, listed: Operation) -> bool:
+    return matches(operation.id, listed.id) or matches(operation.address, listed.id)
+
+
 class ApiTool(Tool):
-    def __init__(self, listed: Operation, operation: ApiOperation, source: ApiSource) -> None:
+    def __init__(self, listed: Operation, operation: ApiOperation, source: ApiSource, name: str) -> None:
         operation.routes  # noqa: B018  # Raises for a route that is missing, or is the assistant's own.
         self.operation, self._source = operation, source
         super().__init__(
-            listed,
-            name=operation.id,
-            description=operation.description,
-            schema=operation.schema,
-            reads=operation.method == "GET",
+            listed, name=name, description=operation.description, reads=operation.method == "GET"
         )
 
+    def whole_schema(self) -> Schema:
+        return self.operation.schema
+
+    def common_arguments(self) -> Sequence[str]:
+        return topics.common_arguments(self.operation)
+
+    @property
+    def topic(self) -> Topic:
+        return topics.topic_of(self.operation, self.description)
+
+    @property
+    def is_for_everyone(self) -> bool:
+        return super().is_for_everyone and not rights.can_be_asked(self.operation)
+
+    def allows(self, call: CallContext) -> bool:
+        if not super().allows(call):
+            return False
+        # With credentials of its own, the site may sign the call in with other rights than the user's.
+        if call.registry.toolbox.credentials or not rights.can_be_asked(self.operation):
+            return True
+        return not rights.is_refused(self.operation, call.user)
+
     def check(self, arguments: Any) -> dict[str, Any]:
-        return self.operation.check(arguments)
+        valid = super().check(self.operation.without_answered(arguments))
+        self.operation.own_path(valid)
+        return valid
 
     def run(self, call: CallContext, etag: str) -> Answer:
         return call.send(self.operation.request(call.arguments, etag))
@@ -139,5 +204,5 @@ class ApiTool(Tool):
 
 
 def _with_name(title: str, thing: Any) -> str:
-    name = next(filter(None, map(thing.get, _NAMING_FIELDS)), "") if isinstance(thing, dict) else ""
-    return title if str(name) in title else f"{title} (“{name}”)"
+    name = name_of(thing)
+    return title if name in title else f"{title} (“{name}”)"

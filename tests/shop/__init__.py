@@ -1,0 +1,1 @@
+"""A shop whose admin uses most of what a ModelAdmin can do. It also has a plain REST API."""
