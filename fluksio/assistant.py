@@ -34,6 +34,7 @@ def preview_publish(call: Call) -> Preview:
         text if diff else _("This is the same as the published version, %s.") % live,
         diff,
         etag=chosen.etag,  # Every change of the flow gives it a new one.
+        undoable=True,
     )
 
 
@@ -45,7 +46,9 @@ def preview_delete(call: Call) -> Preview:
         text = _("It is not published. Its versions are kept, so it can be restored.")
     else:
         text = _("Programs that call it will fail. Its versions are kept, so it can be restored.")
-    return Preview(_("Delete %s") % name, text, differences.unified(flow.data, None), etag=flow.etag)
+    return Preview(
+        _("Delete %s") % name, text, differences.unified(flow.data, None), etag=flow.etag, undoable=True
+    )
 
 
 def describe_change(call: Call, before: None, answer: Answer) -> Change:
@@ -53,7 +56,11 @@ def describe_change(call: Call, before: None, answer: Answer) -> Change:
     which = {"name": call.arguments["name"], "revision": revision_of(answer.etag)}
     revision = call.api("get_flow_revision", **which).raise_for_status().data
     title = _what_it_did(revision) % {"name": which["name"], **revision["after"]}
-    return Change(title, revision["diff"], undo=[Step("undo_flow_revision", which)])
+    issues = answer.data.get("issues") if isinstance(answer.data, dict) else None
+    text = (
+        _("This draft cannot run yet. %s") % " ".join(each["detail"] for each in issues[:3]) if issues else ""
+    )
+    return Change(title, revision["diff"], undo=[Step("undo_flow_revision", which)], text=text)
 
 
 def _what_it_did(revision: dict[str, Any]) -> str:

@@ -71,6 +71,7 @@ class Approval:
     name: str
     arguments: dict[str, Any]
     preview: dict[str, Any]
+    revision: int = 0  # The turn's, when this was read. Only the SDK sets it.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +112,7 @@ class Done:
     status: TurnStatus
     finish: str | None = None
     usage: Usage | None = None
+    changes: tuple[str, ...] = ()  # What a turn that failed or was stopped had changed.
 
 
 Event = (
@@ -124,8 +126,11 @@ def to_wire(event: Event) -> dict[str, Any]:
     wire = dict(vars(event))
     if isinstance(event, ToolResult) and event.ok:
         del wire["error"]
-    elif isinstance(event, Done) and event.usage:
-        wire["usage"] = dict(vars(event.usage))
+    elif isinstance(event, Approval):
+        del wire["revision"]
+    elif isinstance(event, Done):
+        wire["usage"] = event.usage and dict(vars(event.usage))
+        wire |= {"changes": list(changes)} if (changes := wire.pop("changes")) else {}
     return wire
 
 
@@ -136,6 +141,7 @@ def from_wire(wire: Mapping[str, Any]) -> Event | None:
         return None
     known = known_fields(kind, wire)
     if kind is Done:
+        known["changes"] = tuple(wire.get("changes", ()))
         known["status"] = TurnStatus(wire["status"])
         known["usage"] = Usage(**known_fields(Usage, wire["usage"])) if wire.get("usage") else None
     event: Event = kind(**known)

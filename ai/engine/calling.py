@@ -11,9 +11,10 @@ from ai.engine import record, repeats
 from ai.engine.run import Run, TurnLost
 from ai.models import Call, CallState, Decision, db
 from ai.tools import registry, running
+from ai.tools.confirming import ShownPreview
 from ai.tools.context import Caller
 from ai.tools.finding import TOOL_FINDER
-from ai.tools.running import Outcome, ShownPreview
+from ai.tools.outcomes import Outcome
 from ai.tools.tool import Tool
 
 _LONGEST_NAME = 100
@@ -123,7 +124,9 @@ async def _execute(run: Run, call: Call) -> None:
     await run.commit(record.begin, call)
     if call.state != CallState.RUNNING:  # A Stop came first.
         return
-    approved = ShownPreview(call.preview, call.preview_state) if call.preview is not None else None
+    approved = (
+        None if call.preview is None else ShownPreview(call.preview, call.preview_state, call.skipped or ())
+    )
     outcome = await running.call(_caller(run, call), call.name, call.arguments, approved)
     try:
         await _settle(run, call, outcome)

@@ -13,12 +13,10 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from ai import conf
-from ai.core.errors import Conflict
 from ai.core.events import TurnStatus
 from ai.engine import limits, record
 from ai.engine.record import TurnStep
 from ai.models import Call, CallState, Decision, Turn, prepared
-from ai.models.credentials import User
 from ai.models.worker import LEASE
 
 MOST_WORKERS_LOST = 3
@@ -76,21 +74,6 @@ def release_all_of(worker_id: str) -> list[TurnStep]:
     return steps
 
 
-def decide(worker_id: str, user: User, turn_id: str, call_id: str, approve: bool) -> tuple[Turn, bool]:
-    """Returns the turn, and whether this worker is now to run it."""
-    turn = Turn.objects.find(user, turn_id, lock=True)
-    call = Call.objects.find(user, turn_id, call_id)
-    if not call.undecided:
-        raise Conflict(
-            "This call is decided already." if call.decision else "This call waits for no decision."
-        )
-    record.decide(call, Decision.APPROVED if approve else Decision.DENIED)
-    if turn.status != TurnStatus.waiting or record.unsettled(turn)[0].undecided:
-        return turn, False
-    _end_wait(turn, worker_id if worker_id and limits.has_room_for(turn) else "")
-    return turn, bool(turn.runner)
-
-
 def overdue(only: Collection[str] | None) -> set[str]:
     """The turns that have waited too long for a decision."""
     since = timezone.now() - timedelta(seconds=conf.current().approval_timeout)
@@ -104,9 +87,9 @@ def expire(turn_id: str) -> None:
         for call in record.unsettled(turn):
             if call.undecided:
                 record.decide(call, Decision.EXPIRED)
-        _end_wait(turn, "")
+        end_wait(turn, "")
 
 
-def _end_wait(turn: Turn, worker_id: str) -> None:
+def end_wait(turn: Turn, worker_id: str) -> None:
     turn.status, turn.runner, turn.renewed = TurnStatus.running.value, worker_id, Now()
     prepared.update(turn, ["status", "runner", "renewed"])

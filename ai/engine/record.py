@@ -40,12 +40,14 @@ from ai.models import (
 from ai.models.call import UNSETTLED
 from ai.models.event_batch import pieces_since_last_step
 from ai.providers.interface import Reply
-from ai.tools import registry
-from ai.tools.running import Outcome, ShownPreview
+from ai.tools import confirming, registry
+from ai.tools.confirming import ShownPreview
+from ai.tools.outcomes import Outcome
 
 # A dead worker may have sent pieces that it never recorded, so the next events skip this many numbers.
 # A round streams at most 900 KiB each of text and reasoning, so no watcher can be past the skip.
 CRASH_SKIP = 10_000_000
+NOT_RUN = "Not run:"
 _LONGEST_ERROR = 4000
 _ENVELOPE_BYTES = 2048  # Room for an approval event's other fields.
 _ROW_BYTES = 64 * 1024
@@ -185,19 +187,27 @@ def complete(step: TurnStep, answer: Round, output: Any = None) -> None:
 
 
 def stop(step: TurnStep, answer: Round | None = None) -> None:
-    _wind_up(step, answer, "Not run: the user stopped the turn.")
-    _end(step, TurnStatus.stopped)
+    _wind_up(step, answer, f"{NOT_RUN} the user stopped the turn.")
+    _end(step, TurnStatus.stopped, changes=_changes_of(step.turn))
 
 
 def fail(step: TurnStep, answer: Round | None, cause: str, detail: str) -> None:
-    _wind_up(step, answer, "Not run: the turn failed first.")
-    step.change(error=detail[:_LONGEST_ERROR], cause=cause)
+    _wind_up(step, answer, f"{NOT_RUN} the turn failed first.")
+    changes = _changes_of(step.turn)
+    made = f"{len(changes)} changes" if len(changes) > 1 else "1 change"
+    so_far = f" It had made {made} by then. Retry to go on from there." if changes else ""
+    step.change(error=detail[:_LONGEST_ERROR] + so_far, cause=cause)
     step.emit(events.Error(detail=step.turn.error))
     counted = DailyFailure(
         day=today(), cause=cause, model=(answer and answer.model) or step.turn.model, turns=1
     )
     prepared.add_to(counted, ["day", "cause", "model"], ["turns"])
-    _end(step, TurnStatus.failed)
+    _end(step, TurnStatus.failed, changes=changes)
+
+
+def _changes_of(turn: Turn) -> tuple[str, ...]:
+    writes = Call.objects.lasting().filter(turn=turn).order_by("message", "position") if turn.rounds else []
+    return tuple(call.title[:200] + " (outcome unknown)" * (call.state != CallState.OK) for call in writes)
 
 
 def after_crash(turn: Turn) -> tuple[TurnStep, Round | None]:
@@ -243,24 +253,24 @@ def _wind_up(step: TurnStep, answer: Round | None, reason: str) -> None:
         hear(step)
 
 
-def _end(step: TurnStep, status: TurnStatus, finish: str = "") -> None:
+def _end(step: TurnStep, status: TurnStatus, finish: str = "", changes: tuple[str, ...] = ()) -> None:
     step.change(status=status.value, finish=finish, ended=timezone.now(), runner="")
     step.spent["turns"] += 1
-    step.emit(events.Done(status=status, finish=finish or None, usage=step.turn.usage))
+    step.emit(events.Done(status=status, finish=finish or None, usage=step.turn.usage, changes=changes))
 
 
 def _add_calls(step: TurnStep, message: Message, calls: Sequence[Call]) -> None:
     turn = step.turn
     for position, call in enumerate(calls):
         call.turn, call.message, call.position = turn, message, position
+        call.label = registry.current().label(call.name, call.arguments)
     Call.objects.bulk_create(calls)
     where = {"user_id": turn.user_id, "thread_id": turn.thread_id, "turn_id": turn.pk}
     AuditRecord.objects.bulk_create(
         AuditRecord(id=call.pk, name=call.name, arguments=call.arguments, **where) for call in calls
     )
     for call in calls:
-        label = registry.current().label(call.name, call.arguments)
-        step.emit(events.ToolCall(id=call.pk, name=call.name, arguments=call.arguments, label=label))
+        step.emit(events.ToolCall(id=call.pk, name=call.name, arguments=call.arguments, label=call.label))
 
 
 def unsettled(turn: Turn) -> list[Call]:
@@ -282,10 +292,13 @@ def ask_user(step: TurnStep, previews: Sequence[tuple[Call, ShownPreview]]) -> N
 
 def _fitted(preview: dict[str, Any], room: int) -> dict[str, Any]:
     length = len(to_json_bytes(preview))
+    if length > room:  # Its diff says the same as its rows.
+        preview = {name: value for name, value in preview.items() if name != "rows"}
     while len(to_json_bytes(preview)) > room and length > 1:
         length //= 2
         preview = {
-            name: text if len(text) <= length else f"{text[:length]}…" for name, text in preview.items()
+            name: f"{text[:length]}…" if isinstance(text, str) and len(text) > length else text
+            for name, text in preview.items()
         }
     return preview
 
@@ -297,8 +310,33 @@ def wait_for_decision(step: TurnStep) -> None:
 
 
 def decide(call: Call, decision: Decision) -> None:
+    """For a decision that no user made."""
     _update(call, decision=decision)
-    audit(call.pk, decision=decision, decided=timezone.now())
+    audit(call.pk, decision=decision, decided=timezone.now(), by_user=False)
+
+
+def decide_as_user(call: Call, decision: Decision, reason: str = "", skipped: Sequence[int] = ()) -> None:
+    _update(call, decision=decision, reason=reason, skipped=sorted(set(skipped)) or None)
+    mine = {"by_user": True, "reason": reason, "unticked": _unticked(call) or None}
+    audit(call.pk, decision=decision, decided=timezone.now(), **mine)
+
+
+def correct(call: Call, arguments: dict[str, Any], shown: ShownPreview) -> None:
+    proposed = call.arguments if call.proposed is None else call.proposed
+    label = registry.current().label(call.name, arguments)
+    _update(
+        call,
+        proposed=proposed,
+        arguments=arguments,
+        label=label,
+        preview=shown.preview,
+        preview_state=shown.state,
+    )
+    audit(call.pk, corrected=arguments)
+
+
+def _unticked(call: Call) -> list[str]:
+    return [(call.preview or {})["rows"][place]["name"] for place in call.skipped or ()]
 
 
 def begin(step: TurnStep, call: Call) -> None:
@@ -310,6 +348,14 @@ def begin(step: TurnStep, call: Call) -> None:
 
 def settle(step: TurnStep, call: Call, outcome: Outcome) -> None:
     ok = outcome.ok
+    if call.proposed is not None and call.decision == Decision.APPROVED:
+        outcome = outcome.noting(_the_user_changed_the_arguments_to=call.arguments)
+    if call.skipped:
+        outcome = outcome.noting(_left_out_since_the_user_unticked_them=_unticked(call))
+    if outcome.meanwhile is not None:
+        _update(call, preview={**(call.preview or {}), "meanwhile": outcome.meanwhile})
+    if outcome.written:
+        _let_the_round_know(call, outcome.written)
     reply = Message.of(step.turn.pk, Message.Role.TOOL, [ResultPart(call.pk, outcome.content, failed=not ok)])
     reply.save()
     error = "" if ok else outcome.error[:_LONGEST_ERROR]
@@ -318,6 +364,7 @@ def settle(step: TurnStep, call: Call, outcome: Outcome) -> None:
         reply=reply,
         state=outcome.state,
         error=error,
+        problem=outcome.problem,
         change=outcome.change,
         undo=outcome.undo,
         link=outcome.link,
@@ -327,13 +374,24 @@ def settle(step: TurnStep, call: Call, outcome: Outcome) -> None:
     step.emit(events.ToolResult(id=call.pk, name=call.name, ok=ok, error=error or None))
 
 
+def _let_the_round_know(call: Call, written: confirming.Seen) -> None:
+    """What an approved call changes does not make the approval of the next one stale."""
+    others = Call.objects.filter(message=call.message_id, state=CallState.WAITING).exclude(pk=call.pk)
+    for id, state in others.values_list("pk", "preview_state"):
+        if (followed := confirming.following(state, written)) != state:
+            others.filter(pk=id).update(preview_state=followed)
+
+
 def decide_and_settle(step: TurnStep, call: Call, decision: Decision, outcome: Outcome) -> None:
     decide(call, decision)
     settle(step, call, outcome)
 
 
 def refusal(call: Call) -> Outcome | None:
-    return failure(_REFUSALS[call.decision], CallState.DENIED) if call.decision in _REFUSALS else None
+    if call.decision not in _REFUSALS:
+        return None
+    reason = f" Their reason: {call.reason}" if call.reason else ""
+    return failure(_REFUSALS[call.decision] + reason, CallState.DENIED)
 
 
 def failure(error: str, state: CallState = CallState.FAILED) -> Outcome:

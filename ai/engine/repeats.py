@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from ai.engine.record import failure
 from ai.models import Call, CallState, Decision, Message, Turn
-from ai.tools.running import Outcome
+from ai.tools.outcomes import Outcome
 
 _OVERTAKEN = failure(
     "This same call ran before an interruption, and is not run again. Other changes were made since, "

@@ -1,24 +1,27 @@
-"""What a door can do with turns: start, retry, steer, decide, stop, undo, wait and watch."""
+"""What a door can do with turns: start, retry, steer, decide, correct, stop, undo, wait and watch."""
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
-from django.utils import timezone
-
-from ai.core.errors import Conflict, NotFound, Unavailable
+from ai.core.errors import Invalid, NotFound, TooLarge, Unavailable
 from ai.core.events import Position, TurnStatus
 from ai.core.parts import text_of
-from ai.engine import admission, claims, limits, pending, record, worker
+from ai.core.text import to_json_bytes
+from ai.engine import admission, deciding, limits, pending, record, undoing, worker
 from ai.engine.admission import Question, Started, Unattended
 from ai.engine.record import TurnStep
 from ai.engine.run import publish
-from ai.models import Call, CallState, Thread, Turn, WorkerLease, db, prepared
+from ai.models import Thread, Turn, WorkerLease, db, prepared
 from ai.models.credentials import User
-from ai.tools import running
+from ai.providers.interface import MAX_PART_BYTES
+from ai.tools import cards, running
 from ai.tools.context import Caller
+from ai.tools.outcomes import Outcome
+
+T = TypeVar("T")
 
 _STOP_PATIENCE = 1.5  # Seconds. Most turns have stopped by then, so that the thread is free again.
 _WORKER_PATIENCE = 3
@@ -89,11 +92,11 @@ async def steer(user: User, turn_id: str, message: str, key: str | None = None) 
     return turn
 
 
-async def decide(user: User, turn_id: str, call_id: str, approve: bool) -> Turn:
+async def decide(user: User, turn_id: str, verdict: deciding.Verdict) -> Turn:
     here = worker.current()
 
     async def decide_and_go_on() -> Turn:
-        turn, claimed = await db.write(claims.decide, here.claim_id, user, turn_id, call_id, approve)
+        turn, claimed = await db.write(deciding.decide, here.claim_id, user, turn_id, verdict)
         if claimed:
             here.launch(turn)
         else:
@@ -101,6 +104,17 @@ async def decide(user: User, turn_id: str, call_id: str, approve: bool) -> Turn:
         return turn
 
     return await here.detached(decide_and_go_on())
+
+
+async def correct(user: User, turn_id: str, call_id: str, arguments: dict[str, Any]) -> None:
+    """Replaces a waiting call's arguments, if they give a preview."""
+    if len(to_json_bytes(arguments)) > MAX_PART_BYTES:
+        raise TooLarge(f"A call's arguments may take at most {MAX_PART_BYTES // 1024} KiB as JSON.")
+    call = await db.read(deciding.find_waiting, user, turn_id, call_id)
+    shown = await running.preview(Caller(user.pk, turn_id, call_id), call.name, arguments)
+    if isinstance(shown, Outcome):
+        raise Invalid(cards.for_people(shown.error.partition(" Mend that")[0]))
+    await _amending(user, turn_id, db.write(deciding.correct, user, turn_id, call_id, arguments, shown))
 
 
 async def stop(user: User, turn_id: str) -> Turn:
@@ -199,33 +213,27 @@ def _delete(user: User, thread_id: str) -> None:
     thread.delete()
 
 
-async def undo(user: User, turn_id: str, call_id: str) -> None:
-    """Takes a call's change back, through the site and as the user."""
-
-    async def take_back() -> None:
-        steps = await db.write(_take_undo_steps, user, turn_id, call_id)
-        outcome = await running.undo(Caller(user.pk, turn_id, call_id), steps)
-        await db.until_done(lambda: db.write(_note_undo, call_id, steps, outcome))
-        if not outcome.ok:
-            raise Conflict(outcome.error or "This could not be undone.")
-
-    await worker.current().detached(take_back())
+async def undo_call(user: User, turn_id: str, call_id: str) -> None:
+    await _amending(user, turn_id, undoing.undo_call(user, turn_id, call_id))
 
 
-def _take_undo_steps(user: User, turn_id: str, call_id: str) -> dict[str, Any]:
-    """Takes the steps out of the row, so that two clicks, or a crash, cannot run them twice."""
-    call = Call.objects.find(user, turn_id, call_id)
-    if not Call.objects.filter(pk=call_id, undo__isnull=False).update(undo=None):
-        raise Conflict("This was undone already." if call.undone else "This call has nothing to undo.")
-    return dict(call.undo or {})
+async def undo_turn(user: User, turn_id: str, only: Collection[str] | None = None) -> undoing.Undone:
+    return await _amending(user, turn_id, undoing.undo_turn(user, turn_id, only))
 
 
-def _note_undo(call_id: str, steps: dict[str, Any], outcome: running.Outcome) -> None:
-    if outcome.ok:
-        Call.objects.filter(pk=call_id).update(undone=timezone.now())
-        record.audit(call_id, undone=timezone.now())
-    elif outcome.state != CallState.UNKNOWN:
-        Call.objects.filter(pk=call_id).update(undo=steps)
+async def _amending(user: User, turn_id: str, work: Coroutine[Any, Any, T]) -> T:
+    """Finishes the work even if the client leaves, and then tells the thread's watchers."""
+    here = worker.current()
+
+    async def work_and_tell() -> T:
+        try:
+            return await work
+        finally:
+            with suppress(NotFound, *db.OUTAGE):
+                thread = await db.write(deciding.note_amended, user, turn_id)
+                here.hub.pending_changed(thread.pk, thread.pending_version)
+
+    return await here.detached(work_and_tell())
 
 
 def position(user: User, thread_id: str, turn_id: str | None, after: int) -> Position:

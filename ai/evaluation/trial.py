@@ -13,6 +13,7 @@ from ai.core.errors import Invalid
 from ai.core.events import TurnStatus
 from ai.engine import service, worker
 from ai.engine.admission import Question, Unattended
+from ai.engine.deciding import Verdict
 from ai.evaluation import judging
 from ai.evaluation.tasks import ApiStep, Task, permission
 from ai.models import Call, CallState, Thread, Turn, db
@@ -125,5 +126,5 @@ async def _decide_until_ended(user: User, turn: Turn, approve: bool) -> Turn:
     undecided = Call.objects.filter(turn=turn, state=CallState.WAITING, decision="").order_by("position")
     while not (await asyncio.wait([ending], timeout=_LOOK_SECONDS))[0]:
         if call := await db.read(undecided.first):
-            await service.decide(user, turn.pk, call.pk, approve)
+            await service.decide(user, turn.pk, Verdict(call=call.pk, approve=approve))
     return ending.result()

@@ -18,10 +18,15 @@ class AuditRecord(models.Model):
     turn_id = models.CharField(_("turn"), max_length=ID_LENGTH)
     name = models.CharField(_("tool"), max_length=100)
     arguments = models.JSONField(_("arguments"), null=True)
+    corrected = models.JSONField(_("arguments after the user's changes"), null=True)
+    unticked = models.JSONField(_("rows that the user unticked"), null=True)
+    by_user = models.BooleanField(_("decided by its user"), null=True)
+    reason = models.TextField(_("reason"), blank=True)
     decision = models.CharField(_("decision"), max_length=11, choices=Decision, blank=True)
     decided = models.DateTimeField(_("decided"), null=True)
     outcome = models.CharField(_("outcome"), max_length=7, choices=CallState, default=CallState.PENDING)
     undone = models.DateTimeField(_("undone"), null=True)
+    partly_undone = models.DateTimeField(_("partly undone"), null=True)
     created = models.DateTimeField(_("time"), default=timezone.now, db_index=True)
 
     class Meta:

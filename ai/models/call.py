@@ -62,16 +62,23 @@ class Call(models.Model):
     writes = models.BooleanField(default=False)
     state = models.CharField(max_length=7, choices=CallState, default=CallState.PENDING)
     error = models.TextField(blank=True)
+    problem = models.TextField(blank=True)  # The error in words for the user, where those differ.
+    label = models.TextField(blank=True)  # For a process that has not built the tools.
 
     preview = models.JSONField(null=True)
     preview_state = models.TextField(blank=True)
     asked = models.DateTimeField(null=True)
     decision = models.CharField(max_length=11, choices=Decision, blank=True)
+    reason = models.TextField(blank=True)  # Why the user denied it.
+    proposed = models.JSONField(null=True)  # The model's arguments, once the user has replaced them.
+    skipped = models.JSONField(null=True)  # The places of the preview's rows that the user unticked.
 
     change = models.JSONField(null=True)
     link = models.TextField(blank=True)
     undo = models.JSONField(null=True)
     undone = models.DateTimeField(null=True)
+    undone_rows = models.JSONField(null=True)  # Their names, while only some are undone.
+    undoing = models.DateTimeField(null=True)  # Renewed while some process is taking it back.
 
     objects = CallQuerySet.as_manager()
 
@@ -88,6 +95,10 @@ class Call(models.Model):
     def result(self) -> str | None:
         """The JSON that the model was given, once the call has ended."""
         return results_in(self.reply.read_parts())[0].content if self.reply else None
+
+    @property
+    def title(self) -> str:
+        return str((self.change or self.preview or {}).get("title") or self.label or self.name)
 
     @property
     def undecided(self) -> bool:

@@ -107,6 +107,10 @@ class Turn(models.Model):
     left_fragment = models.BooleanField(null=True)
     unheard = models.BooleanField(default=False)  # It has steers that the model has not been given.
     steered_at = models.PositiveIntegerField(default=0)  # The limit on rounds counts from this round.
+    revision = models.PositiveIntegerField(default=0)  # Rises when the user corrects one of its calls.
+    amended = models.PositiveIntegerField(
+        default=0
+    )  # Rises with each correction or undo, which have no event.
 
     text = models.TextField(blank=True)
     output = models.JSONField(null=True)

@@ -48,4 +48,4 @@ def _on_delete(instance: Any, **kwargs: object) -> None:
     threads.delete()
     theirs = AuditRecord.objects.filter(user_id=instance.pk)
     theirs.filter(outcome__in=(CallState.PENDING, CallState.WAITING)).update(outcome=CallState.FAILED)
-    theirs.update(arguments=None)
+    theirs.update(arguments=None, corrected=None, unticked=None, reason="")

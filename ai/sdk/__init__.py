@@ -39,8 +39,10 @@ from ai.sdk.blocking import Turn as Turn
 from ai.sdk.errors import TurnFailed as TurnFailed
 from ai.sdk.errors import TurnTimeout as TurnTimeout
 from ai.sdk.errors import Unreachable as Unreachable
+from ai.sdk.values import CallRecord as CallRecord
 from ai.sdk.values import Model as Model
 from ai.sdk.values import Models as Models
 from ai.sdk.values import TextInput as TextInput
 from ai.sdk.values import ThreadMessage as ThreadMessage
 from ai.sdk.values import TurnResult as TurnResult
+from ai.sdk.values import UndoResult as UndoResult

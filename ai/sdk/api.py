@@ -118,11 +118,12 @@ class Api:
         query: Json | None = None,
         deadline: Deadline = NO_DEADLINE,
         backoff: Backoff | None = None,
+        patience: float = 0,
     ) -> Json:
         """Sends a repeatable request until it is answered. Pass a `backoff` to learn if it was retried."""
         backoff = backoff or Backoff(self, deadline)
         while True:
-            timeout = min(self.timeout, deadline.left)
+            timeout = min(max(self.timeout, patience), deadline.left)
             request = self.build_request(method, path, body=body, query=query, timeout=timeout)
             try:
                 response = await self.waiting.send(request)

@@ -2,7 +2,7 @@
 
 import ssl
 import uuid
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any, Self
@@ -11,10 +11,11 @@ from ai.core.errors import Conflict, NotFound
 from ai.core.events import Approval, Delta, Done, Event, TurnStatus, known_fields
 from ai.sdk.api import NO_DEADLINE, Api, Backoff, Deadline, Json, path_to
 from ai.sdk.errors import TurnFailed
-from ai.sdk.values import Model, Models, TextInput, ThreadMessage, TurnResult
+from ai.sdk.values import CallRecord, Model, Models, TextInput, ThreadMessage, TurnResult, UndoResult
 from ai.sdk.waiting import AsyncWaiting, Waiting
 from ai.sdk.watching import TurnWatcher
 
+_UNDO_SECONDS = 660  # The server takes each row back through the site, and allows a call ten minutes.
 _CUT = (
     "The server stopped in the middle of this text, and the answer is being written anew. "
     "Get it with turn_resume(error.result.id).run()."
@@ -24,6 +25,10 @@ _CUT = (
 def _said(input: TextInput | str, key: str | None) -> Json:
     """The key keeps a request that is retried from saying the words twice."""
     return {"message": input.text if isinstance(input, TextInput) else input, "key": key or uuid.uuid4().hex}
+
+
+def _ids(call_id: str | Sequence[str]) -> list[str]:
+    return [call_id] if isinstance(call_id, str) else list(call_id)
 
 
 class AsyncAssistant:
@@ -206,6 +211,7 @@ class AsyncTurn:
         self.id: str = info["id"]
         self.thread_id: str = info["thread"]
         self._assistant, self._api, self._path = assistant, assistant._api, path_to("turns", self.id)
+        self._revision = 0  # The newest that this object has shown its caller.
 
     def __repr__(self) -> str:
         return f"<AsyncTurn {self.id}>"
@@ -232,14 +238,17 @@ class AsyncTurn:
         async with aclosing(watcher.events()) as events:
             async for event in events:
                 # Events are replayed from the start, so an approval may have been decided long ago.
-                if not isinstance(event, Approval) or not await watcher.undecided(event.id):
-                    continue
-                if on_approval:
-                    approve = await self._api.waiting.decision(on_approval(event))
-                    with suppress(Conflict):  # Someone else may have decided the call, or stopped the turn.
+                while isinstance(event, Approval) and (asked := await watcher.undecided(event.id)):
+                    self._revision = asked.revision
+                    if on_approval is None:
+                        if approvals := await watcher.all_undecided():
+                            return await watcher.result(approvals)
+                        break
+                    approve = await self._api.waiting.decision(on_approval(asked))
+                    # Someone else may have decided or corrected the call, or stopped the turn.
+                    with suppress(Conflict):
                         await self._decide(event.id, approve, deadline)
-                elif approvals := await watcher.all_undecided():
-                    return await watcher.result(approvals)
+                        break
         return await watcher.result()
 
     async def status(self) -> TurnStatus:
@@ -252,25 +261,68 @@ class AsyncTurn:
     async def stop(self) -> None:
         await self._api.send("POST", f"{self._path}/stop", {})
 
-    async def approve(self, call_id: str) -> None:
-        await self._decide(call_id, True)
+    async def approve(
+        self,
+        call_id: str | Sequence[str],
+        *,
+        skip_rows: Mapping[str, Sequence[int]] | None = None,
+        revision: int | None = None,
+    ) -> None:
+        """Approves one call or several. `skip_rows` has, by call, the places of preview rows to leave out.
 
-    async def deny(self, call_id: str) -> None:
-        await self._decide(call_id, False)
+        A corrected call needs the newest `revision`. The default is the last that this object has seen.
+        """
+        skipped = {id: list(places) for id, places in skip_rows.items()} if skip_rows else None
+        await self._decide(call_id, True, skip_rows=skipped, revision=revision)
+
+    async def deny(self, call_id: str | Sequence[str], *, reason: str = "") -> None:
+        """The model is told the reason."""
+        await self._decide(call_id, False, reason=reason or None)
+
+    async def correct(self, call_id: str, arguments: Mapping[str, Any]) -> Approval:
+        """Replaces a waiting call's arguments, and gives its new preview. Raises `Invalid` for bad ones."""
+        call = await self._api.send(
+            "PATCH", self._path + path_to("calls", call_id), {"arguments": dict(arguments)}
+        )
+        self._revision = call["revision"]
+        return Approval(**known_fields(Approval, call))
+
+    async def calls(self) -> list[CallRecord]:
+        """The turn's calls with their previews and changes, oldest first."""
+        rows = (await self._api.send("GET", f"{self._path}/calls"))["data"]
+        self._revision = rows[0]["revision"] if rows else self._revision
+        return [CallRecord(**known_fields(CallRecord, row)) for row in rows]
+
+    async def undo(self, call_id: str | Sequence[str] | None = None) -> UndoResult:
+        """Takes back the turn's changes, or only those of these calls, newest first."""
+        body = {"calls": None if call_id is None else _ids(call_id)}
+        done = await self._api.send("POST", f"{self._path}/undo", body, patience=_UNDO_SECONDS)
+        return UndoResult(
+            undone=done["undone"], refused={each["id"]: each["detail"] for each in done["refused"]}
+        )
 
     async def retry(self) -> "AsyncTurn":
         """Starts a turn that continues this failed or stopped one without repeating its writes."""
         info = await self._api.send("POST", f"{self._path}/retry", {"key": uuid.uuid4().hex})
         return AsyncTurn(self._assistant, info)
 
-    async def _decide(self, call_id: str, approve: bool, deadline: Deadline = NO_DEADLINE) -> None:
-        backoff, body = Backoff(self._api, deadline), {"call": call_id, "approve": approve}
+    async def _decide(
+        self, call_id: str | Sequence[str], approve: bool, deadline: Deadline = NO_DEADLINE, **more: Any
+    ) -> None:
+        named: Json = {"call": call_id} if isinstance(call_id, str) else {"calls": list(call_id)}
+        body = {
+            **named,
+            "approve": approve,
+            **more,
+            "revision": more.get("revision") or self._revision or None,
+        }
+        backoff = Backoff(self._api, deadline)
         try:
             await self._api.send("POST", f"{self._path}/approvals", body, deadline=deadline, backoff=backoff)
         except Conflict:
             if backoff.first_failure is None:
                 raise
             # An earlier attempt may have succeeded and lost its response. Check that the decision is ours.
-            call = await TurnWatcher(self._api, self.id, deadline).card(call_id)
+            call = await TurnWatcher(self._api, self.id, deadline).card(_ids(call_id)[0])
             if call["decision"] != ("approved" if approve else "denied"):
                 raise

@@ -2,12 +2,12 @@
 
 import ssl
 import sys
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 from ai.core.events import Approval, Delta, Event, TurnStatus
 from ai.sdk.asynchronous import AsyncAssistant, AsyncThread, AsyncTurn
-from ai.sdk.values import Models, TextInput, ThreadMessage, TurnResult
+from ai.sdk.values import CallRecord, Models, TextInput, ThreadMessage, TurnResult, UndoResult
 from ai.sdk.waiting import BlockingWaiting
 
 T = TypeVar("T")
@@ -192,11 +192,34 @@ class Turn:
     def stop(self) -> None:
         _finish(self._logic.stop())
 
-    def approve(self, call_id: str) -> None:
-        _finish(self._logic.approve(call_id))
+    def approve(
+        self,
+        call_id: str | Sequence[str],
+        *,
+        skip_rows: Mapping[str, Sequence[int]] | None = None,
+        revision: int | None = None,
+    ) -> None:
+        """Approves one call or several. `skip_rows` has, by call, the places of preview rows to leave out.
 
-    def deny(self, call_id: str) -> None:
-        _finish(self._logic.deny(call_id))
+        A corrected call needs the newest `revision`. The default is the last that this object has seen.
+        """
+        _finish(self._logic.approve(call_id, skip_rows=skip_rows, revision=revision))
+
+    def deny(self, call_id: str | Sequence[str], *, reason: str = "") -> None:
+        """The model is told the reason."""
+        _finish(self._logic.deny(call_id, reason=reason))
+
+    def correct(self, call_id: str, arguments: Mapping[str, Any]) -> Approval:
+        """Replaces a waiting call's arguments, and gives its new preview. Raises `Invalid` for bad ones."""
+        return _finish(self._logic.correct(call_id, arguments))
+
+    def calls(self) -> list[CallRecord]:
+        """The turn's calls with their previews and changes, oldest first."""
+        return _finish(self._logic.calls())
+
+    def undo(self, call_id: str | Sequence[str] | None = None) -> UndoResult:
+        """Takes back the turn's changes, or only those of these calls, newest first."""
+        return _finish(self._logic.undo(call_id))
 
     def retry(self) -> "Turn":
         """Starts a turn that continues this failed or stopped one without repeating its writes."""

@@ -27,6 +27,32 @@ class TurnResult:
     error: str | None = None
     output: Any = None  # The answer as JSON, where the turn had an `output_schema`.
     approvals: list[Approval] = field(default_factory=list)
+    changes: tuple[str, ...] = ()  # What a turn that failed or was stopped had changed.
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallRecord:
+    """A tool call as the server has it now. The fields are those of the HTTP API."""
+
+    id: str
+    name: str
+    label: str
+    arguments: dict[str, Any]
+    state: str
+    decision: str | None
+    preview: dict[str, Any] | None
+    change: dict[str, Any] | None
+    error: str | None
+    can_undo: bool
+    undone: bool
+    proposed: dict[str, Any] | None = None
+    revision: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class UndoResult:
+    undone: list[str]  # The ids of the calls that were taken back, newest first.
+    refused: dict[str, str]  # Why each of the others was not, by its id.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -116,7 +116,7 @@ class TurnWatcher:
         call = await self.card(call_id)
         if call["state"] != "waiting":
             return None
-        return Approval(id=call_id, name=call["name"], arguments=call["arguments"], preview=call["preview"])
+        return Approval(**known_fields(Approval, call))
 
     async def all_undecided(self) -> list[Approval]:
         """Asks the server about each unfinished call, since no event marks a round's last approval."""
@@ -142,6 +142,7 @@ class TurnWatcher:
             error=turn["error"] or None,
             output=turn.get("output"),
             approvals=approvals or [],
+            changes=self._done.changes if self._done else (),
         )
         if result.status is TurnStatus.failed:
             raise TurnFailed(result)

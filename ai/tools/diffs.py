@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections.abc import Sequence
 from typing import Any
 
 _CONTEXT = 3
@@ -14,8 +15,8 @@ def diff(before: Any, after: Any) -> str:
     old, new = _lines(before), _lines(after)
     if old == new:
         return ""
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
+    head = shared_start(old, new)
+    tail = shared_start(old[head:][::-1], new[head:][::-1])
     start, unseen = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
     old, new = old[start : len(old) - unseen], new[start : len(new) - unseen]
     lines = ["--- before", "+++ after"]
@@ -38,7 +39,7 @@ def _lines(value: Any) -> list[str]:
     return text.removesuffix("\n").split("\n")
 
 
-def _shared(old: list[str], new: list[str]) -> int:
+def shared_start(old: Sequence[str], new: Sequence[str]) -> int:
     differing = (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
     return next(differing, min(len(old), len(new)))
 

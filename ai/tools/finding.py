@@ -1,7 +1,7 @@
 """The tools with which a model finds other tools, and the arguments that a large tool does not list."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -23,12 +23,20 @@ if TYPE_CHECKING:
 TOOL_FINDER = "find_tools"
 _LISTED, _LOADED = 10, 4  # Of a search's results. Those that are loaded join the model's tools.
 _MOST_AT_HAND = 24
+_THINGS_CHARACTERS = 2600
 _MOST_ARGUMENTS, _ARGUMENT_CHARACTERS = 15, 6000
 _QUERY = {"type": "string", "maxLength": 500}
 
 
 class FindTools(Tool):
-    def __init__(self, description: str) -> None:
+    def __init__(self, topics: Iterable[search.Topic]) -> None:
+        """It names the site's things, since a model is better than a search at knowing what a user means."""
+        things = " ".join(dict.fromkeys(topic.thing for topic in topics if not topic.parent))
+        description = (
+            "This site has many more tools. Search them before you say that something cannot be done. "
+            "Give a verb and the kind of thing, in the site's own words, and no names or ids. "
+            f"Its things: {things if len(things) <= _THINGS_CHARACTERS else things[:_THINGS_CHARACTERS] + '…'}"
+        )
         options = Options(label=_("Look for tools: {query}"))
         super().__init__(options, name=TOOL_FINDER, description=description, reads=True)
 

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
@@ -134,15 +133,7 @@ class Registry:
     def _finder(self, pinned: set[str]) -> Tool:
         topics = {name: tool.topic for name, tool in self.tools.items()}
         self.index = search.Index(topics)
-        places = Counter(
-            topic.place.partition(" ")[0] for name, topic in topics.items() if name not in pinned
-        )
-        areas = ", ".join(place for place, _ in places.most_common(20) if place)
-        return finding.FindTools(
-            "This site has many more tools. Search them before you say that something cannot be done. "
-            "Give a verb and the kind of thing, such as “list invoices”, and no names or ids."
-            + (f" Its areas: {areas}." if areas else "")
-        )
+        return finding.FindTools(topic for name, topic in topics.items() if name not in pinned)
 
 
 def _is_pinned(options: Options, *, unless_told: bool) -> bool:

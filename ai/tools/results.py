@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from ai.core.text import to_json
 from ai.tools import compaction
 from ai.tools.arguments import checked
+from ai.tools.things import name_of
 
 _NOTE = (
     "Too long, so parts were left out where marked with …. "
@@ -92,6 +93,13 @@ def shorten(value: Any, limit: int, part: Part | None = None) -> str:
     note = _ROWS_LEFT_OUT.format(first=first, last=first - 1 + kept, count=first - 1 + len(_at(whole, path)))
     advice = _ASK_AGAIN.format(row=first + kept) if part and kept else _ASK_FOR_LESS
     return to_json({**_without_next(fitted), "_shortened": note + advice})
+
+
+def is_page(value: Any) -> bool:
+    """It is a list of things, and not one thing."""
+    if isinstance(value, dict) and not name_of(value):
+        return bool(value.keys() & {"results", "items", "data"}) and _path_to_rows(value) is not None
+    return isinstance(value, list)
 
 
 def _path_to_rows(value: Any, depth: int = 2) -> tuple[str, ...] | None:

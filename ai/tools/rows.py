@@ -30,9 +30,9 @@ class Row:
 def as_diff(rows: Sequence[Row]) -> str:
     lines = []
     for row in rows:
-        lines.append(f"@@ {_one_line(row.name)}")
+        lines.append(f"@@ @@ {_one_line(row.name)}")
         if row.action == "delete" and not row.problem:
-            lines += [f"-{_one_line(text)}" for text in (row.name, *row.notes)]
+            lines += [f"-{_one_line(text)}" for text in (row.name, *row.notes) if text]
         for label, old, new in row.fields:
             for sign, text in (("-", old), ("+", new)):
                 lines += [sign + line for line in f"{label}: {text}".split("\n") if text is not None]

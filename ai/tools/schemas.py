@@ -1,6 +1,7 @@
 """Turns an OpenAPI schema into one that stands alone, and that into one that every provider accepts."""
 
 import json
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from enum import Enum
@@ -52,6 +53,19 @@ def raw_fields(document: Mapping[str, Any], node: Any, depth: int = 4) -> dict[s
     inner = [*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("oneOf", ()), node.get("items")]
     found = {name: field for each in inner for name, field in raw_fields(document, each, depth - 1).items()}
     return found | dict(node.get("properties") or {})
+
+
+def schema_name(node: Any) -> str:
+    """The name of the schema that a node refers to, without the words that only say which form it is."""
+    if not isinstance(node, Mapping):
+        return ""
+    if "$ref" in node:
+        name = node["$ref"].rpartition("/")[2]
+        return re.sub(
+            r"^(Brief|Nested|Minimal|Simple)(?=[A-Z])|(?<=.)(Out|Schema|Detail|Response)$", "", name
+        )
+    inner = [*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("oneOf", ()), node.get("items")]
+    return next(filter(None, map(schema_name, inner)), "")
 
 
 def inline(document: Mapping[str, Any], schema: Any) -> Schema:

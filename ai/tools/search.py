@@ -2,73 +2,16 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from ai.tools.vocabulary import ACTIONS, FILLERS, MANY, TWO_WORD_VERBS, alike
+
 _MOST_WORDS = 30
 # How much a word counts in each part of a topic.
-_IN_THING, _IN_PLACE, _IN_TEXT, _IN_ARGUMENTS = 3.0, 1.5, 0.8, 0.5
-_FILLERS = frozenset(
-    [
-        "a",
-        "about",
-        "an",
-        "and",
-        "any",
-        "api",
-        "are",
-        "as",
-        "at",
-        "be",
-        "by",
-        "can",
-        "do",
-        "does",
-        "for",
-        "from",
-        "has",
-        "have",
-        "i",
-        "in",
-        "into",
-        "is",
-        "it",
-        "its",
-        "me",
-        "my",
-        "of",
-        "on",
-        "or",
-        "our",
-        "please",
-        "that",
-        "the",
-        "their",
-        "them",
-        "there",
-        "these",
-        "this",
-        "to",
-        "us",
-        "was",
-        "we",
-        "were",
-        "with",
-    ]
-)
-_VERBS = {
-    "list": "list show find search which what who where how count look lookup browse query check see all",
-    "read": "get read retrieve fetch view detail details inspect describe open",
-    "create": "create add new make register write record connect allocate reserve define provision post "
-    "log book document schedule upload submit",
-    "change": "change update edit modify rename set mark move assign disable enable deactivate activate "
-    "patch fix correct adjust increase decrease attach put switch reassign unassign replace",
-    "delete": "delete remove destroy drop erase discard disconnect release purge rid revoke retire",
-}
-_ACTIONS = {verb: action for action, verbs in _VERBS.items() for verb in verbs.split()}
-_MANY = frozenset(["bulk", "many", "several", "multiple", "batch", "once", "all", "every", "these"])
+_IN_THING, _IN_PARENT, _IN_PLACE, _IN_TEXT, _IN_ARGUMENTS = 3.0, 2.5, 1.5, 0.8, 0.5
 # By what the query asks for, how well each kind of tool serves it. Other kinds get `_ASTRAY`.
 _SERVES = {
     "": {"list": 1.0, "read": 0.9, "": 0.9, "change": 0.85, "create": 0.85, "delete": 0.6},
@@ -87,6 +30,7 @@ class Topic(NamedTuple):
     arguments: Collection[str]
     action: str  # "list", "read", "create", "change", "replace", "delete", or "" for anything else.
     place: str = ""  # Where that thing belongs, such as the rest of its path.
+    parent: str = ""  # The thing that it is a part of, such as "prefixes" for their "available-ips".
     is_bulk: bool = False
 
 
@@ -99,12 +43,14 @@ class Index:
         for name, topic in topics.items():
             self._add(name, topic)
         self._nouns = {term for thing in self._things.values() for term in thing}
+        self._alike = {_stem(word): set(map(_stem, others)) & self._nouns for word, others in alike().items()}
 
     def _add(self, name: str, topic: Topic) -> None:
         parts = (
             (_IN_ARGUMENTS, {term for argument in topic.arguments for term in terms(argument)}),
             (_IN_TEXT, terms(topic.text[:1000])),
             (_IN_PLACE, terms(topic.place)),
+            (_IN_PARENT, terms(topic.parent)),
             (_IN_THING, terms(topic.thing)),
         )
         for weight, found in parts:
@@ -116,25 +62,34 @@ class Index:
 
     def search(self, query: str) -> list[str]:
         """The names of all tools that match at all, the best first."""
+        for phrase, verb in TWO_WORD_VERBS.items():
+            query = re.sub(rf"(?i)\b{phrase}\b", verb, query)
         words = _words(query)[:_MOST_WORDS]
-        verb = next((word for word in words if word in _ACTIONS), "")
-        serves, wants_many = _SERVES[_ACTIONS.get(verb, "")], bool(_MANY & set(words))
-        scores = self._scores([word for word in words if word not in _FILLERS], verb)
+        verb = next((word for word in words if word in ACTIONS), "")
+        serves, wants_many = _SERVES[ACTIONS.get(verb, "")], bool(MANY & set(words))
+        scores = self._scores([word for word in words if word not in FILLERS], verb)
         for name in scores:
             topic = self._topics[name]
             scores[name] *= serves.get(topic.action, _ASTRAY)
             if topic.is_bulk:
                 scores[name] *= 1.05 if wants_many else 0.75
+        # Each further tool for the same thing counts less, so that the first ten cover several readings.
+        seen: Counter[tuple[str, str]] = Counter()
+        for name in sorted(scores, key=scores.__getitem__, reverse=True):
+            thing = self._topics[name].place, self._topics[name].thing
+            scores[name] *= 0.8 ** seen[thing]
+            seen[thing] += 1
         return sorted(scores, key=scores.__getitem__, reverse=True)
 
     def _scores(self, words: list[str], verb: str) -> dict[str, float]:
         scores: dict[str, float] = defaultdict(float)
-        asked: set[str] = set()
+        asked: dict[str, float] = {}
         emphasis = 1.0
         for word in words:
-            readings = {term: sure for term, sure in self._readings(word).items() if term not in asked}
-            asked |= readings.keys()
+            readings = {term: sure - asked.get(term, 0) for term, sure in self._readings(word).items()}
+            readings = {term: sure for term, sure in readings.items() if sure > 0}
             for term, sure in readings.items():
+                asked[term] = asked.get(term, 0) + sure
                 share = sure * emphasis * (0.5 if word == verb else 1) * self._rarity(term)
                 for name, weight in self._weights[term].items():
                     scores[name] += weight * share
@@ -142,16 +97,17 @@ class Index:
                 emphasis *= 0.85  # "The devices at a site" asks for devices.
         for name in scores:  # "Device" is meant as devices rather than as device bay templates.
             thing = self._things[name]
-            scores[name] *= 0.35 + (len(thing & asked) / len(thing)) ** 2 if thing else 0.35
+            scores[name] *= 0.35 + (len(thing & asked.keys()) / len(thing)) ** 2 if thing else 0.35
         return scores
 
     def _readings(self, word: str) -> dict[str, float]:
         """The terms that a word may stand for, each with how sure that is."""
         term = _stem(word)
-        readings = {each: 0.7 for thing in self._spelt_out.get(term, ()) for each in thing}
-        if term not in self._nouns and len(term) > 3:  # Such as "config" for "configuration", or the reverse.
-            alike = (each for each in self._nouns if len(each) > 3 and _begin_alike(each, term))
-            readings |= dict.fromkeys(alike, 0.7)
+        readings = dict.fromkeys(self._alike.get(term, ()), 0.35 if term in self._nouns else 0.8)
+        if term not in self._nouns:
+            readings |= {each: 0.7 for thing in self._spelt_out.get(term, ()) for each in thing}
+        if not (readings or term in self._nouns) and len(term) > 3:  # Such as "config" for "configuration".
+            readings = {each: 0.6 for each in self._nouns if len(each) > 3 and _begin_alike(each, term)}
         return readings | ({term: 1.0} if term in self._weights else {})
 
     def _rarity(self, term: str) -> float:
@@ -183,7 +139,7 @@ def _words(text: str) -> list[str]:
 
 @lru_cache(maxsize=20_000)
 def terms(text: str) -> tuple[str, ...]:
-    return tuple(_stem(word) for word in _words(text) if word not in _FILLERS)
+    return tuple(_stem(word) for word in _words(text) if word not in FILLERS)
 
 
 def _stem(word: str) -> str:

@@ -18,6 +18,7 @@ from ai.tools.arguments import checked
 from ai.tools.hooks import Answer, Change, Preview
 from ai.tools.schemas import Schema, reduce
 from ai.tools.search import Topic
+from ai.tools.things import field_in_words
 from ai.tools.toolbox import Options, is_pattern
 
 if TYPE_CHECKING:
@@ -125,15 +126,18 @@ class Tool(ABC):
 
     def preview(self, call: "CallContext") -> Preview:
         """What the user is asked to approve, unless the site has a `preview` hook."""
-        lines = (f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in call.arguments.items())
-        return Preview(self.label(call.arguments), "\n".join(lines))
+        return Preview(self.label(call.arguments), arguments_in_words(call.arguments), undoable=False)
+
+    def is_undoable(self, call: "CallContext") -> bool:
+        """Asked when the site has a `preview` hook and no `change` hook."""
+        return False
 
     def before(self, call: "CallContext") -> Any:
         """Reads what `change` will compare with. It is not called if the site has a `change` hook."""
         return None
 
     def change(self, call: "CallContext", before: Any, answer: Answer) -> Change | None:
-        """What a successful call changed and how to undo it, unless the site has a `change` hook."""
+        """What a call changed, even one that failed, and how to undo it. A `change` hook replaces it."""
         return None
 
     def without_rows(self, arguments: Mapping[str, Any], places: Sequence[int]) -> dict[str, Any]:
@@ -158,8 +162,11 @@ class Tool(ABC):
         arguments = {**arguments, **self.options.fixed}
         if self.options.label:
             return _PLACE.sub(lambda place: _short(arguments.get(place[1])), str(self.options.label))
-        words, values = name_in_words(self.name), self.subject(arguments)
+        words, values = self.in_words(), self.subject(arguments)
         return f"{words}: {', '.join(map(_short, values))}" if values else words
+
+    def in_words(self) -> str:
+        return name_in_words(self.name)
 
     def page_of(self, call: "CallContext", answer: Answer) -> str:
         """The page that shows the result. The answer's fields win, so that it follows a renamed thing."""
@@ -174,6 +181,15 @@ class Tool(ABC):
         if not path.startswith("/") or path.startswith("//") or len(path) > 500:
             return ""
         return (settings.FORCE_SCRIPT_NAME or "").rstrip("/") + path
+
+
+def arguments_in_words(arguments: Mapping[str, Any]) -> str:
+    """Text stays in its quotes, so that a model's value cannot pass for another line of the card."""
+    lines = (
+        f"{field_in_words(name)}: {json.dumps(value, ensure_ascii=False)}"
+        for name, value in arguments.items()
+    )
+    return "\n".join(lines)
 
 
 def name_in_words(name: str) -> str:

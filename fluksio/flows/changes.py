@@ -99,7 +99,9 @@ def undo(editor: Editor, name: str, number: int) -> Flow:
         undone = flow.revisions.get(number=number)
         before = undone.previous()
         editor.needs("delete" if before.deleted else "change")
-        if undone.version != before.version and before.version:
+        if before.version == before.published:  # There was no draft, so there is to be none.
+            flow.version = before.version
+        elif undone.version != before.version and before.version:
             _copy_version(editor, flow, before.version)
         flow.deleted, flow.published = before.deleted, before.published
         _record(editor, flow, Revision.Action.UNDO, in_effect=before.in_effect)
@@ -143,7 +145,7 @@ def _copy_version(editor: Editor, flow: Flow, number: int) -> None:
 def _add_version(
     editor: Editor, flow: Flow, document: dict[str, Any], issues: object, restored_from: int | None = None
 ) -> None:
-    flow.version += 1
+    flow.version = flow.highest_number() + 1
     flow.deleted = False
     Version.objects.create(
         flow=flow,

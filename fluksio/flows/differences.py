@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,7 +15,15 @@ Document = Mapping[str, Any]
 def unified(before: Document | None, after: Document | None) -> str:
     """Returns a unified diff, which is empty for equal documents. None means that the flow does not exist."""
     old, new = (list(_outline(document)) if document else [] for document in (before, after))
-    return "\n".join(difflib.unified_diff(old, new, "before", "after", lineterm=""))
+    lines = difflib.unified_diff(old, new, "before", "after", lineterm="")
+    return "\n".join(_with_its_node(line, old) for line in lines)
+
+
+def _with_its_node(line: str, old: list[str]) -> str:
+    """A hunk that begins inside a node names that node, as git names a function."""
+    if not (hunk := re.match(r"@@ -([1-9]\d*)", line)) or not old[int(hunk[1]) - 1].startswith(" "):
+        return line
+    return f"{line} {next(each for each in reversed(old[: int(hunk[1])]) if not each.startswith(' '))}"
 
 
 def _outline(document: Document) -> Iterator[str]:

@@ -56,7 +56,12 @@ def picture(version: Version, run: Run) -> dict[str, Any]:
 
 def diff_lines(unified: str) -> list[tuple[str, str]]:
     """Each line's kind and text, without the diff's own heading."""
-    return [(_DIFF_KINDS.get(line[0], "same"), line[1:]) for line in unified.split("\n")[3:]]
+    lines = []
+    for line in unified.split("\n")[2:]:
+        lines.append((_DIFF_KINDS.get(line[0], "same"), line[1:]))
+        if line[0] == "@" and (node := line.partition(" @@ ")[2]):
+            lines.append(("same", node))
+    return lines[1:]
 
 
 def curl(url: str, body: Mapping[str, Any]) -> str:

@@ -74,8 +74,13 @@ class Flow(State):
             detail = gettext("The flow “%(name)s” was deleted. Restore version %(number)s to bring it back.")
             raise NotFound(detail % {"name": self.name, "number": self.version})
 
+    def highest_number(self) -> int:
+        """Higher than `version` after a draft was undone, since that stays in the history."""
+        highest: int = self.versions.aggregate(number=models.Max("number", default=0))["number"]
+        return highest
+
     def numbered(self, number: int) -> "Version":
-        if not 1 <= number <= self.version:
+        if not 1 <= number <= self.version and not self.version < number <= self.highest_number():
             detail = gettext("The flow “%(name)s” has no version %(number)s. Its newest is %(newest)s.")
             raise NotFound(detail % {"name": self.name, "number": number, "newest": self.version})
         return self.versions.select_related("author").get(number=number)

@@ -47,7 +47,9 @@ class OrderAdmin(admin.ModelAdmin):
         return super().has_change_permission(request) and not (order and order.note == "Locked")
 
     def formfield_for_manytomany(self, field, request, **options):
-        return super().formfield_for_manytomany(field, request, queryset=Tag.objects.filter(is_internal=False))
+        return super().formfield_for_manytomany(
+            field, request, queryset=Tag.objects.filter(is_internal=False)
+        )
 
     def save_model(self, request, order, form, change):
         if order.note == "Breaks the save":

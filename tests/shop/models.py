@@ -32,7 +32,9 @@ class Order(models.Model):
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_constraint=False, related_name="+")
     customer = models.ForeignKey(Customer, models.PROTECT)
     status = models.CharField(
-        max_length=10, choices=[(each, each.title()) for each in ("open", "packed", "cancelled")], default="open"
+        max_length=10,
+        choices=[(each, each.title()) for each in ("open", "packed", "cancelled")],
+        default="open",
     )
     due = models.DateField()
     gift = models.BooleanField(default=False)

@@ -22,6 +22,8 @@ def seed(name, password=None):
     clerk.user_permissions.set(Permission.objects.filter(content_type__model__in=models))
     for customer, city, status, due, total, note, product, quantity in ORDERS:
         customer, _ = Customer.objects.get_or_create(name=customer, city=city)
-        order = Order.objects.create(owner=clerk, customer=customer, status=status, due=due, total=total, note=note)
+        order = Order.objects.create(
+            owner=clerk, customer=customer, status=status, due=due, total=total, note=note
+        )
         order.line_set.create(product=product, quantity=quantity)
     return clerk

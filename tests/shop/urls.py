@@ -14,7 +14,11 @@ class Vault(admin.AdminSite):
         inner = super().admin_view(view, cacheable)
 
         def guarded(request, *args, **kwargs):
-            return inner(request, *args, **kwargs) if request.user.first_name == "Verified" else redirect("/otp/")
+            return (
+                inner(request, *args, **kwargs)
+                if request.user.first_name == "Verified"
+                else redirect("/otp/")
+            )
 
         return guarded
 

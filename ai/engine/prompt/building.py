@@ -75,7 +75,7 @@ class Material:
 def load(turn: Turn, page: str) -> Material:
     """Reads the branch that leads to an open turn, back to the newest summary on it."""
     summary, rows = _branch_to(turn) if turn.parent_id else ("", _messages_of(turn))
-    notes = _notes(turn) if turn.number > 1 else []
+    notes = _notes(turn) if turn.number > 1 or turn.amended else []
     exchanges: list[Exchange] = []
     for _, turn_id, cause, role, stored in sorted(rows):
         parts = [part for part in from_stored(stored) if not isinstance(part, ReasoningPart)]
@@ -119,16 +119,26 @@ def instructions() -> list[str]:
 
 def _notes(turn: Turn) -> list[str]:
     """Tells of changes that the history does not show: those undone, and those made on another branch."""
-    unseen = Q(undone__isnull=False) | Q(turn__shown=False)
+    unseen = Q(undone__isnull=False) | Q(undone_rows__isnull=False) | Q(turn__shown=False)
     writes = Call.objects.written().filter(unseen, turn__thread_id=turn.thread_id)
-    newest = writes.only("name", "arguments", "undone", "state").order_by("-message_id", "-position")
-    return [_note(call) for call in reversed(newest[:_MOST_NOTES])]
+    newest = writes.only("name", "arguments", "undone", "undone_rows", "state").order_by(
+        "-message_id", "-position"
+    )
+    notes = [_note(call) for call in reversed(newest[:_MOST_NOTES])]
+    if len(notes) == _MOST_NOTES and (more := writes.count() - _MOST_NOTES):
+        notes.insert(
+            0,
+            f"- {more} earlier calls were also undone, or ran in another version.",
+        )
+    return notes
 
 
 def _note(call: Call) -> str:
     made = f"{call.name} {clip(_quoted(call.arguments), 60)}"
     if call.undone:
         return f"- The user undid this call of yours: {made}"
+    if call.undone_rows:
+        return f"- The user undid this call of yours for {clip(_quoted(call.undone_rows), 300)} only: {made}"
     ran = "ran" if call.state == CallState.OK else "may have run"
     return f"- In another version of this conversation this call {ran}, and it was not undone: {made}"
 

@@ -63,9 +63,22 @@ class Retry(Body):
     model: str | None = None
 
 
-class Verdict(Body):
-    call: str
-    approve: bool
+class Correction(Body):
+    arguments: dict[str, Any]
+
+
+class UndoRequest(Body):
+    calls: list[str] | None = Field(default=None, max_length=2000, description="Only these, and not all.")
+
+
+class Refusal(BaseModel):
+    id: str
+    detail: str
+
+
+class Undone(BaseModel):
+    undone: list[str]
+    refused: list[Refusal]
 
 
 class TurnOut(BaseModel):
@@ -99,6 +112,12 @@ class Card(BaseModel):
     link: str
     can_undo: bool
     undone: bool
+    problem: str = Field(description="The error, in words for people.")
+    not_run: bool = Field(description="It failed only because it never got to run.")
+    proposed: dict[str, Any] | None = Field(description="The model's arguments, if the user replaced them.")
+    skipped_rows: list[int]
+    reason: str
+    revision: int = Field(description="The turn's, which rises with each correction of one of its calls.")
 
 
 class StepOut(BaseModel):
@@ -116,6 +135,7 @@ class WholeTurn(TurnOut):
     versions: list[str]
     kept_changes: list[str]
     seq: int
+    amended: int
     steps: list[StepOut]
 
 
@@ -134,6 +154,7 @@ class Pending(BaseModel):
     version: int
     queued: list[Unheard]
     steers: list[Unheard]
+    amended: dict[str, int] = Field(description="By turn: a number that rises with each correction or undo.")
 
 
 class Frame(BaseModel):

@@ -9,14 +9,16 @@ from django.db.models import Q, QuerySet
 from ai.core.events import TurnStatus
 from ai.core.parts import calls_in, reasoning_of, results_in, text_of
 from ai.engine import branches, pending
+from ai.engine.record import NOT_RUN
 from ai.models import Call, CallState, Message, Steer, Thread, Turn, db
 from ai.models.credentials import User
 from ai.models.event_batch import pieces_since_last_step
-from ai.tools import registry
+from ai.tools import cards, registry
 from ai.web.api import paging
 
 TURNS_A_PAGE = 20
 MESSAGES_A_PAGE = 100
+_MOST_AMENDED = 200
 
 
 def turn_out(turn: Turn) -> dict[str, Any]:
@@ -45,12 +47,32 @@ def turn_so_far(user: User, turn_id: str) -> dict[str, Any]:
     return turn_out(turn) | {"text": text or turn.text}
 
 
-def card(call: Call) -> dict[str, Any]:
+def label_of(call: Call) -> str:
+    """In the reader's language if the tools are built. A WSGI process must not wait for that."""
+    return (
+        registry.current().label(call.name, call.arguments)
+        if registry.is_ready() or not call.label
+        else call.label
+    )
+
+
+def cards_of(user: User, turn_id: str, only: str | None = None) -> list[dict[str, Any]]:
+    """Read at one moment, so that `revision` is that of the arguments shown."""
+    with db.snapshot():
+        turn = Turn.objects.find(user, turn_id)
+        calls = turn.calls.select_related("reply").order_by("message", "position")
+        return [
+            card(call, turn.revision)
+            for call in ([Call.objects.find(user, turn_id, only)] if only else calls)
+        ]
+
+
+def card(call: Call, revision: int) -> dict[str, Any]:
     return {
         "id": call.pk,
         "turn": call.turn_id,
         "name": call.name,
-        "label": registry.current().label(call.name, call.arguments),
+        "label": label_of(call),
         "arguments": call.arguments,
         "state": CallState.PENDING if call.state == CallState.WAITING and call.decision else call.state,
         "decision": call.decision or None,
@@ -62,6 +84,12 @@ def card(call: Call) -> dict[str, Any]:
         "link": call.link,
         "can_undo": call.undo is not None,
         "undone": call.undone is not None,
+        "problem": call.problem or cards.for_people(call.error),
+        "not_run": call.error.startswith(NOT_RUN) or "meanwhile" in (call.preview or {}),
+        "proposed": call.proposed,
+        "skipped_rows": call.skipped or [],
+        "reason": call.reason,
+        "revision": revision,
     }
 
 
@@ -79,15 +107,17 @@ def turn_page(thread: Thread, cursor: str | None = None) -> dict[str, Any]:
 def pending_in(thread: Thread) -> dict[str, Any]:
     """The rows are read after the version, so they are at least as new as it says."""
     if not thread.pending_version:
-        return {"version": 0, "queued": [], "steers": []}
+        return {"version": 0, "queued": [], "steers": [], "amended": {}}
     queued = thread.queue.filter(withdrawn=False).order_by("place")
     steers = Steer.objects.filter(turn__thread=thread, turn__ended=None).exclude(unheard="").order_by("pk")
+    amended = thread.turns.filter(amended__gt=0).order_by("-number")
     return {
         "version": thread.pending_version,
         "queued": [
             {"turn": each.pk, "message": each.question["message"], "key": each.key} for each in queued
         ],
         "steers": [{"turn": each.turn_id, "message": each.unheard, "key": each.key} for each in steers],
+        "amended": dict(amended.values_list("pk", "amended")[:_MOST_AMENDED]),
     }
 
 
@@ -103,6 +133,7 @@ def whole_turns(thread: Thread, turns: list[Turn]) -> list[dict[str, Any]]:
             "versions": versions[turn.pk],
             "kept_changes": kept.get(turn.pk, []),
             "seq": turn.seq,
+            "amended": turn.amended,
             "steps": steps[turn.pk],
         }
         for turn in turns
@@ -110,9 +141,9 @@ def whole_turns(thread: Thread, turns: list[Turn]) -> list[dict[str, Any]]:
 
 
 def _said_in(turns: list[Turn]) -> tuple[dict[str, str], dict[str, list[dict[str, Any]]]]:
-    cards = defaultdict(list)
+    shown, revisions = defaultdict(list), {turn.pk: turn.revision for turn in turns}
     for call in Call.objects.filter(turn__in=turns).select_related("reply").order_by("position"):
-        cards[call.message_id].append(card(call))
+        shown[call.message_id].append(card(call, revisions[call.turn_id]))
     questions, steps = {}, defaultdict(list)
     for message in Message.objects.filter(turn__in=turns).exclude(role=Message.Role.TOOL).order_by("pk"):
         parts = message.read_parts()
@@ -126,7 +157,7 @@ def _said_in(turns: list[Turn]) -> tuple[dict[str, str], dict[str, list[dict[str
                 "steer": steer,
             }
             marks = {"partial": message.partial, "cut": message.role == Message.Role.CUT}
-            steps[message.turn_id].append(said | marks | {"calls": cards[message.pk]})
+            steps[message.turn_id].append(said | marks | {"calls": shown[message.pk]})
     return questions, steps
 
 
@@ -147,10 +178,10 @@ def _kept_changes(thread: Thread, versions: dict[str, list[str]]) -> dict[str, l
         Call.objects.filter(turn__thread=thread, turn__shown=False).lasting().order_by("message", "position")
     )
     parents = branches.parents_in(thread) if writes else {}
-    label, kept = registry.current().label, {}
+    kept = {}
     for turn, others in branched.items():
         below = set(branches.descent(parents, others))
-        kept[turn] = [label(call.name, call.arguments) for call in writes if call.turn_id in below]
+        kept[turn] = [label_of(call) for call in writes if call.turn_id in below]
     return kept
 
 

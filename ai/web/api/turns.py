@@ -9,8 +9,8 @@ from ninja import HeaderEx, P, QueryEx, Router, Status
 from ai.core.events import MAX_SEQ, Position, TurnStatus
 from ai.engine import pending, service
 from ai.engine.admission import Unattended
-from ai.models import Call, Thread, db
-from ai.models.credentials import User
+from ai.engine.deciding import Verdict
+from ai.models import Thread, db
 from ai.models.event_batch import catch_up
 from ai.web.api import paging, shapes, streaming, transcript
 
@@ -104,21 +104,38 @@ async def retry_turn(request: HttpRequest, turn_id: str, retry: shapes.Retry | N
 
 
 @router.post("/turns/{slug:turn_id}/approvals", response=shapes.TurnOut)
-async def decide_call(request: HttpRequest, turn_id: str, verdict: shapes.Verdict) -> Any:
-    return transcript.turn_out(await service.decide(request.user, turn_id, verdict.call, verdict.approve))
+async def decide_call(request: HttpRequest, turn_id: str, verdict: Verdict) -> Any:
+    """Decides all the calls that it names, or none."""
+    return transcript.turn_out(await service.decide(request.user, turn_id, verdict))
+
+
+@router.get("/turns/{slug:turn_id}/calls", response=shapes.Page[shapes.Card])
+def list_calls(request: HttpRequest, turn_id: str) -> Any:
+    return {"data": transcript.cards_of(request.user, turn_id), "next": None}
 
 
 @router.get("/turns/{slug:turn_id}/calls/{slug:call_id}", response=shapes.Card)
 def get_call(request: HttpRequest, turn_id: str, call_id: str) -> Any:
-    return _card(request.user, turn_id, call_id)
+    return transcript.cards_of(request.user, turn_id, call_id)[0]
+
+
+@router.patch("/turns/{slug:turn_id}/calls/{slug:call_id}", response=shapes.Card)
+async def correct_call(
+    request: HttpRequest, turn_id: str, call_id: str, correction: shapes.Correction
+) -> Any:
+    """Replaces a waiting call's arguments, and gives its new preview. 422 if they are not valid."""
+    await service.correct(request.user, turn_id, call_id, correction.arguments)
+    return (await db.read(transcript.cards_of, request.user, turn_id, call_id))[0]
 
 
 @router.post("/turns/{slug:turn_id}/calls/{slug:call_id}/undo", response=shapes.Card)
 async def undo_call(request: HttpRequest, turn_id: str, call_id: str) -> Any:
-    """Takes the call's change back. 409 when the thing was changed since."""
-    await service.undo(request.user, turn_id, call_id)
-    return await db.read(_card, request.user, turn_id, call_id)
+    """Takes the call's change back. 409 when some of it was changed since."""
+    await service.undo_call(request.user, turn_id, call_id)
+    return (await db.read(transcript.cards_of, request.user, turn_id, call_id))[0]
 
 
-def _card(user: User, turn_id: str, call_id: str) -> dict[str, Any]:
-    return transcript.card(Call.objects.find(user, turn_id, call_id))
+@router.post("/turns/{slug:turn_id}/undo", response=shapes.Undone)
+async def undo_turn(request: HttpRequest, turn_id: str, which: shapes.UndoRequest | None = None) -> Any:
+    """Takes the turn's changes back, newest first."""
+    return (await service.undo_turn(request.user, turn_id, which.calls if which else None))._asdict()

@@ -111,7 +111,7 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             case protocol.Stop():
                 await service.request_stop(await self._user(), command.turn)
             case protocol.Approve():
-                await service.decide(await self._user(), command.turn, command.call, command.approve)
+                await service.decide(await self._user(), command.turn, command)
             case protocol.Steer():
                 await service.steer(await self._user(), command.turn, command.message, command.key)
             case _:

@@ -10,6 +10,7 @@ from ai.core.errors import AssistantError, Invalid, NotFound, OverLimit
 from ai.core.events import MAX_SEQ, Batch
 from ai.core.text import clean, parse_object, to_json, to_json_bytes
 from ai.engine.admission import Question
+from ai.engine.deciding import Verdict
 from ai.engine.watching import Item, PendingChanged, ThreadDeleted
 
 _FRAME_BYTES = 256 * 1024  # Daphne allows 1 MiB, which only a single large event comes near.
@@ -42,11 +43,9 @@ class Stop(_Command):
     turn: str
 
 
-class Approve(_Command):
+class Approve(Verdict):
     op: Literal["approve"]
     turn: str
-    call: str
-    approve: bool
 
 
 class Steer(_Command):

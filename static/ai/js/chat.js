@@ -33,7 +33,10 @@ export class Chat {
     this.models = new Models(own, lasting);
     this.transcript = new Transcript(own, this.api, actions);
     this.outbox = new Outbox(own.outbox, new Store("sessionStorage", state.scope), (key) => this.#cancel(key));
-    this.pending = new Pending(own.pending, this.api, (turn, message) => actions.withdraw(turn, message));
+    this.pending = new Pending(own.pending, this.api, {
+      onWithdraw: (turn, message) => actions.withdraw(turn, message),
+      onAmended: (turn, count) => this.transcript.find(turn)?.follow(count),
+    });
     this.composer = new Composer(own, lasting, {
       onSend: (message, steers) => this.#send(message, steers),
       onStop: () => actions.stop(),
@@ -69,7 +72,7 @@ export class Chat {
     });
     this.on("connection", (state) => {
       notices.connection(state);
-      if (state === "open") for (const card of this.transcript.cards) if (card.stale) card.refresh();
+      if (state === "open") for (const call of this.transcript.calls) if (call.stale) call.refresh();
     });
     this.on("gone", ({ id, unsent }) => {
       notices.problem(t("thread-gone"));
@@ -85,8 +88,13 @@ export class Chat {
 
   #followOtherTabs() {
     const { conversation, tabs } = this;
-    this.own.chat.addEventListener("card-changed", ({ detail }) => tabs.tell("card", detail));
-    tabs.hear("card", ({ id, turn }) => this.transcript.find(turn)?.steps.cards.get(id)?.refresh());
+    this.own.chat.addEventListener("card-decided", ({ detail }) => tabs.tell("decided", detail));
+    tabs.hear("decided", (turn) => this.transcript.find(turn)?.refreshCalls());
+    this.api.addEventListener("changed", ({ detail }) => tabs.tell("changed", detail));
+    tabs.hear("changed", ({ turn, detail }) => {
+      // A tab that shows that turn hears of the change from the server.
+      if (!this.transcript.find(turn)) document.dispatchEvent(new CustomEvent("ai:changed", { detail }));
+    });
     tabs.hear("branch", (thread) => thread === conversation.thread?.id && conversation.reload());
   }
 

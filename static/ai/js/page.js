@@ -11,6 +11,7 @@ import { ThreadList } from "./threads.js";
 // Import these here so that they load in parallel, instead of one by one at the end of a chain of imports.
 import "../vendor/markdown-it.js";
 import "./markdown/patch.js";
+import "./rows.js";
 import "./steps.js";
 
 const shadow = document.querySelector("ai-page")?.shadowRoot;

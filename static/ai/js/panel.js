@@ -1,6 +1,7 @@
 // The side panel's button. The rest of the panel is loaded when it is first opened.
 
 import { Store } from "./storage.js";
+import { Tabs } from "./tabs.js";
 
 class Panel extends HTMLElement {
   #loading = null;
@@ -16,6 +17,10 @@ class Panel extends HTMLElement {
     this.launcher = this.shadowRoot.querySelector(".ai-launcher");
     this.launcher.querySelector("button").onclick = () => this.show();
     whenLoaded(this.shadowRoot).then(() => (this.launcher.hidden = this.#shown), console.error);
+    // The page follows what the assistant changes in other tabs, even while the panel is not loaded.
+    new Tabs(this.dataset.scope).hear("changed", ({ detail }) => {
+      if (!this.#chat) document.dispatchEvent(new CustomEvent("ai:changed", { detail }));
+    });
     // Do not reopen the panel on a phone, where it would cover the page that the user has just opened.
     if (this.store.get("panel-open") && matchMedia("(width >= 48em)").matches) this.show({ focus: false });
   }

@@ -4,15 +4,15 @@ import { path } from "./api.js";
 import { t } from "./dom.js";
 import { unsent } from "./question.js";
 
-const NOTHING = { version: 0, queued: [], steers: [] };
+const NOTHING = { version: 0, queued: [], steers: [], amended: {} };
 
 export class Pending {
   #shown = NOTHING;
   #loads = 0;
 
-  /** `onWithdraw` takes a queued turn's id and its text. */
-  constructor(target, api, onWithdraw) {
-    Object.assign(this, { target, api, onWithdraw });
+  /** `onWithdraw` takes a queued turn's id and its text, and `onAmended` a turn's id and its count. */
+  constructor(target, api, { onWithdraw, onAmended }) {
+    Object.assign(this, { target, api, onWithdraw, onAmended });
   }
 
   get keys() {
@@ -49,6 +49,7 @@ export class Pending {
   #draw(pending) {
     if (JSON.stringify(pending) === JSON.stringify(this.#shown)) return;
     this.#shown = pending;
+    for (const [turn, count] of Object.entries(pending.amended)) this.onAmended(turn, count);
     this.target.replaceChildren(
       ...pending.steers.map(({ message }) => unsent(message, t("steer-waits"))),
       ...pending.queued.map(({ turn, message }) => unsent(message, t("queued"), () => this.onWithdraw(turn, message))),

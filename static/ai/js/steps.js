@@ -7,15 +7,17 @@ import { partial, parts } from "./dom.js";
 import { question } from "./question.js";
 
 export class Steps {
-  cards = new Map();
+  cards = [];
+  calls = new Map();
+  #card = null; // The card of the round whose calls are coming in.
   #answers = [];
   #answer = null;
   #reasoning = null;
   #foldable = null; // The last answer, until it is folded. A stored fragment is folded before its event comes.
 
-  constructor(target, api) {
-    this.target = target;
-    this.api = api;
+  /** `turn` is for the cards. */
+  constructor(target, api, turn) {
+    Object.assign(this, { target, api, turn });
   }
 
   get text() {
@@ -34,6 +36,11 @@ export class Steps {
     if (cut) this.resumed(Boolean(content));
     for (const call of calls) this.called(call);
     this.#reasoning = null;
+    this.endRound();
+  }
+
+  endRound() {
+    this.#card = null;
   }
 
   reason(piece) {
@@ -57,9 +64,11 @@ export class Steps {
 
   called(call) {
     this.#reasoning = null;
-    const card = new Card(this.api, call);
-    this.cards.set(call.id, card);
-    this.target.append(card.element);
+    if (!this.#card) {
+      this.cards.push((this.#card = new Card(this.api, this.turn)));
+      this.target.append(this.#card.element);
+    }
+    this.calls.set(call.id, this.#card.add(call));
     this.showNextAsRunning();
   }
 
@@ -82,8 +91,8 @@ export class Steps {
 
   /** Calls run one after another, and no event says that the next one has begun. */
   showNextAsRunning() {
-    const next = [...this.cards.values()].find((card) => !card.finished);
-    if (next?.call.state === "pending") next.update({ state: "running" });
+    const next = [...this.calls.values()].find((call) => !call.finished);
+    if (next?.state === "pending" && next.decision !== "denied") next.update({ state: "running" });
   }
 
   /** Removes text that no `message` event confirmed, because a crash lost it before it was recorded. */

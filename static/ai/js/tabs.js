@@ -1,4 +1,4 @@
-// Tells the user's other tabs about changes that have no event: a rename, an undo or a switch of version.
+// Tells the user's other tabs about changes that have no event: a rename, a decision or a switch of version.
 
 export class Tabs {
   constructor(scope) {

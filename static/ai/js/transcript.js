@@ -25,8 +25,8 @@ export class Transcript {
     return this.views.at(-1);
   }
 
-  get cards() {
-    return this.views.flatMap((view) => [...view.steps.cards.values()]);
+  get calls() {
+    return this.views.flatMap((view) => [...view.steps.calls.values()]);
   }
 
   find(id) {
@@ -61,10 +61,11 @@ export class Transcript {
     return new TurnView(turn, this.api, this.actions);
   }
 
-  #kept({ id, versions, kept_changes }) {
+  #kept({ id, versions, kept_changes, amended }) {
     const view = this.find(id);
     if (!view || view.isOpen) return null;
     view.update({ versions, kept_changes });
+    view.follow(amended);
     return view;
   }
 

@@ -2,10 +2,12 @@
 
 import { path } from "./api.js";
 import { copy } from "./clipboard.js";
-import { emit, partial, parts, t } from "./dom.js";
+import { emit, partial, parts, showText, t } from "./dom.js";
 import { number } from "./format.js";
 import { question } from "./question.js";
 import { Steps } from "./steps.js";
+
+const MOST_NAMED = 12;
 
 export class TurnView {
   element = partial("turn");
@@ -15,7 +17,7 @@ export class TurnView {
   constructor(turn, api, actions) {
     this.turn = turn;
     this.api = api;
-    this.steps = new Steps(this.#parts.steps, api);
+    this.steps = new Steps(this.#parts.steps, api, { undo: (calls) => this.#undo(calls), refresh: () => this.refreshCalls() });
     this.#wire(actions);
     for (const step of turn.steps) this.steps.restore(step);
     this.update({});
@@ -45,7 +47,52 @@ export class TurnView {
     kept.hidden = !turn.kept_changes?.length;
     keptText.textContent = kept.hidden ? "" : t("kept-changes", { changes: turn.kept_changes.join("; ") });
     this.#showOutcome();
+    this.#showChanges();
     this.#showVersions();
+  }
+
+  /** Corrections and undos have no events. `amended` counts them. */
+  follow(amended) {
+    if (amended <= (this.turn.amended ?? 0)) return;
+    this.turn.amended = amended;
+    this.refreshCalls();
+  }
+
+  async refreshCalls() {
+    const recorded = await this.api.get(path`turns/${this.turn.id}/calls`).catch(() => null);
+    for (const call of recorded?.data ?? []) this.steps.calls.get(call.id)?.follow(call);
+  }
+
+  /** Without `calls`, it takes back the whole turn. Throws if something was refused. */
+  async #undo(calls) {
+    const { refused } = await this.api.post(path`turns/${this.turn.id}/undo`, { calls: calls?.map((call) => call.id) });
+    await this.refreshCalls();
+    if (!refused.length) return emit(this.element, "announce", t("card-undone"));
+    const named = ({ id, detail }) => {
+      const { shown, label } = this.steps.calls.get(id);
+      return calls?.length === 1 || shown.rows?.length === 1 ? detail : `${shown.title || label}: ${detail}`;
+    };
+    throw new Error(t("undo-refused", { refusals: refused.slice(0, MOST_NAMED).map(named).join(" ") }));
+  }
+
+  async #undoAll() {
+    const { undoAll, undoRefused } = this.#parts;
+    undoAll.disabled = true;
+    showText(undoRefused, "");
+    await this.#undo().catch((error) => showText(undoRefused, error.message));
+    undoAll.disabled = false;
+  }
+
+  #showChanges() {
+    const { changes, changesText, undoAll } = this.#parts;
+    const made = [...this.steps.calls.values()].filter((call) => call.hasChanged);
+    const titles = made.slice(0, MOST_NAMED).map((call) => call.shown.title || call.label);
+    const count = number(made.length);
+    const wasCut = this.turn.status === "failed" || this.turn.status === "stopped";
+    const list = titles.join("; ") + (made.length > MOST_NAMED ? "; …" : "");
+    undoAll.hidden = this.steps.cards.filter((card) => card.calls.some((call) => call.can_undo)).length < 2;
+    changes.hidden = this.isOpen || !made.length || (undoAll.hidden && !wasCut);
+    changesText.textContent = wasCut ? t("changes-so-far", { count, changes: list }) : t("many-changes", { count });
   }
 
   /** Puts the keyboard back on the version switch, which a new branch has just replaced. */
@@ -61,6 +108,9 @@ export class TurnView {
     own.copy.onclick = () => copy(this.steps.text, own.copy);
     own.regenerate.onclick = () => actions.regenerate(this);
     own.retry.onclick = () => actions.retry(this);
+    own.undoAll.onclick = () => this.#undoAll();
+    own.steps.addEventListener("card-shown", () => this.#showChanges());
+    own.steps.addEventListener("card-decided", () => this.steps.showNextAsRunning());
     own.previous.onclick = () => actions.showVersion(this, this.#version(-1), -1);
     own.next.onclick = () => actions.showVersion(this, this.#version(1), 1);
     own.steps.onclick = ({ target }) => {
@@ -71,7 +121,8 @@ export class TurnView {
 
   #apply(event) {
     const { steps } = this;
-    const card = steps.cards.get(event.id);
+    const call = steps.calls.get(event.id);
+    if (event.type !== "tool_call") steps.endRound();
     switch (event.type) {
       case "reasoning":
         return steps.reason(event.text);
@@ -82,10 +133,10 @@ export class TurnView {
       case "tool_call":
         return steps.called({ ...event, label: event.label || event.name, turn: this.turn.id, state: "pending" });
       case "approval":
-        card?.update({ state: "waiting", preview: event.preview });
-        return emit(this.element, "announce", t("needs-approval", { label: card?.call.label ?? event.name }));
+        call?.update({ state: "waiting", preview: event.preview });
+        return emit(this.element, "announce", t("needs-approval", { label: event.preview.title ?? event.name }));
       case "tool_result":
-        card?.finish(event);
+        call?.finish(event);
         return steps.showNextAsRunning();
       case "steer":
         return steps.steered(event.message);
@@ -114,7 +165,7 @@ export class TurnView {
     if (status === "failed") return error || t("failed");
     if (status === "stopped") return t("stopped");
     if (finish === "length" || finish === "content_filter") return t(finish);
-    return status === "completed" && !this.steps.text && !this.steps.cards.size ? t("no-answer") : "";
+    return status === "completed" && !this.steps.text && !this.steps.calls.size ? t("no-answer") : "";
   }
 
   #showOutcome() {

@@ -114,7 +114,7 @@ def read_page(
         if key in context:
             return read(request, context)
         if said := " ".join(each["text"] for each in _messages(request)):  # Such as that it does not exist.
-            raise Missing(said)
+            raise Missing(f"{said} To find an `id`, call admin_list with `search`.")
         where = response.get("Location", "").partition("?")[0]
         instead = f"sends this user on to {where}" if where else "shows a page of its own"
         raise ToolError(f"The admin {instead}, so the assistant cannot do this. It can be done at {url}")

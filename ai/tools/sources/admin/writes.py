@@ -241,7 +241,7 @@ def _post_action(call: CallContext, model: Registered, name: str, **more: list[s
 
 class Action(_OnRows):
     tool_name, words = "admin_action", gettext_lazy("Run “{action}” on {model}")
-    about = "Run one of a model's actions on rows."
+    about = "Run one of the actions that a model has, by its exact name. To set a field, use admin_change."
     needs, takes, required = {"act"}, {"action": TEXT, "ids": _IDS}, ["model", "action", "ids"]
     examples = {"Renew book 7.": {"model": "library.book", "action": "renew", "ids": ["7"]}}
 
@@ -307,7 +307,8 @@ def _selection(call: CallContext, page: listing.Listing, rows: Any) -> tuple[str
     admin, name = page.model.admin, call.arguments["action"]
     actions = describing.actions_of(admin, page.visible.request)
     if name not in actions:
-        raise ToolError(f"This user has no action {name[:64]!r} here ({instead_of(name, actions)}).")
+        advice = "To set a field, call admin_change instead."
+        raise ToolError(f"This user has no action {name[:64]!r} here ({instead_of(name, actions)}). {advice}")
     if any(field.required for key, field in admin.action_form.base_fields.items() if key != "action"):
         raise ToolError(
             f"The actions here need more input than rows. Run it at {page.model.url('changelist')}"

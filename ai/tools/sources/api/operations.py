@@ -1,8 +1,9 @@
 """One operation of the site's API: what it takes, and the request that given arguments make."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
@@ -13,7 +14,7 @@ from ai.tools.arguments import checked
 from ai.tools.dispatch import SiteRequest, is_json
 from ai.tools.hooks import ToolError
 from ai.tools.routes import PLACE, Route, by_template, default_language, match, serving
-from ai.tools.schemas import Schema, follow, raw_fields
+from ai.tools.schemas import Schema, follow, raw_fields, schema_name
 from ai.tools.sources.api.fields import Body, Field, as_text, encode_body, lay_out, query_pairs, read_body
 from ai.tools.toolbox import Document
 
@@ -65,7 +66,10 @@ class ApiOperation:
 
     @cached_property
     def body(self) -> Body | None:
-        return read_body(self.document, self.described)
+        body = read_body(self.document, self.described)
+        if body and self.method == "DELETE" and "properties" in body.schema.get("items", {}):
+            return replace(body, schema={**body.schema, "items": _for_deleting(body.schema["items"])})
+        return body
 
     @cached_property
     def fields(self) -> dict[str, Field]:
@@ -94,15 +98,25 @@ class ApiOperation:
         return (names | self.answer_fields.keys()) - set(self.fields)
 
     @cached_property
-    def answer_fields(self) -> dict[str, Any]:
-        """The fields of a successful answer, with their schemas as the document has them."""
-        return {
-            name: field
+    def _answer(self) -> Any:
+        """The schema of a successful answer, as the document has it."""
+        answers = (
+            content.get("schema")
             for status, response in self.described.get("responses", {}).items()
             for kind, content in follow(self.document, response).get("content", {}).items()
             if str(status).startswith("2") and is_json(kind)
-            for name, field in raw_fields(self.document, content.get("schema")).items()
-        }
+        )
+        return next(answers, None)
+
+    @cached_property
+    def answer_fields(self) -> dict[str, Any]:
+        return raw_fields(self.document, self._answer)
+
+    @property
+    def kind(self) -> str:
+        """What it answers with, such as `IPAddress`, or else its path's last word."""
+        segments = [segment for segment in self.path.split("/") if segment and "{" not in segment]
+        return schema_name(self._answer) or "".join(segments[-1:]).removesuffix("s")
 
     def without_answered(self, arguments: Any) -> Any:
         """A PUT is what was read, edited and sent back, so it may still hold read-only fields."""
@@ -124,7 +138,7 @@ class ApiOperation:
             for pair in query_pairs(field, arguments[name])
         ]
         headers, content = {"if-match": if_match} if if_match else {}, b""
-        if self.body and (value := self._body_value(arguments)) is not None:
+        if self.body and (value := self.body_value(arguments)) is not None:
             headers["content-type"], content = encode_body(self.body.media_type, value)
         return SiteRequest(self.method, self.own_path(arguments), urlencode(query), headers, content)
 
@@ -132,7 +146,7 @@ class ApiOperation:
         in_path = (name for name, field in self.fields.items() if field.place == "path")
         return {name: arguments[name] for name in in_path if name in arguments}
 
-    def _body_value(self, arguments: Mapping[str, Any]) -> Any:
+    def body_value(self, arguments: Mapping[str, Any]) -> Any:
         body = {}
         for name, value in arguments.items():
             field = self.fields.get(name)
@@ -163,6 +177,13 @@ class ApiOperation:
         return path
 
 
+def _for_deleting(item: Schema) -> Schema:
+    """Generators describe a bulk delete's items as whole rows with no id, though only the id is needed."""
+    if "id" in item["properties"]:
+        return item
+    return {"type": "object", "properties": {"id": {"type": ["integer", "string"]}}, "required": ["id"]}
+
+
 class Api:
     """Every operation in the site's OpenAPI documents."""
 
@@ -175,6 +196,11 @@ class Api:
             for method in _METHODS
             if method in operations
         ]
+        self._items = {
+            found[1].rstrip("/"): operation
+            for operation in self.operations
+            if operation.method == "GET" and (found := re.fullmatch(r"(.*/)\{[^{}/]+\}/?", operation.path))
+        }
         self._by_key: dict[str, list[ApiOperation]] = {}
         for operation in self.operations:
             for key in {operation.id, operation.address}:
@@ -191,6 +217,22 @@ class Api:
         close = difflib.get_close_matches(key, self._by_key) or [k for k in self._by_key if k.endswith(key)]
         guess = f" (did you mean {' or '.join(map(repr, close[:3]))}?)" if close else ""
         raise ImproperlyConfigured(f"the site's API has no operation {key!r}{guess}")
+
+    def at(self, method: str, path: str) -> ApiOperation | None:
+        return next(iter(self._by_key.get(f"{method} {path}", ())), None)
+
+    def item_of(self, operation: ApiOperation) -> ApiOperation | None:
+        """The GET of one row of the collection at this operation's path, if that is a collection."""
+        return self._items.get(operation.path.rstrip("/"))
+
+    @cached_property
+    def by_kind(self) -> dict[str, list[ApiOperation]]:
+        """The GETs of one row that need only its id, by the name of the schema that they answer with."""
+        found: dict[str, list[ApiOperation]] = {}
+        for operation in self._items.values():
+            if operation.path.count("{") == 1:
+                found.setdefault(operation.kind.lower(), []).append(operation)
+        return found
 
     def reader_of(self, operation: ApiOperation) -> ApiOperation | None:
         """The GET that shows the thing which a write acts on, if there is one."""

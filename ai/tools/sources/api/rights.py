@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ai.tools.context import CallContext
 from ai.tools.sources.api.operations import ApiOperation
 
 
@@ -20,10 +21,13 @@ def can_be_asked(operation: ApiOperation) -> bool:
     return hasattr(getattr(operation.routes[0].view, "cls", None), "get_permissions")
 
 
-def is_refused(operation: ApiOperation, user: Any) -> bool:
+def is_refused(operation: ApiOperation, call: CallContext) -> bool:
     """True only if a permission refuses by nothing but the user, the method and the action."""
+    # With credentials of its own, the site may sign the call in with other rights than the user's.
+    if call.registry.toolbox.credentials or not can_be_asked(operation):
+        return False
     asked: list[str] = []
-    request = _Unknown(asked, user=user, method=operation.method, auth=None)
+    request = _Unknown(asked, user=call.user, method=operation.method, auth=None)
     try:
         view = _view_for(operation, request, _Unknown(asked))
         for permission in view.get_permissions():

@@ -1,7 +1,6 @@
 """An API operation as a tool. Its default preview and change come from reading the thing that it acts on."""
 
 import hashlib
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,21 +8,20 @@ from functools import cached_property
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
+from django.utils.translation import gettext as _
 
 from ai.tools.context import CallContext
-from ai.tools.diffs import diff
 from ai.tools.hooks import Answer, Change, Preview, ToolError
 from ai.tools.routes import default_language
-from ai.tools.schemas import Schema
+from ai.tools.rows import MOST_ROWS, Row
+from ai.tools.schemas import BODY, Schema
 from ai.tools.search import Topic
-from ai.tools.sources.api import rights, topics
+from ai.tools.sources.api import rights, topics, touching, undoing, wording
+from ai.tools.sources.api.changes import Changes
 from ai.tools.sources.api.documents import read_api
 from ai.tools.sources.api.operations import Api, ApiOperation
-from ai.tools.things import name_of
-from ai.tools.tool import MAX_NAME, NeededRead, Tool
+from ai.tools.tool import MAX_NAME, NeededRead, Tool, arguments_in_words
 from ai.tools.toolbox import Operation, Toolbox, is_pattern, matches
-
-_CHANGED_SINCE = "It was changed again since then, so this can no longer be undone."
 
 
 class ApiSource:
@@ -74,25 +72,10 @@ class ApiSource:
         return call.send(operation.request(operation.check(arguments)))
 
     def undo(self, call: CallContext, steps: Sequence[Mapping[str, Any]]) -> None:
-        """Sends the stored form of a `Change`'s steps. Raises `ToolError` at the first that is refused."""
-        written = False
-        for step in steps:
-            operation = self.api.find(step["operation"])
-            request = operation.request(operation.check(step["arguments"]), step["if_match"])
-            if request.method != "GET":
-                call.progress.begin_write()
-            if fault := _undo_fault(call.send(request), step["expect"]):
-                raise ToolError(f"It was only partly undone. {fault}" if written else fault)
-            written = written or request.method != "GET"
+        undoing.run_steps(call, self.api, steps)
 
-
-def _undo_fault(answer: Answer, expected: Mapping[str, Any]) -> str:
-    if answer.status == 412:
-        return _CHANGED_SINCE
-    if not answer.ok:
-        return answer.error
-    fields = answer.data if isinstance(answer.data, dict) else {}
-    return _CHANGED_SINCE if any(fields.get(name) != value for name, value in expected.items()) else ""
+    def take_back(self, call: CallContext, undo: Mapping[str, Any]) -> None:
+        undoing.take_back(call, self.api, undo)
 
 
 def _is_among(operation: ApiOperation, listed: Operation) -> bool:
@@ -122,14 +105,12 @@ class ApiTool(Tool):
         return super().is_for_everyone and not rights.can_be_asked(self.operation)
 
     def allows(self, call: CallContext) -> bool:
-        if not super().allows(call):
-            return False
-        # With credentials of its own, the site may sign the call in with other rights than the user's.
-        if call.registry.toolbox.credentials or not rights.can_be_asked(self.operation):
-            return True
-        return not rights.is_refused(self.operation, call.user)
+        return super().allows(call) and not rights.is_refused(self.operation, call)
 
     def check(self, arguments: Any) -> dict[str, Any]:
+        count = len(touching.items_of(arguments) or ()) if isinstance(arguments, Mapping) else 0
+        if count > MOST_ROWS and self._source.api.item_of(self.operation) and not self.options.preview:
+            raise ToolError(f"One call takes at most {MOST_ROWS} rows, not {count:,}. Split it up.")
         valid = super().check(self.operation.without_answered(arguments))
         self.operation.own_path(valid)
         return valid
@@ -150,59 +131,76 @@ class ApiTool(Tool):
                 return NeededRead(tool.name, self.operation.path_values(arguments))
         return None
 
+    def in_words(self) -> str:
+        made = "" if self.options.name else wording.operation_in_words(self._source.api, self.operation)
+        return made or super().in_words()
+
+    def without_rows(self, arguments: Mapping[str, Any], places: Sequence[int]) -> dict[str, Any]:
+        return {
+            **arguments,
+            BODY: [item for place, item in enumerate(arguments[BODY]) if place not in places],
+        }
+
     def preview(self, call: CallContext) -> Preview:
-        plain, thing = super().preview(call), self._read_thing(call)
-        if thing is None:
-            return plain
-        if thing.status == 429 or thing.status >= 500:
-            raise ToolError(thing.error)
-        if not thing.ok:
-            # A user may have the right to write without the right to read, so the write is still offered.
-            return replace(plain, state=str(thing.status))
-        reader = self._source.api.reader_of(self.operation)
-        same_path = reader is not None and reader.path == self.operation.path
+        changes = Changes(call, self._source.api, self.operation)
+        if not (rows := changes.planned()):
+            plain = super().preview(call)
+            unknown = _("The site does not say beforehand what this will change.")
+            return replace(plain, text=f"{unknown}\n{plain.text}".strip())
+        first = changes.things[0]
+        # An ETag belongs to one address.
+        is_here = first.before and first.reader.path == self.operation.path
         return Preview(
-            _with_name(plain.title, thing.data),
-            plain.text,
-            diff=self._expected_diff(call.arguments, thing.data) if same_path else "",
-            state=json.dumps([thing.etag or thing.data], sort_keys=True),
-            # An ETag belongs to one address, and a weak one never satisfies If-Match.
-            etag=thing.etag if same_path and not thing.etag.startswith("W/") else "",
+            self._title(call, rows),
+            self._beyond_the_rows(call, first),
+            etag=undoing.strong_etag(first.before) if first.before and is_here else "",
+            rows=rows,
+            undoable=changes.are_undoable(),
         )
 
-    def before(self, call: CallContext) -> Answer | None:
-        return None if self.reads else self._read_thing(call)
-
-    def change(self, call: CallContext, before: Any, answer: Answer) -> Change | None:
-        after = self._read_thing(call) if isinstance(before, Answer) else None
-        if after is None or not all(each.ok or each.status in (404, 410) for each in (before, after)):
-            return None
-        difference = diff(before.data if before.ok else None, after.data if after.ok else None)
-        return Change(self.label(call.arguments), difference) if difference else None
-
-    def _expected_diff(self, arguments: Mapping[str, Any], data: Any) -> str:
-        if self.operation.method == "DELETE":
-            return diff(data, None)
-        if not isinstance(data, dict):
-            return ""
-        fields = self.operation.fields.items()
-        new = {
-            field.name: arguments[key] for key, field in fields if field.place == "body" and key in arguments
+    def _beyond_the_rows(self, call: CallContext, first: touching.Touched) -> str:
+        fields = self.operation.fields
+        unshown = {
+            name: value
+            for name, value in call.arguments.items()
+            if name in fields and name not in first.address and fields[name].place != "body"
+            if name != BODY or (first.action == "run" and not first.values)
         }
-        return diff({name: data[name] for name in new if name in data}, new)
+        warnings = {
+            "run": _("The site's own code decides what this does, so that cannot be shown beforehand."),
+            "delete": _("The site may delete what depends on it, too."),
+        }
+        return "\n".join(filter(None, [warnings.get(first.action), arguments_in_words(unshown)]))
 
-    def _read_thing(self, call: CallContext) -> Answer | None:
-        """A GET that the site lists as a write is never sent for this, since it would change something."""
-        reader = self._source.api.reader_of(self.operation)
-        if self.operation.method == "GET" or reader is None or reader in self._source.listed_as_writes:
+    def _title(self, call: CallContext, rows: Sequence[Row]) -> str:
+        done = sum(not row.problem for row in rows)
+        if len(rows) > 1:
+            count = (
+                len(rows)
+                if done == len(rows)
+                else _("%(some)s of %(all)s") % {"some": done, "all": len(rows)}
+            )
+            return f"{self.label(call.arguments)} ({count})"
+        if not self.options.label:
+            return f"{self.in_words()}: {rows[0].name}" if rows[0].ref else self.in_words()
+        title = self.label(call.arguments)
+        return title if rows[0].name in title or not rows[0].ref else f"{title} (“{rows[0].name}”)"
+
+    def is_undoable(self, call: CallContext) -> bool:
+        return Changes(call, self._source.api, self.operation).are_undoable()
+
+    def before(self, call: CallContext) -> Changes | None:
+        return None if self.reads else Changes(call, self._source.api, self.operation)
+
+    def change(self, call: CallContext, before: Changes | None, answer: Answer) -> Change | None:
+        # A refusal of one thing means that nothing happened. A bulk call may have got halfway.
+        if not (before and before.things and (answer.ok or answer.status >= 500 or len(before.things) > 1)):
             return None
-        try:
-            arguments = reader.check(self.operation.path_values(call.arguments))
-        except ToolError:
-            return None  # The read needs more arguments than the path gives.
-        return call.send(reader.request(arguments))
-
-
-def _with_name(title: str, thing: Any) -> str:
-    name = name_of(thing)
-    return title if name in title else f"{title} (“{name}”)"
+        rows = before.done(answer)
+        has_changed = any(
+            not row.problem and (row.fields or (row.action in ("add", "delete") and not row.notes))
+            for row in rows
+        )
+        if has_changed or (answer.ok and any(row.problem for row in rows)):
+            return Change(self._title(call, rows), rows=rows)
+        return None

@@ -21,7 +21,8 @@ def topic_of(operation: ApiOperation, description: str) -> Topic:
     action = _ACTIONS.get(operation.method, "read" if is_of_one else "list")
     is_bulk = action in ("change", "replace", "delete") and "{" not in operation.path
     text = f"{operation.id} {description}"
-    return Topic(thing, text, _argument_names(operation), action, " ".join(place), is_bulk)
+    parent = place[-1] if place and re.search(r"\}/[^{]", operation.path) else ""
+    return Topic(thing, text, _argument_names(operation), action, " ".join(place), parent, is_bulk)
 
 
 def _argument_names(operation: ApiOperation) -> list[str]:
