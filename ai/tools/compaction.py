@@ -17,7 +17,7 @@ def compact(rows: list[Row], room: int, fewest_fields: int) -> tuple[list[Row], 
     """The rows, and notes on them. Fields go until the rows fit `room`, or only `fewest_fields` are left."""
     rows = [{name: _in_brief(value) for name, value in row.items() if value not in _EMPTY} for row in rows]
     notes: dict[str, Any] = {}
-    if len(to_json(rows)) > room and (shared := _shared(rows)):
+    if shared := _shared(rows):
         notes["in_every_row"] = shared
         rows = _without(rows, set(shared))
     if dropped := _to_drop(rows, room - len(to_json(notes)), fewest_fields):
@@ -38,23 +38,25 @@ def _in_brief(value: Any) -> Any:
 
 
 def _shared(rows: list[Row]) -> Row:
-    first = rows[0] if len(rows) > 1 else {}
+    first = rows[0] if len(rows) > 4 else {}
     candidates = (name for name in first if name not in _KEPT)
     return {name: first[name] for name in candidates if all(row.get(name) == first[name] for row in rows)}
 
 
 def _to_drop(rows: list[Row], room: int, fewest_fields: int) -> list[str]:
-    """Addresses go first. Then go long fields, late ones sooner, since APIs begin with what matters most."""
+    """Its own address and copies of its name always go. Then long fields go, late ones sooner."""
     sizes: Counter[str] = Counter()
     addresses = set()
     for row in rows:
         for name, value in row.items():
             sizes[name] += len(to_json({name: value})) - 1
-            if isinstance(value, str) and value.startswith(("http://", "https://")):
+            if "url" in name and isinstance(value, str) and value.rstrip("/").endswith(f"/{row.get('id')}"):
                 addresses.add(name)
     cost = {name: size * (1 + 2 * place / len(sizes)) for place, (name, size) in enumerate(sizes.items())}
-    excess, dropped = sizes.total() + 2 * len(rows) - room, set[str]()
-    for name in sorted(sizes.keys() - _KEPT, key=lambda name: (name in addresses, cost[name]), reverse=True):
+    copies = {name for name in sizes if all(row.get(name) == row.get("name") for row in rows)}
+    dropped = (addresses | copies) - set(_KEPT)
+    excess = sizes.total() + 2 * len(rows) - room - sum(sizes[name] for name in dropped)
+    for name in sorted(sizes.keys() - _KEPT - dropped, key=cost.__getitem__, reverse=True):
         if excess > 0 and len(sizes) - len(dropped) > fewest_fields:
             dropped.add(name)
             excess -= sizes[name]

@@ -32,10 +32,11 @@ class FindTools(Tool):
     def __init__(self, topics: Iterable[search.Topic]) -> None:
         """It names the site's things, since a model is better than a search at knowing what a user means."""
         things = " ".join(dict.fromkeys(topic.thing for topic in topics if not topic.parent))
+        things = things if len(things) <= _THINGS_CHARACTERS else f"{things[:_THINGS_CHARACTERS]}…"
         description = (
             "This site has many more tools. Search them before you say that something cannot be done. "
             "Give a verb and the kind of thing, in the site's own words, and no names or ids. "
-            f"Its things: {things if len(things) <= _THINGS_CHARACTERS else things[:_THINGS_CHARACTERS] + '…'}"
+            f"Its things: {things}"
         )
         options = Options(label=_("Look for tools: {query}"))
         super().__init__(options, name=TOOL_FINDER, description=description, reads=True)

@@ -13,23 +13,29 @@ MANY = _words("bulk many several multiple batch once all every these dozen dozen
 
 _VERBS = {
     "list": "list show find search which what who where how count look lookup browse query check see",
-    "read": "get read retrieve fetch view detail details inspect describe open",
+    "read": "get read retrieve fetch view detail details inspect describe open info",
     "create": "create add new make register write record connect allocate reserve define provision post log "
     "book document schedule upload submit install onboard claim setup leave generate issue grab invite",
-    "change": "change update edit modify rename set mark move assign disable enable deactivate activate patch "
-    "fix correct adjust increase decrease attach put switch reassign unassign replace relabel resize grow "
+    "change": "change update edit modify rename set mark move assign disable enable deactivate activate "
+    "patch fix correct adjust increase decrease attach put switch reassign unassign replace relabel resize grow "
     "shrink raise lower bump extend turn toggle give flag transfer",
     "delete": "delete remove destroy drop erase discard disconnect release purge rid revoke retire unplug "
     "wipe clear clean tear scrap",
 }
 ACTIONS = {verb: action for action, verbs in _VERBS.items() for verb in verbs.split()}
-TWO_WORD_VERBS = {"set up": "setup", "spin up": "setup", "bring up": "setup", "pull up": "get"}
+TWO_WORD_VERBS = {
+    "set up": "setup",
+    "spin up": "setup",
+    "bring up": "setup",
+    "pull up": "get",
+    "get rid": "rid",
+}
 
 # A search for any word of a group also finds the group's first word, and the reverse.
 _ALIKE = (
     "available free unused spare next empty vacant",
     "change history audit changelog edits modified",
-    "user account login person people employee",
+    "user account login person people",
     "customer client tenant buyer",
     "tenant customer client",
     "provider supplier vendor carrier",
@@ -44,6 +50,9 @@ _ALIKE = (
     "group team",
     "permission right access privilege",
     "job task",
+    "trace follow track",
+    "contact person people",
+    "wireless wifi radio",
     "disk drive volume storage",
     "cable cord wire",
     "interface port",

@@ -87,7 +87,9 @@ export class Card {
     const [first] = this.calls;
     const standing = standingOf(this.calls);
     const many = this.calls.every((call) => call.preview || call.writes) ? "many-changes" : "many-calls";
-    label.textContent = alone ? first.shown.title || first.label : t(many, { count: number(this.calls.length) });
+    const [all, kept] = [this.calls, this.calls.filter((call) => call.decision !== "denied")].map((each) => each.length);
+    const count = kept && kept < all ? t("some-of", { some: number(kept), all: number(all) }) : number(all);
+    label.textContent = alone ? first.shown.title || first.label : t(many, { count });
     this.element.ariaLabel = alone ? first.label : label.textContent;
     this.element.dataset.state = standing;
     icon.setAttribute("href", `#ai-icon-${ICONS[standing] ?? (this.calls.every((call) => call.finished) ? "alert" : "more")}`);

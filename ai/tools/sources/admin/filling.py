@@ -14,7 +14,7 @@ from ai.tools.hooks import ToolError
 from ai.tools.sources.admin import cells, submitting
 from ai.tools.sources.admin.cells import Cell
 from ai.tools.sources.admin.saving import Loss
-from ai.tools.sources.admin.sheets import Inline, Section, Sheet, inline_cells
+from ai.tools.sources.admin.sheets import Inline, Section, Sheet, initial_of, inline_cells
 
 MOST_NEW_INLINE_ROWS = 100
 
@@ -153,6 +153,8 @@ class Filling:
                 own[name] = Cell(str(form[name].label), cells.HIDDEN, cells.HIDDEN, cells.HIDDEN)
             elif not section.is_secret(name) and (name in entry.values or echoes.get(name, ...) != value):
                 own[name] = cells.of_form_field(form[name], value)
+                if name not in entry.values and not (own[name].text or initial_of(form[name])):
+                    del own[name]  # It was empty, and is empty in another way.
         self.after |= inline_cells(entry.inline, entry.id or f"new {place}", "", own) if entry.inline else own
 
 

@@ -1,5 +1,6 @@
 """Opens the admin's pages as the user. A page is never rendered: what its view would show is read instead."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -7,11 +8,12 @@ from urllib.parse import unquote, urlencode
 
 from django.contrib import messages
 from django.contrib.admin.utils import quote
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import NoReverseMatch, reverse
 from django.utils.text import capfirst
 
+from ai.core.errors import without_text
 from ai.tools.context import CallContext
 from ai.tools.dispatch import SiteRequest
 from ai.tools.hooks import PartlyDone, ToolError
@@ -19,9 +21,12 @@ from ai.tools.routes import default_language, without_script_name
 from ai.tools.sources.admin.cells import plain_text
 from ai.tools.writes import watching_writes
 
+logger = logging.getLogger(__name__)
 T = TypeVar("T")
 FormData = Mapping[str, Sequence[str]]
 View = Callable[[], HttpResponseBase]
+
+_REFUSALS = (PermissionDenied, Http404)
 
 
 class Missing(ToolError):
@@ -128,12 +133,19 @@ def post(call: CallContext, url: str, form: FormData) -> Posted:
             try:
                 response = view()
             except Exception as error:
-                if writes.committed:
-                    raise PartlyDone("The admin failed halfway.") from error
-                raise
+                if not writes.committed and (call.lost_database or isinstance(error, _REFUSALS)):
+                    raise
+                logger.error("The admin's view raised %s", without_text(error))
+                raise (PartlyDone if writes.committed else ToolError)(_problem(error)) from None
         return Posted(response, writes.committed, _messages(request))
 
     return visit(call, url, work, form=form)
+
+
+def _problem(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        return " ".join(error.messages)
+    return "The admin failed. An administrator can find the cause in the log."
 
 
 def _messages(request: HttpRequest) -> list[dict[str, str]]:

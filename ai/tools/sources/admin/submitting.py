@@ -116,7 +116,12 @@ def _choice(field: Any, given: Any) -> Any:
     with suppress(ValidationError):
         forms.ModelChoiceField.to_python(field, given)
         return given
-    return by_value_or_name(given, offered_rows(field, MOST_CHOICES))
+    if not (offered := offered_rows(field, MOST_CHOICES)):
+        queryset: Any = field.queryset
+        raise ValidationError(
+            f"Give the id of a row of {queryset.model._meta.label_lower} that the form accepts."
+        )
+    return by_value_or_name(given, offered)
 
 
 def offered_rows(field: Any, most: int) -> list[tuple[Any, Any]]:
@@ -140,5 +145,5 @@ def by_value_or_name(given: Any, choices: list[tuple[Any, Any]]) -> Any:
             f"Several are called so. Give one of these ids: {', '.join(map(str, islice(found, 20)))}."
         )
     names = [plain_text(name) for key, name in choices if key not in (None, "")]
-    advice = instead_of(str(given), names, "the choices are") if names else "give the id of one"
+    advice = instead_of(str(given), names, "the choices are")
     raise ValidationError(f"{str(given)[:80]!r} is not one of its choices ({advice}).")

@@ -1,6 +1,5 @@
 """The admin's tools that change something. Each plans all its rows before it touches the first."""
 
-import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,6 @@ from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext, gettext_lazy
 
-from ai.core.errors import without_text
 from ai.tools.arguments import instead_of
 from ai.tools.context import CallContext
 from ai.tools.hooks import Answer, Change, PartlyDone, Preview, ToolError
@@ -19,8 +17,6 @@ from ai.tools.sources.admin import cells, describing, listing, pages, sheets
 from ai.tools.sources.admin.editing import Editor, Snapshot
 from ai.tools.sources.admin.pages import Posted, Registered
 from ai.tools.sources.admin.reads import ID, TEXT, AdminTool
-
-logger = logging.getLogger(__name__)
 
 _IDS = {"type": "array", "items": ID, "minItems": 1}
 _VALUES = {"type": "object"}
@@ -93,10 +89,8 @@ class _OnRows(AdminTool):
                 call.progress.rows.append(do(id, row))
             except PartlyDone:
                 raise
-            except Exception as error:
-                if call.lost_database:
-                    raise
-                call.progress.rows.append(Row(row.name, row.action, problem=_problem(error)))
+            except ToolError as error:
+                call.progress.rows.append(Row(row.name, row.action, problem=str(error)))
         return self.answer(call)
 
     def answer(self, call: CallContext, **more: Any) -> Answer:
@@ -115,15 +109,6 @@ class _OnRows(AdminTool):
                 "all": self.model(call).counted(len(rows)),
             }
         return rows[0].name if len(rows) == 1 else self.model(call).counted(len(rows))
-
-
-def _problem(error: Exception) -> str:
-    if isinstance(error, ToolError):
-        return str(error)
-    if isinstance(error, ValidationError):
-        return " ".join(error.messages)
-    logger.error("The admin raised %s", without_text(error))
-    return "The admin failed. An administrator can find the cause in the log."
 
 
 class ChangeRows(_OnRows):
