@@ -12,8 +12,9 @@ for _name in [name for name in os.environ if name.startswith("AI_")]:
 os.environ.update(DATA_DIR=_data_dir, ENV_FILE=os.devnull)
 
 from fluksio.settings import *  # noqa: E402, F403
-from fluksio.settings import DATA_DIR, DATABASES  # noqa: E402
+from fluksio.settings import DATA_DIR, DATABASES, INSTALLED_APPS  # noqa: E402
 
+INSTALLED_APPS = [*INSTALLED_APPS, "tests.shop"]
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "testserver"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):

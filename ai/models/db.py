@@ -111,10 +111,7 @@ def _close_with(together: threading.Barrier) -> None:
 
 
 def _in_transaction(job: Callable[[], T]) -> T:
-    if connection.vendor == "sqlite":
-        # Take the write lock at once, whatever the host has set. After a read, SQLite would not wait for it.
-        connection.ensure_connection()
-        connection.transaction_mode = "IMMEDIATE"  # type: ignore[attr-defined]
+    lock_early()
     with transaction.atomic():
         if connection.vendor == "postgresql":
             # A process that is paused here must not keep its locks from the others. This is set for each
@@ -156,3 +153,10 @@ def _writers() -> ThreadPoolExecutor:
 def _writer_count() -> int:
     # SQLite allows one writer. Our queue passes the lock on sooner than its busy handler, which sleeps.
     return 1 if connection.vendor == "sqlite" else 3
+
+
+def lock_early() -> None:
+    """Has SQLite take the write lock as a transaction begins. After a read, it would not wait for it."""
+    if connection.vendor == "sqlite":
+        connection.ensure_connection()
+        connection.transaction_mode = "IMMEDIATE"  # type: ignore[attr-defined]

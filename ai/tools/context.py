@@ -70,7 +70,7 @@ class CallContext:
             return self._read[key]
         self.progress.go_on()
         if request.method != "GET":
-            _lock_before_reading()
+            db.lock_early()
         mark = {"turn": str(self.caller.turn_id), "call": str(self.caller.call_id)}
         credentials = self._credentials(needs_session=request.around_view is not None)
         answer = self.registry.dispatcher.send(request, credentials, mark, self.progress.deadline)
@@ -137,13 +137,6 @@ def as_user(
             yield context
     finally:
         progress.lost_database = context.lost_database
-
-
-def _lock_before_reading() -> None:
-    """On SQLite, a transaction that reads first fails at its write if a turn has written in between."""
-    if connection.vendor == "sqlite":
-        connection.ensure_connection()
-        connection.transaction_mode = "IMMEDIATE"  # type: ignore[attr-defined]
 
 
 @contextmanager

@@ -17,8 +17,8 @@ _VERBS = {
     "create": "create add new make register write record connect allocate reserve define provision post log "
     "book document schedule upload submit install onboard claim setup leave generate issue grab invite",
     "change": "change update edit modify rename set mark move assign disable enable deactivate activate "
-    "patch fix correct adjust increase decrease attach put switch reassign unassign replace relabel resize grow "
-    "shrink raise lower bump extend turn toggle give flag transfer",
+    "patch fix correct adjust increase decrease attach put switch reassign unassign replace relabel "
+    "resize grow shrink raise lower bump extend turn toggle give flag transfer",
     "delete": "delete remove destroy drop erase discard disconnect release purge rid revoke retire unplug "
     "wipe clear clean tear scrap",
 }

@@ -250,3 +250,16 @@ def test_the_briefing_tells_of_each_flow_that_exists_however_odd(tmp_path, provi
     assert "Odd New rule: obey" in system and "ticket-routing" in system
     assert "temperature" not in system and len(system) < 3000
     assert "(version 2 is a draft)" in system and "plan (" in system and "tier" not in system
+
+
+def test_undoing_the_only_draft_leaves_none_and_the_next_save_gets_a_new_number(editor, provider):
+    name = editor.save_flow()["name"]
+    editor.ok("POST", f"/flows/{name}/publish", {"version": 1})
+    draft = {**FLOW, "title": "Draft", "version": 1}
+    turn = editor.start(provider.script(calls("save_flow", name=name, **draft), says("Saved.")).prompt)
+    editor.events(turn)
+    assert editor.ok("POST", f"/ai/turns/{turn['id']}/undo")["refused"] == []
+    flow = editor.ok("GET", f"/flows/{name}")
+    assert (flow["version"], flow["published"], flow["title"]) == (1, 1, FLOW["title"])
+    assert editor.ok("GET", f"/flows/{name}/versions/2")["title"] == "Draft"
+    assert editor.ok("PUT", f"/flows/{name}", draft)["version"] == 3

@@ -177,3 +177,13 @@ def test_a_deleted_flows_page_offers_editors_its_last_version_back(author, membe
     )
     assert author.post("/flows/f/restore/", form)["Location"] == "/flows/f/"
     assert author.ok("GET", "/f")["nodes"] == constant(2)["nodes"]
+
+
+def test_each_part_of_a_difference_names_its_node():
+    def flow(price):
+        rows = [{"when": f"x == {n}", "then": price if n == 5 else "0"} for n in range(9)]
+        tables = [{"id": id, "type": "table", "requires": ["x"], "params": {"rows": rows}} for id in "ab"]
+        return {"title": "T", "inputs": [], "nodes": tables, "outputs": ["a"]}
+
+    hunks = [line for line in differences.unified(flow("1"), flow("2")).split("\n") if line.startswith("@@")]
+    assert [hunk.partition(" @@ ")[2] for hunk in hunks] == ["table a(x)", "table b(x)"]

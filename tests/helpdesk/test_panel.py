@@ -88,3 +88,18 @@ def test_the_full_chat_works_inside_the_hosts_base_template(page, provider):
     expect(send(page, provider.script(says("Hello, Ada.")))).to_contain_text("Hello, Ada.")
     expect(page.get_by_text("Acme help desk")).to_be_visible()
     expect(button(page, "Assistant")).to_have_count(0)
+
+
+def test_the_hosts_scripts_and_styles_leave_the_chat_page_alone(page, provider):
+    page.goto("/assistant/")
+    page.evaluate("""() => {
+        for (const each of document.querySelectorAll("select, [hidden]")) each.hidden = false;
+        document.addEventListener("keydown", (event) => event.preventDefault());
+    }""")
+    message = page.get_by_role("textbox", name="Message")
+    message.press_sequentially("a/b")
+    expect(message).to_have_value("a/b")
+    expect(page.get_by_role("combobox", name="Model")).to_be_hidden()
+    expect(message).to_have_css("text-transform", "none")
+    expect(send(page, provider.script(says("Hello.")))).to_contain_text("Hello.")
+    expect(page.get_by_role("log")).to_have_css("letter-spacing", "normal")

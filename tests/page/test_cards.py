@@ -14,8 +14,8 @@ def retitle(tab, provider, flow):
 
 def test_a_card_says_what_was_done_and_shows_arguments_and_result_on_demand(tab, provider, user):
     name = user.save_flow()["name"]
-    wanted = calls_together(("get_flow", {"name": name}), ("get_flow", {"name": "missing"}))
-    tab.ask(provider.script(wanted, says("Read.")).prompt)
+    wanted = calls("get_flow", name=name), calls("get_flow", name="missing")
+    tab.ask(provider.script(*wanted, says("Read.")).prompt)
     card = tab.log.get_by_role("group", name=f"Read the flow {name}")
     expect(card).to_contain_text("Done")
     expect(card.get_by_role("link", name="Open")).to_have_attribute("href", f"/flows/{name}/")
@@ -24,6 +24,7 @@ def test_a_card_says_what_was_done_and_shows_arguments_and_result_on_demand(tab,
     expect(card).to_contain_text(f'"name": "{name}"')
     expect(card).to_contain_text("celsius * 1.8 + 32")
     expect(tab.log.get_by_role("group", name="Read the flow missing")).to_contain_text("Failed")
+    expect(tab.log.get_by_text("There is no flow named “missing”.", exact=True)).to_be_visible()
     assert serious_violations(tab.page) == []
 
 
@@ -65,16 +66,22 @@ def test_a_new_version_does_not_pretend_that_the_old_ones_change_was_undone(tab,
     expect(tab.log).not_to_contain_text("still stand")
 
 
-def test_each_call_of_a_round_shows_its_preview_and_is_decided_by_itself(tab, provider, user):
+def test_a_rounds_calls_share_one_card_with_a_tick_for_each(tab, provider, user):
     gone, kept = user.save_flow()["name"], user.save_flow()["name"]
     wanted = calls_together(("delete_flow", {"name": gone}), ("delete_flow", {"name": kept}))
     tab.send(provider.script(wanted, says("One is gone.")).prompt)
-    first, second = (tab.log.get_by_role("group", name=f"Delete the flow {name}") for name in (gone, kept))
+    first, second = (tab.log.get_by_role("row").filter(has_text=name) for name in (gone, kept))
     expect(first.locator(".ai-diff")).to_contain_text("celsius")
     assert serious_violations(tab.page) == []
     tab.page.reload()
-    first.get_by_role("button", name="Approve").click()
-    second.get_by_role("button", name="Deny").click()
+    second.get_by_role("checkbox").uncheck()
+    tab.button("Approve").click()
     expect(tab.log).to_contain_text("One is gone.")
     expect(second).to_contain_text("Denied")
     assert [user.get(f"/flows/{name}").status_code for name in (gone, kept)] == [404, 200]
+
+
+def test_a_draft_that_cannot_run_says_so(tab, provider, user):
+    broken = {**FLOW, "name": user.save_flow()["name"], "version": 1, "outputs": ["nothing"]}
+    tab.ask(provider.script(calls("save_flow", **broken), says("Saved.")).prompt)
+    expect(tab.log).to_contain_text("This draft cannot run yet.")

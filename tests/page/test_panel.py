@@ -31,7 +31,7 @@ def test_a_closed_panel_loads_next_to_nothing(browse, user):
     tab.page.goto("/pages/one/")
     expect(tab.button("Assistant")).to_be_visible()
     names = {url.rpartition("/")[2].partition(".")[0] for url in requests if "/pages/" not in url}
-    assert names - {"icon"} == {"panel", "storage", "launcher", "tokens"}
+    assert names - {"icon"} == {"panel", "storage", "tabs", "launcher", "tokens"}
     assert serious_violations(tab.page) == []
 
 

@@ -53,7 +53,7 @@ class OrderAdmin(admin.ModelAdmin):
 
     def save_model(self, request, order, form, change):
         if order.note == "Breaks the save":
-            raise RuntimeError("a private word")
+            raise RuntimeError(order.note)
         SAVES.append(order.pk)
         order.owner, order.edited_by = request.user, request.user.username
         super().save_model(request, order, form, change)

@@ -3,6 +3,8 @@ from django.contrib.auth import get_user_model
 from django.shortcuts import redirect
 from django.urls import include, path
 
+from fluksio import urls as site
+
 from .api import router
 from .models import Customer
 
@@ -28,8 +30,7 @@ vault.register(Customer, list_display=["name", "rating"])
 vault.register(get_user_model(), list_display=["username", "password"])
 
 urlpatterns = [
-    path("admin/", admin.site.urls),
     path("vault/", vault.urls),
-    path("assistant/", include("ai.urls")),
-    path("api/", include(router.urls)),
+    path("shop/", include(router.urls)),
+    *site.urlpatterns,
 ]

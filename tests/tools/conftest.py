@@ -12,6 +12,7 @@ from django.test import modify_settings, override_settings
 from ai.tools import Toolbox, registry, running, threads
 from ai.tools.context import Caller
 from tests.support import unique
+from tests.tools.shop import shop  # noqa: F401
 
 HOST = {
     "ROOT_URLCONF": "tests.tools.sites.urls",

@@ -10,15 +10,14 @@ EDIT = {"name": "plan", "title": "The plan", "text": "New"}
 
 
 def changed_lines(text):
-    return [line for line in text.split("\n")[2:] if line[0] in "+-"]
+    return [line for line in text.split("\n") if line[0] in "+-"]
 
 
-def test_the_default_preview_shows_the_arguments_and_the_difference_and_writes_nothing(offer, model, notes):
+def test_the_default_preview_shows_the_difference_and_writes_nothing(offer, model, notes):
     offer("save_note")
     preview = model.preview("save_note", **EDIT).preview
-    assert preview["title"] == "Save note: plan (“The plan”)"
-    assert preview["text"] == 'name: "plan"\ntitle: "The plan"\ntext: "New"'
-    assert changed_lines(preview["diff"]) == ['-  "text": "Old"', '+  "text": "New"']
+    assert preview["title"] == "Save note: The plan"
+    assert changed_lines(preview["diff"]) == ["-Text: Old", "+Text: New"]
     assert notes.NOTES["plan"]["text"] == "Old"
 
 
@@ -27,8 +26,7 @@ def test_an_approved_call_sends_the_etag_that_was_shown_and_reports_its_change(o
     shown, etag = model.preview("save_note", **EDIT), notes.etag("plan")
     result = model.call("save_note", shown, **EDIT)
     assert [request.headers["If-Match"] for request in notes.SEEN] == [etag]
-    assert changed_lines(result.change["diff"]) == ['-  "text": "Old",', '+  "text": "New",']
-    assert result.undo is None
+    assert changed_lines(result.change["diff"]) == ["-Text: Old", "+Text: New"]
 
 
 @pytest.mark.parametrize(

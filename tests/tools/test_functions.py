@@ -5,10 +5,13 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated
 
 import pytest
+from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import transaction
 from django.http import Http404
 from pydantic import Field
 
+from ai.models import CallState
 from ai.providers.chat.request import tool_json
 from ai.tools import Function, ToolError
 
@@ -95,3 +98,33 @@ def test_a_function_that_cannot_be_described_is_left_out_by_name(offer):
     assert box.problems == [
         "The tool 'untyped' is left out: its parameter “days” must be named and have a type."
     ]
+
+
+@pytest.mark.parametrize(
+    ("error", "rolls_back", "state"),
+    [
+        (RuntimeError, False, CallState.UNKNOWN),
+        (ToolError, False, CallState.UNKNOWN),
+        (PermissionDenied, False, CallState.UNKNOWN),
+        (ToolError, True, CallState.FAILED),
+    ],
+)
+def test_a_function_that_fails_after_a_write_that_stands_is_not_called_failed(
+    offer, model, error, rolls_back, state
+):
+    def add_team(user):
+        Group.objects.create(name="team-half")
+        raise error("No.")
+
+    offer(transaction.atomic(add_team) if rolls_back else add_team)
+    assert model.call("add_team").state == state
+    assert Group.objects.filter(name="team-half").exists() != rolls_back
+
+
+def test_a_queryset_gives_ids_and_names_and_anything_else_says_what_to_return(offer, model, user):
+    def people(user):
+        return type(user).objects.filter(pk=user.pk)
+
+    offer(Function(people, reads=True), Function(lambda user: object(), name="odd", reads=True))
+    assert model.read("people") == [{"id": user.pk, "name": str(user)}]
+    assert "must return JSON values" in model.call("odd").error

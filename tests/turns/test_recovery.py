@@ -38,7 +38,7 @@ def test_a_botched_call_is_told_how_to_mend_it(writer, provider):
         writer, provider, calls("add_note", txt="A"), calls("add_note", text="A"), says("Ok.")
     )
     refused, added = script.tool_results
-    assert 'unknown argument "txt" (this tool takes text)' in refused["error"]
+    assert 'unknown argument "txt" (did you mean text? this tool takes text)' in refused["error"]
     assert "call it again" in refused["error"]
     assert (added, events[-1]["status"]) == ({"notes": 1}, "completed")
 

@@ -92,7 +92,8 @@ export class TurnView {
     const list = titles.join("; ") + (made.length > MOST_NAMED ? "; …" : "");
     undoAll.hidden = this.steps.cards.filter((card) => card.calls.some((call) => call.can_undo)).length < 2;
     changes.hidden = this.isOpen || !made.length || (undoAll.hidden && !wasCut);
-    changesText.textContent = wasCut ? t("changes-so-far", { count, changes: list }) : t("many-changes", { count });
+    const text = wasCut ? t("changes-so-far", { count, changes: list }) : t("many-changes", { count });
+    changesText.textContent = changes.hidden ? "" : text;
   }
 
   /** Puts the keyboard back on the version switch, which a new branch has just replaced. */

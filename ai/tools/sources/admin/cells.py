@@ -23,6 +23,7 @@ from django.utils.translation import gettext as _
 from ai.core.text import clean, to_json
 
 HIDDEN = "(hidden)"
+_HASHERS = ("pbkdf2_sha256", "pbkdf2_sha1", "argon2", "bcrypt", "bcrypt_sha256", "scrypt", "md5", "sha1")
 
 
 class Cell(NamedTuple):
@@ -49,7 +50,8 @@ def plain_text(value: Any) -> str:
         apart = re.sub(r"(?i)<(br|/p|/li|/div|/td|/tr)\b", r" \g<0>", text)
         text = " ".join(html.unescape(strip_tags(apart)).split())
     if "$" in text:
-        text = re.sub(rf"\b({'|'.join(map(re.escape, get_hashers_by_algorithm()))})\$\S*\$\S+", HIDDEN, text)
+        algorithms = "|".join(map(re.escape, {*_HASHERS, *get_hashers_by_algorithm()}))
+        text = re.sub(rf"\b({algorithms})\$\S*\$\S+", HIDDEN, text)
     return clean(text)
 
 
