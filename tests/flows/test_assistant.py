@@ -10,7 +10,7 @@ from fluksio.assistant import toolbox
 from fluksio.flows import guide
 from fluksio.flows.engine import pool
 from tests.flows.documents import constant, flow, formula
-from tests.support import Server, of, sse, unique
+from tests.support import FLOW, Server, of, sse, unique
 
 SAMPLES = {"number": 3, "text": "x", "boolean": True, "list": [1], "object": {}}
 # Each expression that the guide shows, with its value for GIVEN.
