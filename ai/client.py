@@ -7,12 +7,15 @@ from typing import Any
 
 from ai.core.parts import TextPart, text_of
 from ai.providers.chat.reader import ChatReader
-from ai.providers.chat.request import calls_json, echo_json, prepare_json
+from ai.providers.chat.request import calls_json, prepare_json
 from ai.providers.exchange import exchange
 from ai.providers.interface import Endpoint, Json, ProviderError, Reply
+from ai.providers.sending import echo_of
 from ai.providers.transport import aclose
 
 __all__ = ["Assembler", "Endpoint", "ProviderError", "aclose", "stream_completion"]
+
+_COUNTS = ("prompt_tokens", "completion_tokens")
 
 
 async def stream_completion(
@@ -38,8 +41,8 @@ async def stream_completion(
             if isinstance(item, TextPart):
                 yield item.text
             elif isinstance(item, Reply):
-                usage = dict(vars(item.usage)) if item.usage else None
-                yield _message(item) | {"finish": item.finish, "usage": usage, "echo": echo_json(item.parts)}
+                usage = item.usage and {name: getattr(item.usage, name) for name in _COUNTS}
+                yield _message(item) | {"finish": item.finish, "usage": usage, "echo": echo_of(item.parts)}
             elif on_reasoning:
                 on_reasoning(item.text)
 

@@ -10,7 +10,7 @@ from django.views.decorators.debug import sensitive_variables
 from ai.core.events import TurnStatus
 from ai.core.parts import TextPart
 from ai.engine.asking import Target
-from ai.engine.prompt import building
+from ai.engine.prompt import building, notes
 from ai.models import Choice, Provider, Turn
 from ai.providers.interface import Constraint, Prompt, PromptMessage
 from ai.tools import registry
@@ -72,7 +72,7 @@ def warm_up() -> None:
         target = Target(Choice(provider.model, provider, provider.model))
         target.equip(registry.current().at_hand([]))
         target.endpoint = replace(target.endpoint, max_output_tokens=1)
-        material = building.Material(building.instructions())
+        material = building.Material(building.instructions(), news=notes.for_system(notes.setting(None, "")))
         system = building.system_message(material, about_tools=target.about_tools)
         greeting = PromptMessage("user", [TextPart("Hello.")])
         constraint = Constraint({}) if target.constrained else None

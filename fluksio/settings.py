@@ -66,6 +66,7 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_checkout / "static"] if _checkout else []
+MEDIA_ROOT = DATA_DIR / "files"  # No URL leads here: the assistant's API gives each file to its owner.
 STORAGES = {
     "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
     "staticfiles": {"BACKEND": "fluksio.server.static.VersionedStorage"},

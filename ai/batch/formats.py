@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any
 
-from ai.batch.reading.common import Note
+from ai.files.common import Note
 
 Records = Iterable[dict[str, Any]]
 SIGNED_NUMBER = re.compile(r"[-+][0-9][0-9.,]*([eE][-+]?[0-9]+)?%?")

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ai.batch.formats import WRITERS, Records
-from ai.batch.reading.common import Note
 from ai.core.errors import Invalid
+from ai.files.common import Note
 
 
 def check_target(name: str, inputs: Iterable[str]) -> None:

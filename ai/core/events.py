@@ -22,6 +22,12 @@ class TurnStatus(StrEnum):
 class Usage:
     prompt_tokens: int
     completion_tokens: int
+    cached_tokens: int | None = None  # Of the prompt's, where the provider reports them.
+    reasoning_tokens: int | None = None  # Of the completion's.
+    cache_write_tokens: int | None = None  # Of the prompt's. Only a round's usage has them, for its cost.
+
+    def reported(self) -> dict[str, int]:
+        return {name: count for name, count in vars(self).items() if count is not None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +39,7 @@ class Start:
     key: str | None = None
     parent: str | None = None
     retry_of: str | None = None
+    files: tuple[dict[str, Any], ...] = ()  # Each with `id`, `name`, `type` and `size`.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +108,14 @@ class Resumed:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Notice:
+    """Something that the user should know of this answer, such as that the model cannot see a picture."""
+
+    type: Literal["notice"] = "notice"
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Error:
     type: Literal["error"] = "error"
     detail: str
@@ -116,7 +131,18 @@ class Done:
 
 
 Event = (
-    Start | Reasoning | Delta | Message | ToolCall | Approval | ToolResult | Steer | Resumed | Error | Done
+    Start
+    | Reasoning
+    | Delta
+    | Message
+    | ToolCall
+    | Approval
+    | ToolResult
+    | Steer
+    | Resumed
+    | Notice
+    | Error
+    | Done
 )
 
 _CLASSES: dict[str, Any] = {kind.type: kind for kind in get_args(Event)}
@@ -126,10 +152,12 @@ def to_wire(event: Event) -> dict[str, Any]:
     wire = dict(vars(event))
     if isinstance(event, ToolResult) and event.ok:
         del wire["error"]
+    elif isinstance(event, Start) and not event.files:
+        del wire["files"]
     elif isinstance(event, Approval):
         del wire["revision"]
     elif isinstance(event, Done):
-        wire["usage"] = event.usage and dict(vars(event.usage))
+        wire["usage"] = event.usage and event.usage.reported()
         wire |= {"changes": list(changes)} if (changes := wire.pop("changes")) else {}
     return wire
 
@@ -140,6 +168,8 @@ def from_wire(wire: Mapping[str, Any]) -> Event | None:
     if kind is None:
         return None
     known = known_fields(kind, wire)
+    if kind is Start:
+        known["files"] = tuple(wire.get("files", ()))
     if kind is Done:
         known["changes"] = tuple(wire.get("changes", ()))
         known["status"] = TurnStatus(wire["status"])

@@ -47,7 +47,50 @@ class OpaquePart:
     call_id: str = ""  # The call that it belongs to. Empty when it belongs to the whole message.
 
 
-Part = TextPart | ReasoningPart | CallPart | ResultPart | OpaquePart
+@dataclass(frozen=True)
+class NotePart:
+    """What the model is told beside the conversation. It is stored, so that later prompts begin alike."""
+
+    type: ClassVar = "note"
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class FilePart:
+    """A file that the user attached. A prompt has its text or a `BlobPart` in its place."""
+
+    type: ClassVar = "file"
+    id: str
+    name: str
+    media_type: str
+    size: int
+    tokens: int  # A guess at its share of a prompt.
+
+    def described(self) -> dict[str, Any]:
+        return {"id": self.id, "name": self.name, "type": self.media_type, "size": self.size}
+
+
+@dataclass(frozen=True)
+class BlobPart:
+    """A picture or a PDF for a model that takes it as it is. It is never stored."""
+
+    type: ClassVar = "blob"
+    name: str
+    media_type: str
+    base64: str = field(repr=False)
+    tokens: int
+
+    @property
+    def is_picture(self) -> bool:
+        return self.media_type.startswith("image/")
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
+
+Part = TextPart | ReasoningPart | CallPart | ResultPart | OpaquePart | NotePart | FilePart | BlobPart
 
 _CLASSES: dict[str, Any] = {kind.type: kind for kind in get_args(Part)}
 
@@ -79,6 +122,18 @@ def calls_in(parts: Iterable[Part]) -> list[CallPart]:
 
 def results_in(parts: Iterable[Part]) -> list[ResultPart]:
     return [part for part in parts if isinstance(part, ResultPart)]
+
+
+def files_in(parts: Iterable[Part]) -> list[FilePart]:
+    return [part for part in parts if isinstance(part, FilePart)]
+
+
+def notes_in(parts: Iterable[Part]) -> list[NotePart]:
+    return [part for part in parts if isinstance(part, NotePart)]
+
+
+def blobs_in(parts: Iterable[Part]) -> list[BlobPart]:
+    return [part for part in parts if isinstance(part, BlobPart)]
 
 
 def for_maker(parts: Iterable[Part], maker: str) -> list[Part]:

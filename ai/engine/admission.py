@@ -3,6 +3,7 @@
 A `worker_id` claims the new turn in that same transaction. With none, the turn is left for any worker.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,15 +12,16 @@ from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
 
 from ai.core import events
-from ai.core.errors import Busy, Conflict, Invalid, NoProvider, NotAllowed
+from ai.core.errors import Busy, Conflict, Invalid, NoProvider, NotAllowed, NotFound, TooLarge
 from ai.core.events import Batch, TurnStatus
-from ai.core.parts import TextPart
+from ai.core.parts import FilePart, TextPart, files_in
 from ai.core.text import clean, to_json_bytes
 from ai.engine import branches, limits, output_schema, pending
 from ai.engine.record import event_rows
 from ai.engine.run import Admitted
-from ai.models import Choice, Message, Provider, QueuedTurn, Thread, Turn, choices, prepared
+from ai.models import Choice, File, Message, Provider, QueuedTurn, Thread, Turn, choices, prepared
 from ai.models.credentials import NOT_FOR_YOU, User, may_chat
+from ai.models.file import MAX_FILES
 
 _TITLE_CHARACTERS = 60
 
@@ -36,6 +38,9 @@ class Question(BaseModel):
     context: str | None = None
     output_schema: dict[str, Any] | None = Field(
         default=None, description="A JSON Schema that the answer must fit."
+    )
+    files: list[str] | None = Field(
+        default=None, description="Ids from /ai/files. Left out with `replaces`, they are that turn's."
     )
     queue: bool = Field(default=False, description="In a busy thread, wait in its queue instead of a 409.")
 
@@ -63,7 +68,9 @@ class StillStopping(Busy):
 
 
 def check(question: Question) -> None:
-    limits.check_sizes(question.message, question.key, question.context)
+    limits.check_sizes(question.message, question.key, question.context, may_be_empty=bool(question.files))
+    if len(question.files or ()) > MAX_FILES:
+        raise TooLarge(f"A question may have at most {MAX_FILES} files.")
     if question.output_schema is not None:
         output_schema.check_schema(question.output_schema)
 
@@ -78,11 +85,12 @@ def start(
     parent = _parent_for(thread, question)
     offered = _offered()
     turn = _new_turn(_pick(offered, question.model), question, unattended)
+    files = _attach(thread, question)
     if question.queue and (thread.open_turn() or pending.next_in(thread)):
         queued = pending.enqueue(thread, turn, question.model_dump(include=set(Question.model_fields)))
         return Started(queued.as_turn(), thread=thread)
     _check_room(thread, turn)
-    return Started(turn, _ask(worker_id, thread, turn, parent, question), Admitted(offered, thread))
+    return Started(turn, _ask(worker_id, thread, turn, parent, question, files), Admitted(offered, thread))
 
 
 def start_queued(thread_id: str) -> Started | None:
@@ -95,7 +103,8 @@ def start_queued(thread_id: str) -> Started | None:
     turn.id, turn.created = queued.pk, queued.created
     queued.delete()
     pending.note_change(thread)
-    return Started(turn, _ask("", thread, turn, _parent_for(thread, question), question), thread=thread)
+    batch = _ask("", thread, turn, _parent_for(thread, question), question, _attach(thread, question))
+    return Started(turn, batch, thread=thread)
 
 
 def retry(
@@ -155,17 +164,42 @@ def _check_room(thread: Thread, turn: Turn) -> None:
         limits.count_start(thread.owner_id)
 
 
-def _ask(worker_id: str, thread: Thread, turn: Turn, parent: str, question: Question) -> Batch:
+def _attach(thread: Thread, question: Question) -> list[FilePart]:
+    """From here on, the files last as long as the thread."""
+    if question.files is None and question.replaces:
+        asked = Message.objects.filter(turn=question.replaces, turn__thread=thread, role=Message.Role.USER)
+        return [file for message in asked for file in files_in(message.read_parts())]
+    if not question.files:
+        return []
+    try:
+        files = File.objects.find(thread.owner_id, question.files)
+    except NotFound as missing:  # A 404 would mean the thread.
+        raise Invalid(f"{missing} Attach it again.") from None
+    thread.files.add(*files)
+    File.objects.filter(pk__in=question.files).update(is_used=True)
+    return [file.as_part() for file in files]
+
+
+def _ask(
+    worker_id: str, thread: Thread, turn: Turn, parent: str, question: Question, files: list[FilePart]
+) -> Batch:
     message = clean(question.message)
-    thread.title = thread.title or _title_from(message)
+    thread.title = thread.title or _title_from(message.strip() or ", ".join(file.name for file in files))
     if question.context is not None:
         thread.context = clean(question.context)
-    batch = _open(worker_id, thread, turn, parent, message)
-    prepared.insert([Message.of(turn.pk, Message.Role.USER, [TextPart(message)])])
+    batch = _open(worker_id, thread, turn, parent, message, files)
+    prepared.insert([Message.of(turn.pk, Message.Role.USER, [*files, TextPart(message)])])
     return batch
 
 
-def _open(worker_id: str, thread: Thread, turn: Turn, parent: str, message: str | None) -> Batch:
+def _open(
+    worker_id: str,
+    thread: Thread,
+    turn: Turn,
+    parent: str,
+    message: str | None,
+    files: Sequence[FilePart] = (),
+) -> Batch:
     if parent != thread.head:
         branches.show_path_to(thread, parent)
     turn.thread_id, turn.user_id, turn.parent_id = thread.pk, thread.owner_id, parent or None
@@ -181,6 +215,7 @@ def _open(worker_id: str, thread: Thread, turn: Turn, parent: str, message: str 
         key=turn.key,
         parent=turn.parent_id,
         retry_of=turn.retry_of,
+        files=tuple(file.described() for file in files),
     )
     batch = Batch(thread.pk, turn.pk, turn.number, 1, [to_json_bytes(events.to_wire(first))])
     prepared.insert(event_rows(batch, pieces=False))

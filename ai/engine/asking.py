@@ -1,25 +1,36 @@
 """Gets one answer from providers that may fail: fallbacks, retries, and making the prompt suit the model."""
 
 import asyncio
+import hashlib
 import logging
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
 from ai import conf
 from ai.core.events import Usage
-from ai.core.parts import ReasoningPart, TextPart, text_of
+from ai.core.parts import NotePart, ReasoningPart, TextPart, files_in, notes_in, results_in, text_of
 from ai.core.text import clip, estimate_tokens
 from ai.engine import record
-from ai.engine.prompt import building, fitting, guidance
+from ai.engine.prompt import attachments, building, fitting, guidance, notes
 from ai.engine.prompt.building import Material
 from ai.engine.record import Round
 from ai.engine.run import Failure, Run
 from ai.models import Choice, Provider, Thread, Turn, db, prepared
 from ai.providers import exchange
-from ai.providers.interface import Prompt, ProviderError, ToolSpec, maker_of
+from ai.providers.interface import (
+    PDFS,
+    PICTURES,
+    SEALED,
+    THESE_FILES,
+    Prompt,
+    ProviderError,
+    ToolSpec,
+    maker_of,
+)
 from ai.tools import registry
+from ai.tools.attached import FILE_READER
 from ai.tools.tool import GUIDE_READER, Tool
 
 logger = logging.getLogger("ai.turns")
@@ -74,6 +85,14 @@ class Target:
         sizes = (self.choice.provider.context_tokens, self.stated_tokens, self.thread_tokens)
         return min(filter(None, sizes), default=None)
 
+    def rendering(self, files: Mapping[str, attachments.Loaded]) -> attachments.Rendering:
+        provider, refused = self.choice.provider, self.endpoint.refused_fields
+        takes = provider.files or ("pictures" if provider.protocol == Provider.Protocol.CHAT else "all")
+        if self.constrained or provider.embedded or THESE_FILES in refused:
+            takes = "none"
+        pictures, pdfs = takes != "none" and PICTURES not in refused, takes == "all" and PDFS not in refused
+        return attachments.Rendering(files, pictures, pdfs, FILE_READER in self.tools, self.context_tokens)
+
     def stream(self, prompt: Prompt) -> exchange.Stream:
         patience = _EMBEDDED_PATIENCE if self.choice.provider.embedded else 1
         return exchange.stream(self.endpoint, prompt, idle_timeout=conf.current().idle_timeout * patience)
@@ -105,7 +124,7 @@ async def ask(run: Run, targets: Sequence[Target], material: Material) -> tuple[
                 raise
             run.notes.fallbacks_used += 1
             logger.warning("turn=%s goes to the fallback: %s", run.turn.pk, error.kind)
-            await run.commit(lambda step: None)  # Stores the note, so that the next worker stays with it.
+            await run.commit(record.fall_back, target.choice.id, targets[run.notes.fallbacks_used].choice)
 
 
 async def _ask_model(run: Run, target: Target, material: Material) -> Round:
@@ -133,22 +152,44 @@ async def _ask_model(run: Run, target: Target, material: Material) -> Round:
     return answer
 
 
-def _prompt(run: Run, target: Target, material: Material) -> Prompt:
-    current, briefing = material.exchanges[-1], run.offer.briefing if run.offer else ()
-    system = building.system_message(material, about_tools=target.about_tools, briefing=briefing)
-    messages = building.valid_messages(
-        material.exchanges,
-        maker=maker_of(target.endpoint),
-        with_tools=bool(target.tools),
-        misfit=run.notes.misfit,
-    )
-    constraint = guidance.constraint(run, target.tools, current) if target.constrained else None
-    may_call = bool(constraint.allowed if constraint else target.tools and not run.must_answer)
+def _news(run: Run, material: Material, *, may_call: bool) -> list[NotePart]:
+    turn, current, told = run.turn, material.exchanges[-1], material.told
+    now = notes.setting(run.offer.briefing if run.offer else None, material.page)
+    news = notes.news(told, now, is_first_round=not turn.rounds)
+    if material.newly_summarised:  # What was told before the summary has gone with those exchanges.
+        news = notes.for_system(now)
+    if not turn.rounds:
+        news += [note for note in material.changes if note not in told]
+    news += [note for note in notes.of_schema(turn.output_schema) if note not in current.parts]
+    last_role, last = current.messages[-1]
     if run.notes.unreadable:
-        messages += building.ask_for_call_again(current.question, run.notes.unreadable, may_call=may_call)
-    elif run.must_answer:
-        messages[-1] = building.asking_for_answer(messages[-1])
-    return Prompt(system, messages, target.specs, may_call, constraint)
+        news.append(notes.of_unreadable(run.notes.unreadable, current.question, may_call=may_call))
+    elif run.notes.misfit and (
+        last_role == "assistant" or not any(each.kind == notes.MISFIT for each in notes_in(current.parts))
+    ):
+        news.append(notes.of_misfit(run.notes.misfit, current.question))
+    elif run.must_answer and results_in(last):
+        news.append(notes.of_last_round())
+    return news
+
+
+def _prompt(run: Run, target: Target, material: Material) -> Prompt:
+    constraint = (
+        guidance.constraint(run, target.tools, material.exchanges[-1]) if target.constrained else None
+    )
+    may_call = bool(constraint.allowed if constraint else target.tools and not run.must_answer)
+    material.news = _news(run, material, may_call=may_call)
+    render = target.rendering(material.files)
+    maker = maker_of(target.endpoint)
+    messages = building.valid_messages(material, maker=maker, with_tools=bool(target.tools), render=render)
+    attached = files_in(material.exchanges[-1].messages[0].parts)
+    run.round_notes, run.notices = (
+        material.news,
+        [render.notices[each.id] for each in attached if each.id in render.notices],
+    )
+    system = building.system_message(material, about_tools=target.about_tools)
+    cache_key = hashlib.sha256(run.turn.thread_id.encode()).hexdigest()[:32]
+    return Prompt(system, messages, target.specs, may_call, constraint, cache_key=cache_key)
 
 
 async def _fitted_prompt(run: Run, target: Target, material: Material, *, squeeze: bool = False) -> Prompt:
@@ -158,9 +199,12 @@ async def _fitted_prompt(run: Run, target: Target, material: Material, *, squeez
         return prompt
     budget = fitting.budget(target.context_tokens, target.endpoint)
     room = budget - (prompt.tokens - sum(map(fitting.size, material.exchanges)))
-    await asyncio.to_thread(fitting.shorten_old_results, material, room)
+    # A step that frees little room would have to be taken again at the next turn.
+    wanted = room * 3 // 4 if await asyncio.to_thread(fitting.shorten_old_results, material, room) else room
     is_guess = target.context_tokens != target.choice.provider.context_tokens
-    if count := fitting.exchanges_to_summarise(material, room, keep_previous=is_guess and not squeeze):
+    if count := fitting.exchanges_to_summarise(
+        material, room, wanted, keep_previous=is_guess and not squeeze
+    ):
         room += estimate_tokens(material.summary)
         await _summarise(run, target, material, count, max(budget, _SMALLEST_SUMMARY_BUDGET))
         room -= estimate_tokens(material.summary)
@@ -197,7 +241,9 @@ async def _with_retries(run: Run, target: Target, prompt: Prompt) -> Round:
 
 
 async def _attempt(run: Run, target: Target, prompt: Prompt) -> Round:
-    answer = run.answer = Round(target.choice.id)
+    if notices := [each for each in run.notices if each not in (run.turn.notices or ())]:
+        await run.commit(record.tell_user, notices)
+    answer = run.answer = Round(target.choice.id, notes=run.round_notes)
     await _send(run, target, prompt, answer)
     return answer
 
@@ -255,7 +301,7 @@ def _adjust(target: Target, refused: Prompt, error: ProviderError) -> bool:
 
 
 def _remember(target: Target, thread_id: str) -> None:
-    refused = sorted(target.endpoint.refused_fields)
+    refused = sorted(target.endpoint.refused_fields - {THESE_FILES, SEALED})
     target.choice.provider.learn(
         target.choice.model, refused_fields=refused, context_tokens=target.stated_tokens
     )

@@ -25,10 +25,10 @@ _MINUTE = timedelta(minutes=1)
 _slots: WeakValueDictionary[tuple[str, Any], threading.Semaphore] = WeakValueDictionary()
 
 
-def check_sizes(message: str, key: str | None, context: str | None) -> None:
+def check_sizes(message: str, key: str | None, context: str | None, *, may_be_empty: bool = False) -> None:
     if len(message) > MAX_MESSAGE_CHARACTERS:
         raise TooLarge(f"A message may have at most {MAX_MESSAGE_CHARACTERS:,} characters. Shorten it.")
-    if not clean(message).strip():
+    if not (may_be_empty or clean(message).strip()):
         raise Invalid("The message is empty. Write something first.")
     if len(to_json_bytes(clean(message))) > MAX_MESSAGE_BYTES:
         raise TooLarge(f"A message may take at most {MAX_MESSAGE_BYTES // 1024} KiB as JSON. Shorten it.")

@@ -8,9 +8,9 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from ai import conf
-from ai.models import AuditRecord, EventBatch, Thread, Turn, db
+from ai.models import AuditRecord, EventBatch, File, Thread, Turn, db
 
-KEEP_PIECES = timedelta(days=1)
+KEEP_PIECES = KEEP_UNUSED_FILES = timedelta(days=1)
 _ROWS_AT_ONCE = 500
 _THREADS_AT_ONCE = 20
 
@@ -26,7 +26,11 @@ def _overdue() -> list[tuple[QuerySet[Any], int]]:
     now, config = timezone.now(), conf.current()
     old = now - KEEP_PIECES
     overdue: list[tuple[QuerySet[Any], int]] = [
-        (EventBatch.objects.filter(pieces=True, created__lt=old, turn__ended__lt=old), _ROWS_AT_ONCE)
+        (EventBatch.objects.filter(pieces=True, created__lt=old, turn__ended__lt=old), _ROWS_AT_ONCE),
+        (
+            File.objects.filter(is_used=False, created__lt=now - KEEP_UNUSED_FILES).defer("text"),
+            _THREADS_AT_ONCE,
+        ),
     ]
     if days := config.audit_retention_days:
         overdue.append((AuditRecord.objects.filter(created__lt=now - timedelta(days=days)), _ROWS_AT_ONCE))

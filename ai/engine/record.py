@@ -13,6 +13,7 @@ from django.utils import timezone
 from ai.core import events
 from ai.core.events import MAX_EVENT_BYTES, Batch, TurnStatus, Usage
 from ai.core.parts import (
+    NotePart,
     Part,
     ResultPart,
     TextPart,
@@ -28,6 +29,7 @@ from ai.models import (
     AuditRecord,
     Call,
     CallState,
+    Choice,
     DailyFailure,
     DailyUsage,
     Decision,
@@ -38,6 +40,7 @@ from ai.models import (
     prepared,
 )
 from ai.models.call import UNSETTLED
+from ai.models.chat import COUNTS
 from ai.models.event_batch import pieces_since_last_step
 from ai.providers.interface import Reply
 from ai.tools import confirming, registry
@@ -64,7 +67,7 @@ class TurnStep:
         seq = turn.seq if after is None else after
         self.batch = Batch(turn.thread_id, turn.pk, turn.number, seq + 1, [])
         self.spent: Counter[str] = Counter()  # By field of DailyUsage.
-        self.spent_on = turn.model
+        self.spent_on = turn.answered_by or turn.model
         self.settled: list[Call] = []
         self._changed: list[str] = []
 
@@ -115,6 +118,7 @@ class Round:
     reply: Reply | None = None  # Set once the answer is whole.
     prompt_estimate: int = 0  # Set back to zero if the request fails with no output.
     usage: Usage | None = None
+    notes: Sequence[NotePart] = ()  # What its prompt told the model for the first time.
 
     @property
     def has_output(self) -> bool:
@@ -130,29 +134,26 @@ class Round:
 def keep_round(step: TurnStep, answer: Round, calls: Sequence[Call] = ()) -> None:
     """Stores the round. Its call parts are dropped unless `calls` gives their rows."""
     charge(step, answer)
-    if answer.usage:
-        step.change(
-            prompt_tokens=(step.turn.prompt_tokens or 0) + answer.usage.prompt_tokens,
-            completion_tokens=(step.turn.completion_tokens or 0) + answer.usage.completion_tokens,
-        )
+    counts = answer.usage.reported() if answer.usage else {}
+    step.change(**{name: (getattr(step.turn, name) or 0) + counts[name] for name in COUNTS if name in counts})
     step.change(rounds=step.turn.rounds + 1)
     parts = answer.parts if calls else without_calls(answer.parts)
     if text := text_of(parts):
         step.change(text=text)
         step.emit(events.Message(content=text))
     message = Message.of(step.turn.pk, Message.Role.ASSISTANT, parts, partial=answer.reply is None)
+    told = [Message.of(step.turn.pk, Message.Role.NOTE, answer.notes)] if answer.notes else []
+    prepared.insert([*told, message] if not calls and (text or reasoning_of(parts)) else told)
     if calls:
         message.save()  # The calls need its id.
         _add_calls(step, message, calls)
-    elif text or reasoning_of(parts):
-        prepared.insert([message])
 
 
 def charge(step: TurnStep, answer: Round) -> None:
     """Counts a round toward its user's allowance, by estimate where the provider reported nothing."""
     step.spent_on = answer.model or step.spent_on
     if answer.usage and answer.usage.prompt_tokens + answer.usage.completion_tokens:  # Some always report 0.
-        step.spent.update(vars(answer.usage))
+        step.spent.update(answer.usage.reported())
     elif answer.prompt_estimate:
         written = estimate_tokens(for_maker(answer.parts, maker=""))
         step.spent.update(
@@ -198,11 +199,26 @@ def fail(step: TurnStep, answer: Round | None, cause: str, detail: str) -> None:
     so_far = f" It had made {made} by then. Retry to go on from there." if changes else ""
     step.change(error=detail[:_LONGEST_ERROR] + so_far, cause=cause)
     step.emit(events.Error(detail=step.turn.error))
-    counted = DailyFailure(
-        day=today(), cause=cause, model=(answer and answer.model) or step.turn.model, turns=1
-    )
-    prepared.add_to(counted, ["day", "cause", "model"], ["turns"])
+    _count_failure(cause, (answer and answer.model) or step.turn.model)
     _end(step, TurnStatus.failed, changes=changes)
+
+
+def _count_failure(cause: str, model: str) -> None:
+    prepared.add_to(
+        DailyFailure(day=today(), cause=cause, model=model, turns=1), ["day", "cause", "model"], ["turns"]
+    )
+
+
+def fall_back(step: TurnStep, failed: str, fallback: Choice) -> None:
+    _count_failure("fallback", failed)
+    notice = f"{failed} was not available, so {fallback.id} answered. {fallback.provider.notice}".strip()
+    step.change(answered_by=fallback.id, notices=[*(step.turn.notices or ()), notice])
+
+
+def tell_user(step: TurnStep, notices: Sequence[str]) -> None:
+    step.change(notices=[*(step.turn.notices or ()), *notices])
+    for notice in notices:
+        step.emit(events.Notice(detail=notice))
 
 
 def _changes_of(turn: Turn) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ import orjson
 
 from ai import conf
 from ai.core.events import Batch
+from ai.core.parts import NotePart
 from ai.core.text import new_id
 from ai.engine import announcing
 from ai.engine.record import Round, TurnStep
@@ -84,6 +85,8 @@ class Run:
         self.interruption: Literal["stop", "shutdown"] | None = None
         self.notes = Notes(**deepcopy(turn.notes or {}))
         self.offer: Offer | None = None
+        self.round_notes: list[NotePart] = []  # What the prompt that was built last tells the model.
+        self.notices: list[str] = []  # What the user should know that it lacks.
         self._hub, self._worker_id, self._seq = hub, turn.runner, turn.seq
         self._unrecorded: list[bytes] = []
         self._began = time.monotonic() if is_new else None  # Cleared once the first piece is out.

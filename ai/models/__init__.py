@@ -5,9 +5,10 @@ from ai.models.call import Call, CallState, Decision
 from ai.models.chat import Message, Thread, Turn
 from ai.models.credentials import Token
 from ai.models.event_batch import EventBatch
+from ai.models.file import File
 from ai.models.pending import QueuedTurn, Steer
 from ai.models.provider import Choice, Instruction, Provider, choices
-from ai.models.usage import Allowance, DailyFailure, DailyUsage, TurnRate
+from ai.models.usage import Allowance, DailyFailure, DailyUsage, Price, TurnRate
 from ai.models.worker import WorkerLease
 
 __all__ = [
@@ -22,8 +23,10 @@ __all__ = [
     "DailyUsage",
     "Decision",
     "EventBatch",
+    "File",
     "Instruction",
     "Message",
+    "Price",
     "Provider",
     "QueuedTurn",
     "Steer",

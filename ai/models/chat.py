@@ -14,6 +14,7 @@ from ai.core.text import ID_LENGTH, new_id
 from ai.models import prepared
 
 OPEN = (TurnStatus.queued.value, TurnStatus.running.value, TurnStatus.waiting.value)
+COUNTS = ("prompt_tokens", "completion_tokens", "cached_tokens", "reasoning_tokens")
 MAX_TITLE_LENGTH = 200
 MAX_KEY_LENGTH = 200
 
@@ -119,6 +120,10 @@ class Turn(models.Model):
     cause = models.CharField(max_length=20, blank=True)
     prompt_tokens = models.PositiveBigIntegerField(null=True)
     completion_tokens = models.PositiveBigIntegerField(null=True)
+    cached_tokens = models.PositiveBigIntegerField(null=True)
+    reasoning_tokens = models.PositiveBigIntegerField(null=True)
+    answered_by = models.CharField(max_length=320, blank=True)  # Set once a fallback has taken over.
+    notices = models.JSONField(null=True)  # For the user.
     summary = models.TextField(blank=True)  # Of the branch up to and including this turn.
 
     created = models.DateTimeField(default=timezone.now)
@@ -155,7 +160,7 @@ class Turn(models.Model):
     def usage(self) -> Usage | None:
         if self.prompt_tokens is None or self.completion_tokens is None:
             return None
-        return Usage(prompt_tokens=self.prompt_tokens, completion_tokens=self.completion_tokens)
+        return Usage(**{name: getattr(self, name) for name in COUNTS})
 
 
 class Message(models.Model):
@@ -165,6 +170,7 @@ class Message(models.Model):
         TOOL = "tool"
         STEER = "steer"  # The user's words in the middle of a turn.
         CUT = "cut"  # The fragment of a round that lost its worker, and was asked again.
+        NOTE = "note"  # What the model was told beside the conversation. The user never sees it.
 
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages")
     role = models.CharField(max_length=9, choices=Role)

@@ -40,6 +40,12 @@ def validate_key(key: str) -> None:
         raise ValidationError(_("A key is one line of plain ASCII. Copy it again from the provider."))
 
 
+def _usable(providers: list["Provider"]) -> list["Provider"]:
+    now = timezone.now()
+    alive = [each for each in providers if each.enabled and (each.alive_until or now) >= now]
+    return sorted(alive, key=lambda each: (each.embedded, not each.is_default, each.pk))
+
+
 class ProviderManager(models.Manager["Provider"]):
     def default(self) -> "Provider | None":
         """The provider that `/ai/config` stands for."""
@@ -47,9 +53,7 @@ class ProviderManager(models.Manager["Provider"]):
 
     def usable(self) -> list["Provider"]:
         """Those that are enabled and alive, the default first and the embedded one last."""
-        now = timezone.now()
-        alive = [each for each in prepared.select(Provider, enabled=True) if (each.alive_until or now) >= now]
-        return sorted(alive, key=lambda each: (each.embedded, not each.is_default, each.pk))
+        return _usable(prepared.select(Provider))
 
     @sensitive_variables()
     def seed(self) -> None:
@@ -70,8 +74,26 @@ class Provider(models.Model):
         NATIVE = "native", _("The model's own")
         CONSTRAINED = "constrained", _("Constrained to a JSON Schema")
 
+    class Protocol(models.TextChoices):
+        CHAT = "chat", _("Chat Completions")
+        RESPONSES = "responses", _("Responses")
+        MESSAGES = "messages", _("Messages")
+
+    class Files(models.TextChoices):
+        USUAL = "", _("Pictures, and with Responses or Messages also PDFs")
+        ALL = "all", _("Pictures and PDFs")
+        PICTURES = "pictures", _("Only pictures")
+        NONE = "none", _("Only text")
+
     name = models.CharField(_("name"), max_length=100, unique=True)
     api_base = models.CharField(_("address"), max_length=500, validators=[validate_address])
+    protocol = models.CharField(
+        _("protocol"),
+        max_length=9,
+        choices=Protocol,
+        default=Protocol.CHAT,
+        blank=True,  # The first release's forms do not send it.
+    )
     sealed_key = models.TextField(blank=True, editable=False)
     model = models.CharField(_("model"), max_length=200)
     more_models = models.TextField(
@@ -96,6 +118,22 @@ class Provider(models.Model):
     )
     max_output_tokens = models.PositiveIntegerField(_("longest answer in tokens"), null=True, blank=True)
     temperature = models.FloatField(_("temperature"), null=True, blank=True)
+    reasoning_effort = models.CharField(
+        _("reasoning effort"),
+        max_length=7,
+        blank=True,
+        choices=[(each, each) for each in ("none", "minimal", "low", "medium", "high", "xhigh", "max")],
+        help_text=_("How long the model thinks. Empty leaves that to the provider."),
+    )
+    files = models.CharField(
+        _("takes as they are"),
+        max_length=8,
+        blank=True,
+        choices=Files,
+        help_text=_(
+            "Other PDFs go as their text. A kind that the provider refuses is left out from then on."
+        ),
+    )
     tool_access = models.CharField(_("tools"), max_length=5, choices=ToolAccess, default=ToolAccess.ALL)
     tool_calling = models.CharField(
         _("tool calling"),
@@ -130,6 +168,7 @@ class Provider(models.Model):
         if kwargs.get("update_fields") is None:
             self.learned = {}  # Whatever was edited may have changed what the provider accepts.
         self.tool_calling = self.tool_calling or self.ToolCalling.NATIVE
+        self.protocol = self.protocol or self.Protocol.CHAT
         with transaction.atomic():
             if self._key_would_move():
                 self.sealed_key = ""
@@ -184,6 +223,8 @@ class Provider(models.Model):
             model=model,
             max_output_tokens=self.max_output_tokens,
             temperature=self.temperature,
+            protocol=self.protocol,
+            reasoning_effort=self.reasoning_effort,
         )
 
     def learned_about(self, model: str) -> dict[str, Any]:
@@ -204,13 +245,19 @@ class Choice:
 
 
 def choices() -> list[Choice]:
-    """The default comes first. A model's id is its name, and NAME@PROVIDER where that is taken."""
-    found: dict[str, Choice] = {}
-    for provider in Provider.objects.usable():
-        for model in provider.model_names if provider.api_key is not None else ():
-            name = f"{model}@{provider.name}" if model in found else model
-            found[name] = Choice(name, provider, model)
-    return list(found.values())
+    """The default comes first. A model's id is its name, or NAME@PROVIDER if an older provider has it too.
+
+    Neither the default nor who is enabled counts for that, so that an id keeps its meaning.
+    """
+    providers = prepared.select(Provider)
+    newest_first = sorted(providers, key=lambda each: (each.embedded, each.pk), reverse=True)
+    oldest = {model: provider for provider in newest_first for model in provider.model_names}
+    return [
+        Choice(model if oldest[model] is provider else f"{model}@{provider.name}", provider, model)
+        for provider in _usable(providers)
+        if provider.api_key is not None
+        for model in provider.model_names
+    ]
 
 
 class Instruction(models.Model):

@@ -1,7 +1,10 @@
 """What users spend and may spend. It is kept apart from threads, so deleting one gives nothing back."""
 
+from typing import Any
+
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -15,7 +18,10 @@ class DailyUsage(models.Model):
     turns = models.PositiveIntegerField(_("turns"), default=0)
     prompt_tokens = models.PositiveBigIntegerField(_("prompt tokens"), default=0)
     completion_tokens = models.PositiveBigIntegerField(_("answer tokens"), default=0)
-    # The part of the two above that the provider did not report.
+    cached_tokens = models.PositiveBigIntegerField(_("of which cached"), default=0)
+    cache_write_tokens = models.PositiveBigIntegerField(_("of which put in the cache"), default=0)
+    reasoning_tokens = models.PositiveBigIntegerField(_("of which reasoning"), default=0)
+    # The part of the prompt's and the answer's that the provider did not report.
     estimated_tokens = models.PositiveBigIntegerField(_("of which estimated"), default=0)
 
     class Meta:
@@ -26,6 +32,30 @@ class DailyUsage(models.Model):
 
     def __str__(self) -> str:
         return f"{self.day} {self.model}"
+
+
+def _price(name: Any, **options: Any) -> Any:
+    return models.DecimalField(
+        name, max_digits=12, decimal_places=4, validators=[MinValueValidator(0)], **options
+    )
+
+
+class Price(models.Model):
+    """What a million tokens of one model cost, in whatever currency the site thinks in."""
+
+    model = models.CharField(_("model"), max_length=320, unique=True)
+    prompt = _price(_("prompt"))
+    cached = _price(_("prompt, from the cache"), null=True, blank=True)
+    cache_write = _price(_("prompt, put in the cache"), null=True, blank=True)
+    completion = _price(_("answer, with reasoning"))
+
+    class Meta:
+        verbose_name = _("price")
+        verbose_name_plural = _("prices")
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.model
 
 
 class DailyFailure(models.Model):

@@ -105,8 +105,9 @@ def _plain_turns(messages: Sequence[PromptMessage], advice: str) -> list[tuple[s
     for role, parts in messages:
         text = text_of(parts)
         if role == "user":
-            turns.append((role, text))
-            request = text[:_REMINDER_CHARACTERS] + "…" * (len(text) > _REMINDER_CHARACTERS)
+            texts = [part.text for part in parts if isinstance(part, TextPart)]  # The user's words are last.
+            turns.append((role, "\n\n".join(texts)))
+            request = texts[-1][:_REMINDER_CHARACTERS] + "…" * (len(texts[-1]) > _REMINDER_CHARACTERS)
         elif role == "tool":
             for result in results_in(parts):
                 call = calls[result.call_id]
@@ -168,7 +169,7 @@ def _read_whole(reply: Reply) -> Reply:
         raise ProviderError(
             "The model wrote a call that is not valid JSON, so no tool was run. Try again.",
             kind="bad_arguments",
-            usage=dict(vars(reply.usage)) if reply.usage else None,
+            usage=reply.usage.reported() if reply.usage else None,
         ) from None
     if step.get("tool") == "reply" and "text" in step:
         return _with(

@@ -3,42 +3,55 @@
 import asyncio
 import contextlib
 import math
+import time
 from collections.abc import AsyncGenerator, Callable
 from functools import partial
+from typing import Any
 
 import httpx
 
 from ai.core.sse import MAX_LINE_BYTES, LineBuffer, TooLong
-from ai.providers import constrained
+from ai.providers import constrained, sending
 from ai.providers.chat import request as chat
 from ai.providers.error_body import MAX_TEXT
 from ai.providers.failures import hide
 from ai.providers.interface import Endpoint, Piece, Prompt, ProviderError, Reply
+from ai.providers.json_text import parse
+from ai.providers.messages import request as messages
 from ai.providers.reader import Reader
+from ai.providers.responses import request as responses
 from ai.providers.transport import Body, http_client, read_pacer
 
 Stream = AsyncGenerator[Piece | Reply, None]
 Adapter = Callable[[Endpoint, Prompt], tuple[httpx.Request, Reader]]
 
-ADAPTERS: dict[str, Adapter] = {"chat": chat.prepare}
+ADAPTERS: dict[str, Adapter] = {
+    "chat": chat.prepare,
+    "responses": responses.prepare,
+    "messages": messages.prepare,
+}
+FIRST_PIECE_PATIENCE = 3  # Some models think in silence before they answer.
 
 # How long to wait for the usage after a finish reason, or for the text of a refusal.
 TRAILER_SECONDS = 5.0
 _FULL_READ_BYTES = 16 * 1024
 
 
-def stream(
-    endpoint: Endpoint, prompt: Prompt, *, protocol: str = "chat", idle_timeout: float = 120
-) -> Stream:
+def stream(endpoint: Endpoint, prompt: Prompt, *, idle_timeout: float = 120) -> Stream:
     """Asks once, and yields the answer's pieces and then the whole reply.
 
     Every failure is a `ProviderError`. Closing or cancelling the iterator closes the connection.
     """
     if prompt.constraint:
         rewritten = constrained.rewrite(prompt, prompt.constraint)
-        return constrained.read(stream(endpoint, rewritten, protocol=protocol, idle_timeout=idle_timeout))
-    prepare = partial(ADAPTERS[protocol], endpoint, prompt)
-    return exchange(endpoint, prepare, idle_timeout, read_pacer.seconds_to_rest)
+        return constrained.read(stream(endpoint, rewritten, idle_timeout=idle_timeout))
+
+    def prepare() -> tuple[httpx.Request, Reader]:
+        request, reader = ADAPTERS[endpoint.protocol](endpoint, prompt)
+        reader.find_refused_files = partial(sending.refused_files, prompt.messages)
+        return request, reader
+
+    return exchange(endpoint, prepare, idle_timeout, read_pacer.seconds_to_rest, FIRST_PIECE_PATIENCE)
 
 
 async def exchange(
@@ -46,11 +59,17 @@ async def exchange(
     prepare: Callable[[], tuple[httpx.Request, Reader]],
     idle_timeout: float,
     rest: Callable[[], float],
+    patience: int = 1,
 ) -> Stream:
-    """`rest` gives the seconds for which pieces may gather before the next read."""
+    """`rest` gives the seconds for which pieces may gather before the next read.
+
+    The first piece may take `patience` times as long as the others.
+    """
     try:
         request, reader = prepare()
-        lines = _Lines(await _open(request, reader, idle_timeout), reader, idle_timeout, rest)
+        began, first = time.monotonic(), idle_timeout * patience
+        body = await _open(request, reader, first)
+        lines = _Lines(body, reader, idle_timeout, rest, _Watchdog(first, body, time.monotonic() - began))
     except ProviderError as error:
         raise _without_key(error, endpoint) from None
     try:
@@ -76,6 +95,27 @@ async def exchange(
     for piece in reader.take_last_pieces():
         yield piece
     yield reply
+
+
+async def get_json(endpoint: Endpoint, path: str) -> Any:
+    """A small document beside the protocol, such as the list of models. None if it cannot be had."""
+    with contextlib.suppress(TimeoutError, ValueError, httpx.HTTPError, ProviderError):
+        async with asyncio.timeout(TRAILER_SECONDS):
+            response = await (await http_client()).send(
+                sending.http_request(endpoint, path, None), stream=True
+            )
+            with contextlib.closing(response.extensions["body"]) as body:
+                return parse(await _text_of(body, MAX_LINE_BYTES)) if response.is_success else None
+    return None
+
+
+async def _text_of(body: Body, most: int) -> str:
+    text = bytearray()
+    with contextlib.suppress(TimeoutError, httpx.ReadError):
+        async with asyncio.timeout(TRAILER_SECONDS):
+            while len(text) < most and (chunk := await body.read()):
+                text += chunk
+    return text.decode("utf-8", "replace")
 
 
 def _without_key(error: ProviderError, endpoint: Endpoint) -> ProviderError:
@@ -116,12 +156,7 @@ async def _refusal(response: httpx.Response, body: Body, reader: Reader) -> Prov
             "on. Correct its address.",
             kind="bad_request",
         )
-    text = bytearray()
-    with contextlib.suppress(TimeoutError, httpx.ReadError):
-        async with asyncio.timeout(TRAILER_SECONDS):
-            while len(text) < MAX_TEXT and (chunk := await body.read()):
-                text += chunk
-    return reader.explain(text.decode("utf-8", "replace"), response.status_code, response.headers)
+    return reader.explain(await _text_of(body, MAX_TEXT), response.status_code, response.headers)
 
 
 def _silence(seconds: float) -> ProviderError:
@@ -135,11 +170,18 @@ def _silence(seconds: float) -> ProviderError:
 class _Lines:
     """A response's lines. It gives up when they add nothing for too many seconds or bytes."""
 
-    def __init__(self, body: Body, reader: Reader, idle_timeout: float, rest: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        body: Body,
+        reader: Reader,
+        idle_timeout: float,
+        rest: Callable[[], float],
+        watchdog: "_Watchdog",
+    ) -> None:
         self.may_be_reused = False
         self._body, self._reader, self._idle_timeout, self._rest = body, reader, idle_timeout, rest
         self._buffer = LineBuffer()
-        self._watchdog = _Watchdog(idle_timeout, body)
+        self._watchdog = watchdog
         self._progress = self._bytes_without_progress = 0
         self._gave_pieces = self._trickling = self._at_end = False
 
@@ -191,7 +233,7 @@ class _Lines:
 
     def _broken(self) -> ProviderError:
         if self._watchdog.fired:
-            return _silence(self._idle_timeout)
+            return _silence(self._watchdog.allowed)
         detail = "The provider's answer was cut off: the connection broke. Try again."
         return ProviderError(detail, kind="unavailable")
 
@@ -199,14 +241,14 @@ class _Lines:
 class _Watchdog:
     """Closes a body at its deadline. Moving the deadline only reads the clock, and makes no new timer."""
 
-    def __init__(self, seconds: float, body: Body) -> None:
+    def __init__(self, seconds: float, body: Body, used: float) -> None:
         self._loop, self._body, self._period = asyncio.get_running_loop(), body, seconds
-        self.fired = False
-        self.deadline = self._loop.time() + seconds
+        self.fired, self.allowed = False, seconds
+        self.deadline = self._loop.time() + seconds - used
         self.timer = self._loop.call_at(self.deadline, self._check)
 
     def allow(self, seconds: float) -> None:
-        self.deadline = self._loop.time() + seconds
+        self.deadline, self.allowed = self._loop.time() + seconds, seconds
         if seconds < self._period:
             self._period = seconds
             self.timer.cancel()

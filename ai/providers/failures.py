@@ -16,6 +16,7 @@ SENTENCES: dict[Kind, tuple[str, str]] = {
     "unavailable": ("is not available", "Try again in a moment."),
     "context": ("says that the request is too long for the model's context", "Shorten it, or start anew."),
     "refused_field": ("refused an optional field", "Try again without it."),
+    "moderation": ("refused the content, by its own rules", "Ask in other words, or start a new chat."),
     "bad_request": ("refused the request", "Check the provider's address, model and settings."),
     "bad_response": ("reported an error", "Try again, or check the provider's address and model."),
     "bad_arguments": ("could not read the model's tool call", "Try again."),
@@ -29,6 +30,10 @@ _QUOTA = re.compile(
 _BAD_KEY = re.compile(
     r"(invalid|incorrect|missing|wrong|expired)[_ ](x-)?api[_ -]?key"
     r"|api[_ ]key[_ ](is )?(not valid|invalid|expired)|valid api key|authentication_error|unauthenticated"
+)
+_MODERATED = re.compile(
+    r"moderation|flagged|content[_ ](management )?(policy|filter)|"
+    r"usage (polic|guideline)|safety[_ ](system|check)"
 )
 _BOTCHED_CALL = re.compile(
     r"tool_use_failed|output_parse_failed|failed to call a function|tool call validation failed"
@@ -95,6 +100,7 @@ def failure(
     status: int | None = None,
     headers: Mapping[str, str] | None = None,
     find_refused_field: Callable[[str], str | None] = lambda clues: None,
+    find_refused_files: Callable[[str], str | None] = lambda clues: None,
 ) -> ProviderError:
     """The error for a refusal with `status`, or for one inside a stream, which has no status."""
     said, headers = read_error_body(body), headers or {}
@@ -103,6 +109,11 @@ def failure(
     field = find_refused_field(said.clues) if status in (400, 422) else None
     if field and kind == "bad_request":
         kind = "refused_field"
+    # llama.cpp refuses a picture with a 500, and OpenRouter with a 404.
+    if (kind in ("bad_request", "refused_field") or status == 500) and (
+        files := find_refused_files(said.clues)
+    ):
+        kind, field = "refused_field", files
     happened, advice = SENTENCES[kind]
     label = f" (HTTP {status})" if status else ""
     quote = f": {said.words}" if said.words else ""
@@ -125,6 +136,8 @@ def _kind(status: int | None, clues: str) -> Kind:
         return "quota"
     if status == 429:
         return "context" if _never_fits(clues) else "rate_limit"
+    if status in (None, 400, 403) and _MODERATED.search(clues) and not _BAD_KEY.search(clues):
+        return "moderation"
     if status in (401, 403) or _BAD_KEY.search(clues):
         return "auth"
     if status == 413 or _is_overflow(clues):

@@ -32,7 +32,7 @@ def _kind(schema: Json) -> str:
     if "enum" in schema:
         return "|".join(map(to_json, schema["enum"]))
     if "anyOf" in schema:
-        return "|".join(map(_kind, schema["anyOf"]))
+        return "|".join(_kind(choice) for choice in schema["anyOf"] if choice != {"type": "null"})
     if "items" in schema:
         return f"[{_kind(schema['items'])}]"
     return f"{{{_fields(schema)}}}" if schema.get("properties") else str(schema.get("type", "any"))

@@ -8,12 +8,16 @@ from typing import Any, Literal, NamedTuple
 
 from ai.core.errors import AssistantError
 from ai.core.events import MAX_EVENT_BYTES, Usage
-from ai.core.parts import Part, ReasoningPart, TextPart
+from ai.core.parts import BlobPart, FilePart, Part, ReasoningPart, TextPart
 from ai.core.text import estimate_tokens
 
 MAX_CALLS = 128  # In one answer.
 # An answer's text, or a call's arguments, must fit in one event beside the event's other fields.
 MAX_PART_BYTES = MAX_EVENT_BYTES - 4096
+
+# These are no real fields. In `refused_fields`, they keep such parts out of a request.
+PICTURES, PDFS = "pictures", "pdfs"
+THESE_FILES, SEALED = "these_files", "sealed_thinking"  # These two say nothing of the model's other threads.
 
 Json = Mapping[str, Any]
 Piece = TextPart | ReasoningPart
@@ -26,6 +30,7 @@ Kind = Literal[
     "timeout",
     "context",
     "refused_field",
+    "moderation",
     "bad_request",
     "bad_response",
     "bad_arguments",
@@ -43,12 +48,15 @@ class Endpoint:
     max_output_tokens: int | None = None
     temperature: float | None = None
     refused_fields: frozenset[str] = frozenset()
+    protocol: str = "chat"  # Or "responses" or "messages". `ai.client` speaks only the first.
+    reasoning_effort: str = ""
 
 
 def maker_of(endpoint: Endpoint) -> str:
     """The name by which an `OpaquePart` knows the model that made it."""
     host = re.split("[/?#]", endpoint.api_base.partition("//")[2])[0]
-    return f"{endpoint.model}@{host}"[:320]
+    protocol = "" if endpoint.protocol == "chat" else f"{endpoint.protocol}:"
+    return f"{protocol}{endpoint.model}@{host}"[:320]
 
 
 class PromptMessage(NamedTuple):
@@ -83,6 +91,7 @@ class Prompt:
     may_call: bool = True
     constraint: Constraint | None = None
     answer_schema: Json | None = None  # The server is to hold the whole answer to this JSON Schema.
+    cache_key: str = ""  # The same for prompts that begin alike.
 
     @cached_property
     def fixed_tokens(self) -> int:
@@ -96,7 +105,11 @@ class Prompt:
 
 
 def tokens_in(messages: Sequence[PromptMessage]) -> int:
-    return estimate_tokens([{"role": role, "parts": parts} for role, parts in messages])
+    files = [part for _, parts in messages for part in parts if isinstance(part, FilePart | BlobPart)]
+    said = [
+        {"role": role, "parts": [part for part in parts if part not in files]} for role, parts in messages
+    ]
+    return estimate_tokens(said) + sum(file.tokens for file in files)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The base of every protocol's reader. It collects an answer's text and reasoning, with no I/O."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import orjson
@@ -22,6 +22,7 @@ class Reader(ABC):
         self.usage: dict[str, int] | None = None
         self.ended = False  # No more lines are wanted.
         self.progress = 0  # Rises with each line that adds something to the answer.
+        self.find_refused_files: Callable[[str], str | None] = lambda clues: None
         self._offered = offered
         self._text, self._reasoning = _BoundedText(), _BoundedText()
         self._tags = ThinkTags()

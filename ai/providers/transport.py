@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import os
 import ssl
 import time
 import urllib.request
@@ -9,7 +10,9 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from types import SimpleNamespace
 
 import aiohttp
+import certifi
 import httpx
+import truststore
 import yarl
 
 from ai.core.hosts import is_loopback
@@ -195,11 +198,20 @@ def proxy_for(scheme: str, host: str, port: int | None) -> str | None:
 _shared_context: ssl.SSLContext | None = None
 
 
+def _trusting_context() -> ssl.SSLContext:
+    """The system's store has a company's own authority, and a bare container may have no store."""
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        return httpx.create_ssl_context()
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(certifi.where())
+    return context
+
+
 async def _ssl_context() -> ssl.SSLContext:
     """Made once, off the loop: it reads every trusted certificate. Follows SSL_CERT_FILE and SSL_CERT_DIR."""
     global _shared_context
     if _shared_context is None:
-        context = await asyncio.to_thread(httpx.create_ssl_context)
+        context = await asyncio.to_thread(_trusting_context)
         _shared_context = _shared_context or context  # The pool tells connections apart by their context.
     return _shared_context
 

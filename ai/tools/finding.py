@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from django.utils.translation import gettext_lazy as _
 
-from ai.core.parts import CallPart, Part, ResultPart
+from ai.core.parts import CallPart, FilePart, Part, ResultPart
 from ai.core.text import to_json
 from ai.tools import search
 from ai.tools.arguments import instead_of
+from ai.tools.attached import FILE_READER
 from ai.tools.hooks import Answer, ToolError
 from ai.tools.outlines import ARGUMENT_FINDER
 from ai.tools.schemas import Schema, all_fields
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 TOOL_FINDER = "find_tools"
 _LISTED, _LOADED = 10, 4  # Of a search's results. Those that are loaded join the model's tools.
 _MOST_AT_HAND = 24
+_SHORT_FILE_TOKENS = 1300  # Even a small context takes this much of a file whole.
 _THINGS_CHARACTERS = 2600
 _MOST_ARGUMENTS, _ARGUMENT_CHARACTERS = 15, 6000
 _QUERY = {"type": "string", "maxLength": 500}
@@ -109,16 +111,26 @@ def _within_room(fields: Schema) -> Schema:
     return shown
 
 
-def found_in(parts: Sequence[Part]) -> list[str]:
+def found_in(parts: Sequence[Part], *, is_searched: bool) -> list[str]:
     """The tools that a conversation has found or used. New ones go last, so that a provider's cache holds."""
     at_hand: list[str] = []
     searches = {part.id for part in parts if isinstance(part, CallPart) and part.name == TOOL_FINDER}
     for part in parts:
-        names = [part.name] if isinstance(part, CallPart) else []
+        names = [part.name] if isinstance(part, CallPart) and is_searched else []
+        if (
+            isinstance(part, FilePart)
+            and part.tokens > _SHORT_FILE_TOKENS
+            and not part.media_type.startswith("image/")
+        ):
+            names = [FILE_READER]
         if isinstance(part, ResultPart) and part.call_id in searches:
             entries = json.loads(part.content).get("tools", ())[:_LOADED]
             names = [entry["name"] for entry in entries if isinstance(entry, dict) and "name" in entry]
         if len({*at_hand, *names}) > _MOST_AT_HAND:
-            del at_hand[: _MOST_AT_HAND // 2]
+            at_hand = [
+                name
+                for place, name in enumerate(at_hand)
+                if place >= _MOST_AT_HAND // 2 or name == FILE_READER
+            ]
         at_hand += [name for name in names if name not in at_hand]
     return at_hand

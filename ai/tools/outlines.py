@@ -28,6 +28,8 @@ def names_only(parameters: Schema, description: str) -> Schema:
 
 
 def _bare(schema: Schema) -> Schema:
+    if len(choices := [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]) == 1:
+        return {"anyOf": [_bare(choices[0]), {"type": "null"}]}
     bare = {"type": schema["type"]} if "type" in schema else {}
     return bare | {"items": _bare(schema["items"])} if "items" in schema else bare
 
@@ -65,10 +67,12 @@ def _some_fields(schema: Schema, common: Sequence[str]) -> Schema:
 
 def _brief(field: Schema) -> Schema:
     about = field.get("description", "").partition("\n")[0]
-    field = field["anyOf"][0] | {"description": about} if field.get("anyOf") else field
+    is_nullable = {"type": "null"} in field.get("anyOf", ())
+    field = field["anyOf"][0] if field.get("anyOf") else field
     brief = _bare(field)
     if 0 < len(field.get("enum", ())) <= _MOST_CHOICES:
         brief["enum"] = field["enum"]
+    brief = {"anyOf": [brief, {"type": "null"}]} if is_nullable else brief
     # drf-spectacular describes a choice with a list, whose first line would say little.
     if about and len(about) <= _LONGEST_DESCRIPTION and not about.startswith("* "):
         brief["description"] = about

@@ -17,6 +17,7 @@ from ai import conf
 from ai.core.parts import Part
 from ai.core.text import to_json
 from ai.tools import finding, search
+from ai.tools.attached import FILE_READER, ReadAttachment
 from ai.tools.dispatch import Dispatcher, guess_origin
 from ai.tools.hooks import ToolError
 from ai.tools.routes import default_language
@@ -40,6 +41,7 @@ class Registry:
         self.tools: dict[str, Tool] = {}
         self.problems: list[str] = []  # Why entries of the toolbox were left out.
         self.skipped: dict[str, str] = {}  # Why tools that a pattern took in cannot be built, by name.
+        self._built: set[str] = set()
         self.api_source, self.admin_source = ApiSource(toolbox), AdminSource(toolbox)
         self._sources: dict[type[Options], Source] = {
             Operation: self.api_source,
@@ -54,6 +56,7 @@ class Registry:
         if guides:
             self._add(_guide_reader(guides))
         self.pinned = self._choose_pinned()  # The names of those that every request has.
+        self.tools[FILE_READER] = ReadAttachment()  # Only a thread with files is shown it.
         if self.problems:
             faults = self.api_source.faults
             self.problems += [f"An OpenAPI document of the site cannot be made: {each!r}" for each in faults]
@@ -75,20 +78,23 @@ class Registry:
     def built(self, names: Iterable[str]) -> Iterator[Tool]:
         """Those of these tools that exist and can be described. One that cannot costs only itself."""
         for name in names:
-            if name in self.tools and name not in self.skipped:
-                try:
-                    with default_language():
-                        to_json(self.tools[name].spec.parameters)
-                except Exception as error:  # The site's documents may hold anything.
-                    self.skipped[name] = str(error)
-                    continue
+            if name in self._built or (name in self.tools and name not in self.skipped and self._build(name)):
                 yield self.tools[name]
 
+    def _build(self, name: str) -> bool:
+        try:
+            with default_language():
+                to_json(self.tools[name].spec.parameters)
+        except Exception as error:  # The site's documents may hold anything.
+            self.skipped[name] = str(error)
+            return False
+        self._built.add(name)
+        return True
+
     def at_hand(self, conversation: Iterable[Part]) -> list[Tool]:
-        """The pinned tools, and then those that this conversation has found."""
-        found = finding.found_in(list(conversation)) if self.is_searched else []
-        pinned = [self.tools[name] for name in self.pinned]
-        return [*pinned, *self.built(name for name in found if name not in self.pinned)]
+        """The pinned tools, and then those that this conversation has found or needs for its files."""
+        later = finding.found_in(list(conversation), is_searched=self.is_searched)
+        return list(self.built(dict.fromkeys([*self.pinned, *later])))
 
     def _add(self, listed: Operation | Function | AdminModels) -> None:
         source = next(source for kind, source in self._sources.items() if isinstance(listed, kind))

@@ -247,9 +247,16 @@ def reduce(schema: Schema) -> Schema:
         reduced["anyOf"] = [reduce(choice) for choice in choices]
     elif len(kinds) == 1:
         reduced = {"type": kinds[0], **_pick(schema, *_LIMITS), **_reduced_content(schema, kinds[0])}
-    if description := _describe(schema, reduced):
+    description = _describe(schema, reduced)
+    if reduced and _is_nullable(schema):  # Not as a list of types, which Gemini refuses.
+        reduced = {"anyOf": [*reduced.get("anyOf", [reduced]), {"type": "null"}]}
+    if description:
         reduced["description"] = description
     return reduced
+
+
+def _is_nullable(schema: Schema) -> bool:
+    return "null" in types(schema) or {"type": "null"} in schema.get("anyOf", ())
 
 
 def _pick(schema: Schema, *keys: str) -> Schema:
@@ -282,7 +289,7 @@ def _describe(schema: Schema, reduced: Schema) -> str:
     ]
     if "enum" in schema and "enum" not in reduced:
         notes.append(f"One of: {json.dumps(schema['enum'], ensure_ascii=False, default=str)}.")
-    elif "null" in types(schema) or {"type": "null"} in schema.get("anyOf", ()):
+    elif _is_nullable(schema):
         notes.append("May be null.")
     if values := schema.get("additionalProperties"):
         notes.append(f"Each value: {_plain(reduce(values))}.")

@@ -9,6 +9,8 @@ from typing import Any
 from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
 
+_UPLOAD_BYTES = 11 * 2**20  # A little over what the assistant takes, so that it can name the file.
+
 
 class LimitedRequest(WebRequest):  # type: ignore[misc]
     received = 0
@@ -16,14 +18,18 @@ class LimitedRequest(WebRequest):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{**kwargs, "parsePOSTFormSubmission": False})  # Django parses forms.
 
+    def _limit(self) -> int:
+        is_upload = (self.getHeader(b"content-type") or b"").startswith(b"multipart/form-data")
+        return _UPLOAD_BYTES if is_upload else int(settings.DATA_UPLOAD_MAX_MEMORY_SIZE)
+
     def handleContentChunk(self, data: bytes) -> None:
         # Read and drop the excess. Hanging up would give the client a connection reset instead of the 413.
         self.received += len(data)
-        if self.received <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+        if self.received <= self._limit():
             super().handleContentChunk(data)
 
     def process(self) -> Any:
-        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        limit = self._limit()
         if self.received <= limit:
             return super().process()
         error = {"code": "too_large", "detail": f"The request is too large. Send at most {limit:,} bytes."}

@@ -7,8 +7,8 @@ import pytest
 from openpyxl.utils.datetime import MAC_EPOCH
 from openpyxl.xml.constants import SHEET_MAIN_NS
 
-from ai.batch.reading.common import MAX_UNPACKED_BYTES, MIB
-from ai.batch.reading.number_formats import show_number
+from ai.files.common import MAX_UNPACKED_BYTES, MIB
+from ai.files.number_formats import show_number
 
 SHEET = "xl/worksheets/sheet1.xml"
 TABLE = [["id", "prompt"], [1, "a"], [2, "b"]]

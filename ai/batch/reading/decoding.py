@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import chardet
 
-from ai.batch.reading.common import Note, quoted
 from ai.core.errors import Invalid
 from ai.core.text import clean
+from ai.files.common import Note, quoted
 
 OPENING_FENCE = re.compile(r"```\w* *(?=\n)")
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from ai.batch.reading import table
-from ai.batch.reading.common import Cells, Note, Options, Record, fold, listed, quoted
 from ai.batch.reading.header import SAMPLE_ROWS, is_one_column, is_usual_name, named_header
-from ai.batch.reading.workbook import Sheet, Workbook
 from ai.core.errors import Invalid
+from ai.files.common import Cells, Note, Options, Record, fold, listed, quoted
+from ai.files.workbook import Sheet, Workbook
 
 NOTES = re.compile(r"read ?me|notes?|info|about|instructions|cover|help|legend")
 

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from ai.core.parts import TextPart, calls_in, results_in, text_of
+from ai.core.parts import TextPart, calls_in, files_in, results_in, text_of
 from ai.core.text import BYTES_PER_TOKEN, clip, estimate_tokens
 from ai.engine.prompt.building import Exchange, Material
 from ai.providers.interface import Endpoint, Prompt, PromptMessage, tokens_in
@@ -33,12 +33,20 @@ def size(exchange: Exchange) -> int:
     return tokens_in(exchange.messages)
 
 
-def shorten_old_results(material: Material, room: int) -> None:
-    """Shortens the results of earlier exchanges, oldest first, until all exchanges fit."""
-    excess = sum(map(size, material.exchanges)) - room
-    for exchange in material.exchanges[:-1]:
-        if excess > 0:
-            excess -= _shorten_results(exchange, _SHORT_RESULT_CHARACTERS)
+def shorten_old_results(material: Material, room: int) -> bool:
+    """Each time the thread outgrew its room, all results before that exchange were shortened at once.
+
+    That is worked out anew for each prompt and comes out the same, so the prompts in between begin alike.
+    True if it is the current exchange that outgrows the room.
+    """
+    used = shortened = 0
+    for place, exchange in enumerate(material.exchanges):
+        used += size(exchange)
+        if outgrows := used > room:
+            older = material.exchanges[shortened:place]
+            used -= sum(_shorten_results(each, _SHORT_RESULT_CHARACTERS) for each in older)
+            shortened = place
+    return outgrows
 
 
 def shorten_current_results(material: Material, room: int) -> None:
@@ -61,13 +69,13 @@ def _shorten_results(exchange: Exchange, characters: int) -> int:
     return before - size(exchange)
 
 
-def exchanges_to_summarise(material: Material, room: int, *, keep_previous: bool = False) -> int:
-    """How many of the oldest must go. Half the room is freed, so that the next turns need no summary.
+def exchanges_to_summarise(material: Material, room: int, wanted: int, *, keep_previous: bool = False) -> int:
+    """How many of the oldest must go if they take more than `wanted`. Half the room is then freed.
 
     The exchange before the current one stays if it fits, and with `keep_previous` even if it seems not to.
     """
     sizes = [size(exchange) for exchange in material.exchanges]
-    if sum(sizes) <= room:
+    if sum(sizes) <= wanted:
         return 0
     kept, used = 1, sizes[-1]
     for older in reversed(sizes[:-1]):
@@ -89,7 +97,12 @@ def summary_tokens(budget: int) -> int:
 
 def excerpt(material: Material, count: int, tokens: int) -> str:
     """The summary so far and the oldest exchanges as plain text. Only the longest messages are clipped."""
-    lines = [_line(message) for exchange in material.exchanges[:count] for message in exchange.messages]
+    lines = [
+        _line(message)
+        for exchange in material.exchanges[:count]
+        for message in exchange.messages
+        if message.role != "note"
+    ]
     if material.summary:
         lines.insert(0, f"Earlier: {material.summary}")
     share = _fair_share(sorted(map(estimate_tokens, lines)), tokens)
@@ -107,4 +120,5 @@ def _fair_share(ascending: list[int], room: int) -> int:
 def _line(message: PromptMessage) -> str:
     calls = [f"{call.name}({call.arguments})" for call in calls_in(message.parts)]
     results = [result.content for result in results_in(message.parts)]
-    return f"{message.role}: {' '.join([text_of(message.parts), *calls, *results]).strip()}"
+    files = [f"(attached: {file.name}, id {file.id})" for file in files_in(message.parts)]
+    return f"{message.role}: {' '.join([text_of(message.parts), *files, *calls, *results]).strip()}"

@@ -1,34 +1,28 @@
 """Reads a Chat Completions response, with the departures from OpenAI's stream that providers make."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from ai.core.events import Usage
-from ai.core.parts import CallPart, OpaquePart, Part, prose_parts
-from ai.providers.chat.calls import CallTooLarge, StreamedCalls
+from ai.providers.call_reader import MAX_RAW_SIZE, CallReader
 from ai.providers.chat.echo import BLOCK_LISTS, TEXT_FIELDS, Echo
-from ai.providers.chat.framing import Framing
 from ai.providers.error_body import read_error_body
-from ai.providers.failures import failure
-from ai.providers.interface import MAX_PART_BYTES, Finish, Json, ProviderError, Reply
+from ai.providers.interface import Finish, Json
 from ai.providers.json_text import objects, string
-from ai.providers.reader import Reader
 from ai.providers.text_calls import Offered
-
-# The most characters of calls, or of fields to send back. Escapes make them longer than they are in an event.
-MAX_RAW_SIZE = 3 * MAX_PART_BYTES
+from ai.providers.usage import usage_from
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 _FAILED = re.compile(r"error|malformed|abort|fail|cancel|timeout|insufficient|unexpected")
 _LENGTH = re.compile(r"length|max_?(\w+_)?tokens|token_limit|context_window")
 _FILTERED = re.compile(r"filter|safety|recitation|block|prohibited|spii|refusal|guardrail|sensitive")
-_USAGE_NAMES = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens"}
 _PLAIN_DELTA = frozenset({"content", "role"})
 _NOTABLE = frozenset({"error", "errors", "error_message", "x_groq"})
 
 
-class ChatReader(Reader):
+class ChatReader(CallReader):
+    answers_with = "chat completion"
+
     def __init__(
         self,
         tools: Iterable[Json] = (),
@@ -38,14 +32,10 @@ class ChatReader(Reader):
         follows_results: bool = False,
         find_refused_field: Callable[[str], str | None] = lambda clues: None,
     ) -> None:
-        super().__init__(offered_tools(tools))
-        self._maker, self._follows_results = maker, follows_results
-        self._find_refused_field = find_refused_field
-        self._framing = Framing()
-        self._calls = StreamedCalls(self._offered, seed)
+        super().__init__(offered_tools(tools), maker, seed, find_refused_field)
+        self._follows_results = follows_results
         self._echo = Echo()
-        self._answered = self._streamed = self._came_whole = self._promised_calls = False
-        self._stray: object = None  # The first document that was no chunk, to explain a failure.
+        self._streamed = False
 
     def feed(self, line: str) -> None:
         if self.ended:
@@ -60,56 +50,9 @@ class ChatReader(Reader):
         if self._framing.done:
             self.ended = True
 
-    def check_complete(self) -> None:
-        if not self._answered and (words := read_error_body(self._stray or self._framing.stray_text).words):
-            raise ProviderError(
-                f"The provider sent no chat completion but this: {words}. Check its address, which "
-                "often ends in /v1."
-            )
-        if not self._answered:
-            raise ProviderError("The provider sent an empty response. Try again.", kind="unavailable")
-        if not (self.finish or self.ended or self._came_whole):
-            raise ProviderError("The provider's answer was cut off. Try again.", kind="unavailable")
-        if self._promised_calls and not (self._calls or self._text.pieces):
-            raise ProviderError(
-                "The model announced a tool call and sent none. Try again.", kind="bad_arguments"
-            )
-
-    def reply(self) -> Reply:
-        reasoning, text = self._reasoning_and_text()
-        # Beside real calls, text that looks like calls is only their copy.
-        for index, call in enumerate([] if self._calls else self._calls_written_as(text)):
-            self._calls.add({"index": index, "function": call})
-            text = ""
-        calls = [part for call in self._usable_calls() for part in self._parts_of(call)]
-        parts = [*prose_parts(reasoning, text), *calls]
-        # Providers want reasoning back only from turns that used tools. Elsewhere it wastes context.
-        if (calls or self._follows_results) and (echo := self._echo.fields()):
-            parts.append(OpaquePart(self._maker, echo))
-        finish = "stop" if calls else self.finish or "stop"
-        return Reply(parts, finish, Usage(**self.usage) if self.usage else None)
-
-    def explain(
-        self, body: object, status: int | None = None, headers: Mapping[str, str] | None = None
-    ) -> ProviderError:
-        return failure(body, status=status, headers=headers, find_refused_field=self._find_refused_field)
-
-    def _parts_of(self, call: Json) -> list[Part]:
-        """The provider's id is opaque too, since some gateways pack a signature into it."""
-        part = CallPart(**call["function"])
-        extras = {name: value for name, value in call.items() if name not in ("type", "function")}
-        return [part, OpaquePart(self._maker, extras, part.id)]
-
-    def _usable_calls(self) -> list[dict[str, Any]]:
-        """A round that was cut short inside a call runs none of its calls."""
-        cut_short = self.finish == "length" and not self._calls.all_closed
-        if cut_short or self._overflowed or self.finish == "content_filter":
-            return []
-        try:
-            return self._calls.in_wire_form()
-        except CallTooLarge:
-            self._overflow()
-            return []
+    def _echoed(self, has_calls: bool) -> Json:
+        """Providers want reasoning back only from turns that used tools. Elsewhere it wastes context."""
+        return self._echo.fields() if has_calls or self._follows_results else {}
 
     def _read_chunk(self, chunk: dict[str, Any]) -> None:
         self._read_usage(chunk)
@@ -172,7 +115,7 @@ class ChatReader(Reader):
 
     def _read_usage(self, holder: dict[str, Any]) -> None:
         if reported := holder.get("usage"):
-            self.usage = _usage_from(reported, self.usage)
+            self.usage = usage_from(reported, self.usage)
 
     def _read_finish(self, reason: str) -> None:
         if reason.strip().lower() in ("", "null", "none"):
@@ -220,21 +163,6 @@ def _finish_from(reason: str) -> Finish | None:
     if _LENGTH.search(reason):
         return "length"
     return "content_filter" if _FILTERED.search(reason) else "stop"
-
-
-def _usage_from(reported: object, before: dict[str, int] | None) -> dict[str, int] | None:
-    """Counts are running totals, so the newest stands, unless it is missing or zero."""
-    if not isinstance(reported, dict):
-        return before
-    usage = before
-    for name, other_name in _USAGE_NAMES.items():
-        count = reported.get(name, reported.get(other_name))
-        if isinstance(count, str) and count.isdecimal() and len(count) < 10:
-            count = int(count)
-        if isinstance(count, int | float) and not isinstance(count, bool) and 0 <= count < 2**31:
-            usage = dict(usage or dict.fromkeys(_USAGE_NAMES, 0))
-            usage[name] = int(count) or usage[name]
-    return usage
 
 
 def _reports_error(holder: dict[str, Any]) -> bool:

@@ -7,7 +7,7 @@ from ai import rest
 from ai.core.errors import NotAllowed
 from ai.models import db
 from ai.models.credentials import NOT_FOR_YOU, User, may_chat
-from ai.web.api import chat, config, threads, turns
+from ai.web.api import chat, config, files, threads, turns
 
 
 class TokenOrSession(rest.TokenOrSession):
@@ -27,5 +27,5 @@ api = NinjaAPI(
     docs_url=None,
 )
 rest.add_error_handlers(api)
-for module in (config, threads, turns, chat):
+for module in (config, threads, turns, files, chat):
     api.add_router("", module.router)

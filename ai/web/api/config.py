@@ -1,6 +1,6 @@
 """What the assistant can offer, and the superusers' default provider."""
 
-from typing import Any
+from typing import Any, Literal
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -58,11 +58,13 @@ class NewConfig(Body):
         None, repr=False, description="Left out, the stored key stays with its address."
     )
     model: str = Field(max_length=200)
+    protocol: Literal["chat", "responses", "messages"] = "chat"
 
 
 class Config(BaseModel):
     api_base: str
     model: str
+    protocol: str
     api_key_set: bool
     api_key_masked: str | None
 
@@ -118,6 +120,7 @@ def put_config(request: HttpRequest, config: NewConfig) -> Any:
     with transaction.atomic():
         provider = Provider.objects.default() or Provider(name="Default")
         provider.api_base, provider.model, provider.enabled, provider.is_default = address, model, True, True
+        provider.protocol = config.protocol
         if key:
             provider.api_key = key
         provider.save()
@@ -144,6 +147,7 @@ def _config_out(provider: Provider) -> dict[str, Any]:
     return {
         "api_base": provider.api_base,
         "model": provider.model,
+        "protocol": provider.protocol,
         "api_key_set": bool(masked),
         "api_key_masked": masked,
     }

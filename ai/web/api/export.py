@@ -39,6 +39,7 @@ def _turns(thread: Thread) -> Iterator[dict[str, Any]]:
 def _turn_blocks(turn: dict[str, Any]) -> Iterator[str]:
     if turn["message"] is not None:
         yield from (f"## {_('You')}", turn["message"])
+        yield from (f"> {_plain(file['name'])}" for file in turn["files"])
     yield f"## {_('Assistant')}"
     for step in turn["steps"]:
         if step["steer"]:

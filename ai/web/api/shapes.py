@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ai.core.events import TurnStatus, Usage
+from ai.core.events import TurnStatus
 from ai.engine.admission import Question
 from ai.engine.limits import MAX_CONTEXT_CHARACTERS
 from ai.models.chat import MAX_TITLE_LENGTH
@@ -81,18 +81,26 @@ class Undone(BaseModel):
     refused: list[Refusal]
 
 
+class FileOut(BaseModel):
+    id: str
+    name: str
+    type: str
+    size: int
+
+
 class TurnOut(BaseModel):
     id: str
     thread: str
     status: TurnStatus
     text: str
     error: str | None
-    usage: Usage | None
+    usage: dict[str, int] | None
     finish: str | None
     model: str
     output: Any
     parent: str | None
     retry_of: str | None
+    notices: list[str]
     created: datetime
 
 
@@ -131,6 +139,7 @@ class StepOut(BaseModel):
 
 class WholeTurn(TurnOut):
     message: str | None
+    files: list[FileOut]
     key: str | None
     versions: list[str]
     kept_changes: list[str]
@@ -185,5 +194,6 @@ class MessageOut(ChatRow):
     id: str
     turn: str
     reasoning: str | None
+    files: list[FileOut]
     partial: bool
     created: datetime

@@ -7,7 +7,7 @@ import orjson
 from django.db.models import Q, QuerySet
 
 from ai.core.events import TurnStatus
-from ai.core.parts import calls_in, reasoning_of, results_in, text_of
+from ai.core.parts import Part, calls_in, files_in, reasoning_of, results_in, text_of
 from ai.engine import branches, pending
 from ai.engine.record import NOT_RUN
 from ai.models import Call, CallState, Message, Steer, Thread, Turn, db
@@ -28,12 +28,13 @@ def turn_out(turn: Turn) -> dict[str, Any]:
         "status": turn.status,
         "text": turn.text,
         "error": turn.error or None,
-        "usage": turn.usage and vars(turn.usage),
+        "usage": turn.usage and turn.usage.reported(),
         "finish": turn.finish or None,
-        "model": turn.model,
+        "model": turn.answered_by or turn.model,
         "output": turn.output,
         "parent": turn.parent_id,
         "retry_of": turn.retry_of,
+        "notices": turn.notices or [],
         "created": turn.created,
     }
 
@@ -128,7 +129,8 @@ def whole_turns(thread: Thread, turns: list[Turn]) -> list[dict[str, Any]]:
     return [
         turn_out(turn)
         | {
-            "message": questions.get(turn.pk),
+            "message": text_of(questions[turn.pk]) if turn.pk in questions else None,
+            "files": [file.described() for file in files_in(questions.get(turn.pk, ()))],
             "key": turn.key,
             "versions": versions[turn.pk],
             "kept_changes": kept.get(turn.pk, []),
@@ -140,24 +142,25 @@ def whole_turns(thread: Thread, turns: list[Turn]) -> list[dict[str, Any]]:
     ]
 
 
-def _said_in(turns: list[Turn]) -> tuple[dict[str, str], dict[str, list[dict[str, Any]]]]:
+def _said_in(turns: list[Turn]) -> tuple[dict[str, list[Part]], dict[str, list[dict[str, Any]]]]:
     shown, revisions = defaultdict(list), {turn.pk: turn.revision for turn in turns}
     for call in Call.objects.filter(turn__in=turns).select_related("reply").order_by("position"):
         shown[call.message_id].append(card(call, revisions[call.turn_id]))
     questions, steps = {}, defaultdict(list)
-    for message in Message.objects.filter(turn__in=turns).exclude(role=Message.Role.TOOL).order_by("pk"):
+    said = Message.objects.filter(turn__in=turns).exclude(role__in=(Message.Role.TOOL, Message.Role.NOTE))
+    for message in said.order_by("pk"):
         parts = message.read_parts()
         if message.role == Message.Role.USER:
-            questions[message.turn_id] = text_of(parts)
+            questions[message.turn_id] = parts
         else:
             steer = text_of(parts) if message.role == Message.Role.STEER else None
-            said = {
+            step = {
                 "content": "" if steer else text_of(parts),
                 "reasoning": reasoning_of(parts),
                 "steer": steer,
             }
             marks = {"partial": message.partial, "cut": message.role == Message.Role.CUT}
-            steps[message.turn_id].append(said | marks | {"calls": shown[message.pk]})
+            steps[message.turn_id].append(step | marks | {"calls": shown[message.pk]})
     return questions, steps
 
 
@@ -186,8 +189,8 @@ def _kept_changes(thread: Thread, versions: dict[str, list[str]]) -> dict[str, l
 
 
 def shown_messages(thread: Thread) -> QuerySet[Message]:
-    messages = Message.objects.filter(turn__thread=thread, turn__shown=True).exclude(role=Message.Role.CUT)
-    return messages.select_related("answered")
+    messages = Message.objects.filter(turn__thread=thread, turn__shown=True)
+    return messages.exclude(role__in=(Message.Role.CUT, Message.Role.NOTE)).select_related("answered")
 
 
 def message_page(thread: Thread, cursor: str | None) -> dict[str, Any]:
@@ -203,6 +206,7 @@ def _message_out(message: Message) -> dict[str, Any]:
         "turn": message.turn_id,
         "content": "".join(result.content for result in results_in(parts)) or text_of(parts) or None,
         "reasoning": reasoning_of(parts) or None,
+        "files": [file.described() for file in files_in(parts)],
         "partial": message.partial,
         "created": message.created,
     }

@@ -6,8 +6,8 @@ import zipfile
 from typing import IO, Any
 from xml.parsers import expat
 
-from ai.batch.reading.common import MAX_UNPACKED_BYTES, MIB
 from ai.core.errors import Invalid, TooLarge
+from ai.files.common import MAX_UNPACKED_BYTES, MIB
 
 MAX_ELEMENTS = 2_000_000
 MAX_DEPTH = 64

@@ -16,11 +16,11 @@ from openpyxl.utils.datetime import to_excel
 from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
 
-from ai.batch.reading.common import MAX_COLUMNS, MAX_ROW_CHARACTERS, Cells, Note, Unreadable, quoted
-from ai.batch.reading.number_formats import BUILT_IN_FORMATS, show_number
-from ai.batch.reading.workbook_archive import CheckedArchive
 from ai.core.errors import AssistantError, Invalid, TooLarge
 from ai.core.text import clean
+from ai.files.common import MAX_COLUMNS, MAX_ROW_CHARACTERS, Cells, Note, Unreadable, quoted
+from ai.files.number_formats import BUILT_IN_FORMATS, show_number
+from ai.files.workbook_archive import CheckedArchive
 
 Sheet: TypeAlias = ReadOnlyWorksheet
 # Excel escapes the underscore and what XML cannot hold. openpyxl's `unescape` would also change `a_x0020_b`.

@@ -1,0 +1,136 @@
+"""Finds out what an attached file is from its content, checks its limits, and gets its text."""
+
+import csv
+import io
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import chardet
+
+from ai.core.errors import AssistantError, Invalid, TooLarge
+from ai.core.text import clean
+
+MAX_PIXELS = 40_000_000
+MAX_PAGES = 500
+MAX_CHARACTERS = 10_000_000
+_MAX_PAGE_BYTES = 5 * 2**20  # Unpacked.
+_MAX_PDF_SECONDS = 20
+# Providers refuse or shrink anything larger.
+_LONGEST_SIDE, _MOST_PICTURE_BYTES = 2000, 3 * 2**20
+_PICTURE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"RIFF")
+_WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+_KINDS = "Attach a picture (PNG, JPEG, GIF or WebP), a PDF, an .xlsx workbook or a text file."
+
+
+class Content(NamedTuple):
+    media_type: str
+    text: str = ""
+    pages: int = 0
+    small: bytes = b""  # A JPEG of a picture that providers would not take as it is.
+
+
+def read(name: str, data: bytes) -> Content:
+    if not data:
+        raise Invalid("The file is empty.")
+    if data.startswith(_PICTURE_STARTS):
+        return _picture(data)
+    if b"%PDF-" in data[:1024] and (data.startswith(b"%PDF-") or name.lower().endswith(".pdf")):
+        return _pdf(data)
+    if data.startswith(b"PK\x03\x04") and b"xl/workbook" in data:
+        return Content(_WORKBOOK, _joined(_sheets(data)))
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise Invalid("This is an old Office file, or one with a password. Save it as .xlsx with none.")
+    return _text(name, data)
+
+
+def _text(name: str, data: bytes) -> Content:
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(
+        data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True, compat_names=False
+    )
+    if found["encoding"] is None:
+        raise Invalid(f"This kind of file cannot be read. {_KINDS}")
+    text = clean(data.decode(found["encoding"], "replace")).lstrip("\ufeff").replace("\r\n", "\n")
+    return Content("text/csv" if PurePath(name).suffix.lower() == ".csv" else "text/plain", _joined([text]))
+
+
+def _picture(data: bytes) -> Content:
+    from PIL import Image, ImageOps  # Imported late, like the other readers, since few processes need it.
+
+    too_large = TooLarge(f"A picture may have at most {MAX_PIXELS // 10**6} million pixels. Make it smaller.")
+    try:
+        with Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            image.load()
+            media_type = "image/jpeg" if image.format == "MPO" else image.get_format_mimetype() or ""
+            is_odd = getattr(image, "is_animated", False) or image.getexif().get(0x0112, 1) != 1  # Or turned.
+            if max(image.size) <= _LONGEST_SIDE and len(data) <= _MOST_PICTURE_BYTES and not is_odd:
+                return Content(media_type)
+            upright = ImageOps.exif_transpose(image).convert("RGBA")
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except (OSError, SyntaxError, ValueError):
+        raise Invalid(f"This picture is damaged, or of another kind. {_KINDS}") from None
+    upright.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    small = io.BytesIO()
+    Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB").save(
+        small, "JPEG", quality=85
+    )
+    return Content(media_type, small=small.getvalue())
+
+
+def _pdf(data: bytes) -> Content:
+    import pypdf
+
+    try:
+        pdf = pypdf.PdfReader(io.BytesIO(data))
+        if pdf.is_encrypted and not pdf.decrypt(""):
+            raise Invalid("This PDF is encrypted. Save a copy with no password.")
+        if not 0 < len(pdf.pages) <= MAX_PAGES:
+            raise TooLarge(f"A PDF may have 1 to {MAX_PAGES} pages, and this has {len(pdf.pages):,}.")
+        return Content("application/pdf", _joined(_pages(pdf.pages)), len(pdf.pages))
+    except AssistantError:
+        raise
+    except pypdf.errors.LimitReachedError:
+        raise TooLarge("This PDF unpacks to too much. Split it, or print it to a new PDF.") from None
+    except Exception:  # pypdf raises many kinds of error for a damaged file.
+        raise Invalid("This PDF is damaged. Open it, and save or print it as a new PDF.") from None
+
+
+def _pages(pages: Iterable[Any]) -> Iterator[str]:
+    give_up = time.monotonic() + _MAX_PDF_SECONDS
+
+    def watch(*_: object) -> None:
+        if time.monotonic() > give_up:
+            raise TooLarge(f"Reading this PDF takes over {_MAX_PDF_SECONDS} seconds. Split it.")
+
+    for number, page in enumerate(pages, 1):
+        if (drawing := page.get_contents()) is not None and len(drawing.get_data()) > _MAX_PAGE_BYTES:
+            raise TooLarge(f"Page {number} unpacks to more than {_MAX_PAGE_BYTES >> 20} MiB. Leave it out.")
+        if text := page.extract_text(visitor_operand_before=watch).strip():
+            yield f"[Page {number}]\n{clean(text)}\n"
+
+
+def _sheets(data: bytes) -> Iterator[str]:
+    """Each visible sheet as CSV, with its cells as the sheet shows them."""
+    from ai.files.workbook import Workbook
+
+    workbook = Workbook(data)
+    for sheet in workbook.visible:
+        yield f"[Sheet {clean(sheet.title)}]\n"
+        for row in workbook.rows(sheet, lambda note: None):
+            line = io.StringIO()
+            csv.writer(line, lineterminator="\n").writerow(row.cells)
+            yield line.getvalue()
+
+
+def _joined(pieces: Iterable[str]) -> str:
+    text = io.StringIO()
+    for piece in pieces:
+        text.write(piece)
+        if text.tell() > MAX_CHARACTERS:
+            raise TooLarge(f"A file may hold at most {MAX_CHARACTERS:,} characters of text. Split it.")
+    return text.getvalue()
