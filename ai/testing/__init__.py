@@ -8,7 +8,7 @@ with ScriptedProvider() as provider:  # Configure `provider.url` as the API base
 
 from ai.testing.history import history_fault
 from ai.testing.provider import Script, ScriptedProvider
-from ai.testing.replies import DONE, HANG_UP, Reply, calls, calls_together, chunk, refuses, says
+from ai.testing.replies import DONE, HANG_UP, Reply, calls, calls_together, chunk, error_chunk, refuses, says
 
 __all__ = [
     "DONE",
@@ -19,6 +19,7 @@ __all__ = [
     "calls",
     "calls_together",
     "chunk",
+    "error_chunk",
     "history_fault",
     "refuses",
     "says",

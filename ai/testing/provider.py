@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server on loopback that plays scripts and records what it was asked."""
+"""A provider on loopback that plays scripts in any protocol, and records what it was asked."""
 
 import json
 import threading
@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from ai.testing.history import history_fault
 from ai.testing.http_server import Handler, ReplyServer
+from ai.testing.protocols import protocol_at
 from ai.testing.replies import Reply, refuses, says
+from ai.testing.seals import Seals
 
 ScriptedReply = Reply | Callable[[dict[str, Any]], Reply]
 
@@ -19,8 +20,8 @@ ScriptedReply = Reply | Callable[[dict[str, Any]], Reply]
 class Script:
     """Replies to the requests whose newest user message contains `prompt`, in order. The last one repeats.
 
-    `requests` (bodies), `times` (monotonic), `keys` (Authorization), `headers` (lower-case names) and `paths`
-    have one entry for each request. `hung_up` is set when a client disconnects during a reply.
+    `requests` (bodies), `times` (monotonic), `keys` (Authorization or else x-api-key), `headers` (lower-case
+    names) and `paths` have one entry for each request. `hung_up` is set when a client leaves during a reply.
     """
 
     replies: Sequence[ScriptedReply]
@@ -33,17 +34,27 @@ class Script:
     hung_up: threading.Event = field(default_factory=threading.Event)
 
     @property
+    def messages(self) -> list[dict[str, Any]]:
+        """The newest request's messages, in the shape of Chat Completions whatever its protocol."""
+        return protocol_at(self.paths[-1]).as_chat(self.requests[-1])
+
+    @property
+    def tool_names(self) -> list[str]:
+        """The tools that the newest request offers."""
+        return [tool.get("function", tool)["name"] for tool in self.requests[-1].get("tools", ())]
+
+    @property
     def tool_results(self) -> list[Any]:
         """The tool results in the newest request, parsed."""
-        messages = self.requests[-1]["messages"]
-        return [json.loads(message["content"]) for message in messages if message["role"] == "tool"]
+        return [json.loads(message["content"]) for message in self.messages if message["role"] == "tool"]
 
 
 class ScriptedProvider:
     """Listens from the moment it is made. Close it, or use it in a `with` block.
 
-    It refuses a request with an invalid history, and notes why in `faults`. It refuses messages longer than
-    `context_characters` as too long. `default` answers the requests that match no script.
+    It speaks Chat Completions, Responses or Messages, by the request's path. It refuses what a real provider
+    would, and notes why in `faults`. It refuses messages longer than `context_characters` as too long.
+    `default` answers the requests that match no script.
     """
 
     def __init__(self, default: ScriptedReply | None = None, port: int = 0) -> None:
@@ -83,17 +94,18 @@ class ScriptedProvider:
     def _answer(self, request: Handler) -> Reply:
         if request.command == "GET":
             return _list_models(request.path)
-        body = json.loads(request.body)
-        messages = body["messages"]
-        if fault := history_fault(messages):
+        body, protocol = json.loads(request.body), protocol_at(request.path)
+        seals = Seals(f"{self.port} {protocol.path}")
+        if fault := protocol.fault(body, seals):
             self.faults.append(fault)
             return refuses(400, f"invalid history: {fault}")
+        messages = protocol.as_chat(body)
         if self.context_characters and len(json.dumps(messages)) > self.context_characters:
-            return refuses(400, "This model's maximum context length is exceeded.")
+            return refuses(400, protocol.too_long)
         with self._lock:
             script = self._find_script(messages)
             answer = _record_and_pick_reply(script, request, body) if script else self.default
-        return answer(body) if callable(answer) else answer
+        return protocol.rewrite(answer(body) if callable(answer) else answer, seals)
 
     def _find_script(self, messages: list[dict[str, Any]]) -> Script | None:
         """Picks the prompt that comes last in the newest user message, which may quote earlier questions."""
@@ -105,7 +117,7 @@ class ScriptedProvider:
 def _record_and_pick_reply(script: Script, request: Handler, body: dict[str, Any]) -> ScriptedReply:
     request.hung_up = script.hung_up
     script.times.append(time.monotonic())
-    script.keys.append(request.headers.get("authorization"))
+    script.keys.append(request.headers.get("authorization") or request.headers.get("x-api-key"))
     script.headers.append({name.lower(): value for name, value in request.headers.items()})
     script.paths.append(request.path)
     script.requests.append(body)
