@@ -136,8 +136,8 @@ def _tools() -> Iterator[Finding]:
     box = registry.build()
     for problem in box.problems:
         yield failed(problem, "manage.py ai_tools --available lists the site's operations.")
-    if box.pinned:
-        more = f", and {len(box.tools) - len(box.pinned) - 1:,} more to search" if box.is_searched else ""
+    if box.tools:
+        more = f", and {len(box.tools) - len(box.pinned):,} more to search" if box.is_searched else ""
         yield ok(f"Offered to the model: {', '.join(box.pinned)}{more}.")
     elif not box.problems:
         yield warning("The assistant has no tools, so it can only chat.", "List some in AI_TOOLS.")

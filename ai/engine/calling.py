@@ -28,7 +28,7 @@ _NOBODY_TO_ASK = record.failure(
 
 def rows_for(parts: Sequence[CallPart], may_call: Callable[[Tool], bool]) -> list[Call]:
     """Any of the site's tools can be called by name, whether or not the prompt listed it."""
-    tools = registry.current().tools
+    tools = registry.current().callable
     known = {
         part.name: tools[part.name] for part in parts if part.name in tools and may_call(tools[part.name])
     }
@@ -46,7 +46,7 @@ def rows_for(parts: Sequence[CallPart], may_call: Callable[[Tool], bool]) -> lis
 
 async def run_calls(run: Run, offered: Sequence[str] = ()) -> bool:
     """True when every call has its result, and False when the turn now waits for a decision."""
-    tools = (await db.read(registry.current)).tools
+    tools = (await db.read(registry.current)).callable
     while todo := await db.until_done(lambda: db.read(record.unsettled, run.turn)):
         run.check()
         if todo[0].undecided:

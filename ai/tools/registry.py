@@ -56,7 +56,8 @@ class Registry:
         if guides:
             self._add(_guide_reader(guides))
         self.pinned = self._choose_pinned()  # The names of those that every request has.
-        self.tools[FILE_READER] = ReadAttachment()  # Only a thread with files is shown it.
+        # The reader of files is no tool of the site's, and only a thread with a long file is shown it.
+        self.callable: dict[str, Tool] = {FILE_READER: ReadAttachment(), **self.tools}
         if self.problems:
             faults = self.api_source.faults
             self.problems += [f"An OpenAPI document of the site cannot be made: {each!r}" for each in faults]
@@ -71,7 +72,7 @@ class Registry:
 
     def label(self, name: str, arguments: Any) -> str:
         """A call in plain words. It takes any name and arguments, valid or not."""
-        if tool := self.tools.get(name):
+        if tool := self.callable.get(name):
             return tool.label(arguments if isinstance(arguments, Mapping) else {})
         return name_in_words(name)
 
@@ -94,7 +95,9 @@ class Registry:
     def at_hand(self, conversation: Iterable[Part]) -> list[Tool]:
         """The pinned tools, and then those that this conversation has found or needs for its files."""
         later = finding.found_in(list(conversation), is_searched=self.is_searched)
-        return list(self.built(dict.fromkeys([*self.pinned, *later])))
+        names = dict.fromkeys([*self.pinned, *later])
+        usable = {FILE_READER, *(tool.name for tool in self.built(names))}
+        return [self.callable[name] for name in names if name in usable]
 
     def _add(self, listed: Operation | Function | AdminModels) -> None:
         source = next(source for kind, source in self._sources.items() if isinstance(listed, kind))

@@ -32,6 +32,7 @@ def test_the_key_is_sealed_and_shown_masked(call):
     shown = {
         "api_base": "https://one.test/v1",
         "model": "m",
+        "protocol": "chat",
         "api_key_set": True,
         "api_key_masked": "sk-…3456",
     }

@@ -1,6 +1,8 @@
 """Waiting, unique names, free ports, and programs that a machine may lack."""
 
+import contextlib
 import os
+import secrets
 import shutil
 import socket
 import time
@@ -27,9 +29,11 @@ def until(check, seconds=15, what="a condition"):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """From below the range that Linux gives to clients, which could take it before the server has started."""
+    while True:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", 20_000 + secrets.randbelow(12_000)))
+            return probe.getsockname()[1]
 
 
 def _program(*names):

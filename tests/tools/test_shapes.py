@@ -18,6 +18,10 @@ ACCEPTED |= {"minimum", "maximum", "minLength", "maxLength", "minItems", "maxIte
 quickly = trials(max_examples=100, derandomize=True, deadline=None, database=None)
 
 
+def or_null(kind, description):
+    return {"anyOf": [{"type": kind}, {"type": "null"}], "description": description}
+
+
 def ref(name):
     return {"$ref": f"#/{name}"}
 
@@ -49,13 +53,13 @@ DOCUMENT = {
         ),
         (
             {"anyOf": [{"type": "integer"}, {"type": "null"}]},
-            {"type": "integer", "description": "May be null."},
+            or_null("integer", "May be null."),
         ),
-        ({"type": "string", "nullable": True}, {"type": "string", "description": "May be null."}),
+        ({"type": "string", "nullable": True}, or_null("string", "May be null.")),
         ({"type": ["string", "number"]}, {"anyOf": [{"type": "string"}, {"type": "number"}]}),
         (
             {"oneOf": [ref("Colour"), ref("Blank"), ref("Null")]},
-            {"type": "string", "description": 'One of: ["red", "blue", "", null].'},
+            or_null("string", 'One of: ["red", "blue", "", null].'),
         ),
         ({"type": "integer", "enum": [1, 2]}, {"type": "integer", "description": "One of: [1, 2]."}),
         (
@@ -68,7 +72,7 @@ DOCUMENT = {
                 "oneOf": [{"type": "string", "format": "email"}, {"type": "string", "maxLength": 0}],
                 "nullable": True,
             },
-            {"type": "string", "description": "Format: email. May be null."},
+            or_null("string", "Format: email. May be null."),
         ),
         ({"type": "array"}, {"type": "array", "items": {}}),
         ({"type": "string", "properties": {"a": {}}, "$schema": "x"}, {"type": "string"}),

@@ -6,7 +6,7 @@ import pytest
 
 from ai.testing import calls, calls_together, says
 from tests.support import FLOW, of, types, unique
-from tests.turns.helpers import change, decide, goes_on, query, stop, waiting_to_delete
+from tests.turns.helpers import change, decide, goes_on, query, stop, text_in, waiting_to_delete
 
 
 def audit_of(server, turn):
@@ -120,4 +120,4 @@ def test_an_undo_runs_once_and_the_model_is_told(editor, viewer, provider):
     assert (editor.post(path).status_code, editor.get(flow).status_code) == (409, 200)
     script = provider.script(says("I see."))
     editor.ask(script.prompt, turn["thread"])
-    assert "undid this call of yours: delete_flow" in script.requests[0]["messages"][0]["content"]
+    assert "undid this call of yours: delete_flow" in text_in(script.requests[0]["messages"][-1])

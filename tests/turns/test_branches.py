@@ -2,7 +2,7 @@
 
 from ai.testing import calls, says
 from tests.support import FLOW, unique
-from tests.turns.helpers import stop
+from tests.turns.helpers import stop, text_in
 
 
 def page(person, thread):
@@ -38,7 +38,7 @@ def test_a_write_on_another_branch_is_shown_and_told(editor, provider):
     answered(editor, again.prompt, thread, replaces=first)
     (turn,) = page(editor, thread)["data"]
     assert name in turn["kept_changes"][0]
-    assert "not undone: save_flow" in again.requests[0]["messages"][0]["content"]
+    assert "not undone: save_flow" in text_in(again.requests[0]["messages"][-1])
 
 
 def test_a_refused_edit_changes_nothing(viewer, provider):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ai.core.parts import CallPart, OpaquePart, ResultPart, TextPart, calls_in
-from ai.engine.prompt import fitting
+from ai.engine.prompt import fitting, notes
 from ai.engine.prompt.building import NO_ANSWER, Exchange, Material, valid_messages
 from ai.providers.chat.request import messages_json
 from ai.providers.interface import PromptMessage
@@ -32,7 +32,8 @@ def exchange(*rounds):
 
 
 def sent(exchanges, maker="here", with_tools=True, misfit=""):
-    return list(messages_json(valid_messages(exchanges, maker=maker, with_tools=with_tools, misfit=misfit)))
+    material = Material([], exchanges=exchanges, news=[notes.of_misfit(misfit, "Why?")] if misfit else [])
+    return list(messages_json(valid_messages(material, maker=maker, with_tools=with_tools, render=list)))
 
 
 ROUNDS = st.builds(assistant, st.sampled_from(["", " \n", "So."]), st.integers(0, 3), st.integers(0, 3))
@@ -63,15 +64,15 @@ def test_old_results_are_shortened_before_any_turn_is_summarised():
     room = fitting.size(exchanges[0]) * 5 // 2
     fitting.shorten_old_results(material, room)
     results = [each.messages[2].parts[0].content for each in exchanges]
-    assert [each == result for each in results] == [False, True, True]
+    assert [each == result for each in results] == [False, False, True]
     assert json.loads(results[0])
-    assert fitting.exchanges_to_summarise(material, room) == 0
+    assert fitting.exchanges_to_summarise(material, room, room) == 0
 
 
 def test_a_summary_frees_half_the_room_but_keeps_the_last_answer():
     material = Material([], exchanges=[exchange(user("x" * 350)) for _ in range(10)])
     each = fitting.size(material.exchanges[0])
-    counts = [fitting.exchanges_to_summarise(material, each * room) for room in (10, 8, 2, 1)]
+    counts = [fitting.exchanges_to_summarise(material, each * room, each * room) for room in (10, 8, 2, 1)]
     assert counts == [0, 6, 8, 9]
 
 

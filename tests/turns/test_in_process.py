@@ -92,7 +92,8 @@ async def test_a_commit_whose_answer_is_lost_is_not_made_twice(thread, monkeypat
     monkeypatch.setattr(db, "write", lose_first_answer)
     assert (await answer(thread)).status == "completed"
     assert len(lost) == 4
-    assert await db.read(Message.objects.count) == 4
+    assert await db.read(Message.objects.exclude(role=Message.Role.NOTE).count) == 4
+    assert await db.read(Message.objects.filter(role=Message.Role.NOTE).count) == 1
     assert await db.read(EventBatch.objects.filter(pieces=False).count) == 4
 
 

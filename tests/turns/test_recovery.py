@@ -90,11 +90,11 @@ def test_a_call_that_is_refused_is_not_botched(writer, provider, tool):
 
 
 @pytest.mark.parametrize("how", UNREADABLE)
-def test_an_unreadable_call_is_asked_for_again_and_leaves_no_trace(writer, provider, how):
+def test_an_unreadable_call_is_asked_for_again_and_the_user_sees_no_trace(writer, provider, how):
     events, script = play(writer, provider, UNREADABLE[how], *adding(1), says("Added."))
     again = script.requests[1]["messages"]
     assert "could not be read" in again[-1]["content"] and "<Pears>" not in json.dumps(again)
-    assert "could not be read" not in json.dumps(script.requests[2])
+    assert script.requests[2]["messages"][: len(again)] == again
     assert types(events) == ["start", "tool_call", "tool_result", "delta", "message", "done"]
 
 
@@ -121,7 +121,7 @@ def test_the_last_round_asks_for_an_answer_and_results_stay_json(writer, provide
     assert events[-1]["status"] == "completed"
     later = provider.script(says("Yes."))
     writer.ask(later.prompt, events[0]["thread"])
-    assert "No more calls" not in json.dumps(later.requests)
+    assert not must_answer(later.requests[0])
 
 
 def test_a_model_that_calls_in_the_last_round_fails_the_turn(writer, provider):

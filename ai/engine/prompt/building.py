@@ -167,9 +167,7 @@ def valid_messages(
             parts = for_maker(stored, maker)
             if role == "note":
                 answer = _add_notes(messages, _for_model(notes_in(parts), with_tools), answer)
-            elif (
-                role == "user"
-            ):  # A steer. Strict providers take a user's message only after the assistant's.
+            elif role == "user":  # A steer. Strict providers take it only after the assistant's message.
                 messages += [answer or _said("assistant", _STILL_WORKING), PromptMessage(role, parts)]
                 answer = None
             # Some providers refuse calls in the history of a request that offers no tools.

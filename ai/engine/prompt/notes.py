@@ -19,7 +19,9 @@ from ai.models import Call, CallState, Turn
 IN_SYSTEM = "system "  # The start of the kind of a note that belongs in the system message.
 MISFIT, UNREADABLE, LAST_ROUND = "misfit", "unreadable", "last round"
 _MOST_CHANGES = 20
-_ANSWER_NOW = "No more calls are possible. Answer the user now, and say what is left undone."
+_ANSWER_NOW = (
+    "No more calls are possible until the user writes again. Answer them now, and say what is left undone."
+)
 _CALL_AGAIN = "Call the tool again by its exact name, with its arguments as one valid JSON object."
 _GONE = {
     "briefing": "The earlier list of what the user has no longer holds.",

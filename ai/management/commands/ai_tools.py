@@ -9,7 +9,6 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from ai.core.text import to_json
 from ai.providers.chat.request import tool_json
 from ai.tools import registry
-from ai.tools.attached import FILE_READER
 from ai.tools.registry import Registry
 from ai.tools.tool import Tool
 
@@ -52,7 +51,7 @@ class Command(BaseCommand):
             self.stdout.write(tool.name)
 
     def print_the_rest(self, box: Registry, names: list[str]) -> None:
-        usable = sum(1 for _ in box.built(names or box.tools.keys() - {FILE_READER}))
+        usable = sum(1 for _ in box.built(names or box.tools))
         if box.is_searched and not names:
             self.stdout.write(f"\n{usable - len(box.pinned):,} more tools can be found with find_tools.")
         for name, why in box.skipped.items():
