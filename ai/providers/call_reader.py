@@ -35,6 +35,10 @@ class CallReader(Reader):
     def _echoed(self, has_calls: bool) -> Json:
         """What must go back to this model with the message."""
 
+    @property
+    def has_begun(self) -> bool:
+        return super().has_begun or bool(self._calls)
+
     def check_complete(self) -> None:
         if not self._answered and (words := read_error_body(self._stray or self._framing.stray_text).words):
             raise ProviderError(
@@ -115,7 +119,7 @@ class EventReader(CallReader):
             self._answered = True
         elif event.get("error") or event.get("type") == "error":
             raise self.explain(event)
-        else:
+        elif event.get("type") not in ("ping", "keepalive"):
             self._stray = self._stray or event
 
     def _add_to_call(self, index: int, id: str = "", name: str = "", arguments: Any = "") -> None:

@@ -195,8 +195,7 @@ class _Lines:
             if self._trickling and not reader.seems_over and (seconds := self._rest()):
                 await self._body.rest(seconds)
             self._progress, self._bytes_without_progress = reader.progress, 0
-            patience = TRAILER_SECONDS if reader.seems_over else self._idle_timeout
-            self._watchdog.allow(min(patience, self._idle_timeout))
+            self._renew_deadline()
         try:
             if chunk := await self._body.read():
                 return self._take(chunk)
@@ -223,6 +222,13 @@ class _Lines:
         else:
             self._body.close()
 
+    def _renew_deadline(self) -> None:
+        """The start of silent thinking does not cut the longer wait for the first piece."""
+        if self._reader.seems_over:
+            self._watchdog.allow(min(TRAILER_SECONDS, self._idle_timeout))
+        elif self._reader.has_begun or self._watchdog.seconds_left < self._idle_timeout:
+            self._watchdog.allow(self._idle_timeout)
+
     def _take(self, chunk: bytes) -> list[str]:
         # Resting would delay the first piece, and saves nothing when reads are large already.
         self._trickling = self._gave_pieces and len(chunk) < _FULL_READ_BYTES
@@ -246,6 +252,10 @@ class _Watchdog:
         self.fired, self.allowed = False, seconds
         self.deadline = self._loop.time() + seconds - used
         self.timer = self._loop.call_at(self.deadline, self._check)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - self._loop.time()
 
     def allow(self, seconds: float) -> None:
         self.deadline, self.allowed = self._loop.time() + seconds, seconds

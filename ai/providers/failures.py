@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from email.utils import parsedate_to_datetime
 
 from ai.providers.error_body import ErrorBody, read_error_body
-from ai.providers.interface import Kind, ProviderError
+from ai.providers.interface import SEALED, Kind, ProviderError
 
 # What happened, and what to do.
 SENTENCES: dict[Kind, tuple[str, str]] = {
@@ -26,6 +26,7 @@ SENTENCES: dict[Kind, tuple[str, str]] = {
 _QUOTA = re.compile(
     r"insufficient[_ ](quota|balance|credits?|funds)|billing_(hard_limit|not_active|error)"
     r"|credit balance is too low|exceeded_current_quota|budget_exceeded|used all available credits"
+    r"|reached your specified (workspace )?api usage limits"
 )
 _BAD_KEY = re.compile(
     r"(invalid|incorrect|missing|wrong|expired)[_ ](x-)?api[_ -]?key"
@@ -33,7 +34,7 @@ _BAD_KEY = re.compile(
 )
 _MODERATED = re.compile(
     r"moderation|flagged|content[_ ](management )?(policy|filter)|"
-    r"usage (polic|guideline)|safety[_ ](system|check)"
+    r"usage (polic|guideline)|safety[_ ](system|check)|bio_policy|_policy_violation"
 )
 _BOTCHED_CALL = re.compile(
     r"tool_use_failed|output_parse_failed|failed to call a function|tool call validation failed"
@@ -76,6 +77,7 @@ _STATED_LIMITS = [
     re.compile(pattern)
     for pattern in (
         r"> ?(\d[\d,]{2,9}) maximum",
+        r"context limit: \d+ \+ \d+ > (\d{3,9})",
         r"tokens allowed \((\d[\d,]{2,9})\)",
         r"(?:context|prompt|model) (?:length|size|window|limit)(?: is| of)?(?: only)?[ :(]+(\d[\d,]{2,9})",
         r"(\d[\d,]{2,9}) maximum context",
@@ -106,14 +108,8 @@ def failure(
     said, headers = read_error_body(body), headers or {}
     status = status or said.status
     kind = _kind(status, said.clues)
-    field = find_refused_field(said.clues) if status in (400, 422) else None
-    if field and kind == "bad_request":
-        kind = "refused_field"
-    # llama.cpp refuses a picture with a 500, and OpenRouter with a 404.
-    if (kind in ("bad_request", "refused_field") or status == 500) and (
-        files := find_refused_files(said.clues)
-    ):
-        kind, field = "refused_field", files
+    field = _what_to_leave_out(kind, status, find_refused_field(said.clues), find_refused_files(said.clues))
+    kind = "refused_field" if field else kind
     happened, advice = SENTENCES[kind]
     label = f" (HTTP {status})" if status else ""
     quote = f": {said.words}" if said.words else ""
@@ -123,9 +119,17 @@ def failure(
         kind=kind,
         retryable=_told_to_retry(kind, headers),
         retry_after=_retry_after(headers, said),
-        field=field if kind == "refused_field" else None,
+        field=field,
         context_tokens=_stated_limit(said) if kind == "context" else None,
     )
+
+
+def _what_to_leave_out(kind: Kind, status: int | None, field: str | None, files: str | None) -> str | None:
+    is_refusal = kind in ("bad_request", "bad_response")
+    if files and (is_refusal or status == 500):  # llama.cpp refuses a picture with a 500.
+        return files
+    # OpenAI answers 404 for reasoning that it cannot find, and gateways pass that on inside the stream.
+    return field if is_refusal and (status in (400, 422) or field == SEALED) else None
 
 
 def _kind(status: int | None, clues: str) -> Kind:

@@ -53,6 +53,11 @@ class Reader(ABC):
         """A finish reason came, and nothing was added after it. Some providers put one on every chunk."""
         return self._progress_at_finish == self.progress
 
+    @property
+    def has_begun(self) -> bool:
+        """Some of the answer has come. Thinking that is only sealed, and not shown, is none of it."""
+        return bool(self._text.pieces or self._reasoning.pieces)
+
     def take_pieces(self) -> list[Piece]:
         pieces, self.pieces = self.pieces, []
         return pieces

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
 
 import httpx
 
@@ -109,6 +110,14 @@ def acceptable_name(name: str) -> str:
 def echo_of(parts: Sequence[Part]) -> Json:
     """What the provider wants back with the whole message."""
     return next((part.data for part in parts if isinstance(part, OpaquePart) and not part.call_id), {})
+
+
+def split_as_written(text: str, places: Iterable[Json]) -> list[str]:
+    """The model's texts, which are stored as one. If that was changed, the first place gets all of it."""
+    lengths = [place.get("length", 0) for place in places]
+    if not lengths or sum(lengths) != len(text):
+        return [text, *[""] * (len(lengths) - 1)]
+    return [text[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
 
 
 def unless_refused(optional: Json, refused: Collection[str]) -> Json:

@@ -1,9 +1,11 @@
 """Carries bytes from providers cheaply: httpx on aiohttp, whose C parser needs a quarter of the CPU time."""
 
 import asyncio
+import contextlib
 import functools
 import os
 import ssl
+import sys
 import time
 import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -19,6 +21,13 @@ from ai.core.hosts import is_loopback
 
 CONNECT_SECONDS = 10.0
 LINGER_SECONDS = 1.0
+# A Python that brings its own OpenSSL does not know where the system keeps its authorities.
+SYSTEM_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+)
 # aiohttp has decompressed the body already, and we keep no cookies.
 _DROPPED_HEADERS = (b"content-encoding", b"set-cookie")
 
@@ -202,8 +211,20 @@ def _trusting_context() -> ssl.SSLContext:
     """The system's store has a company's own authority, and a bare container may have no store."""
     if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
         return httpx.create_ssl_context()
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = _system_context()
     context.load_verify_locations(certifi.where())
+    return context
+
+
+def _system_context() -> ssl.SSLContext:
+    """Where the store is a file, truststore reads it again for each connection, and blocks the loop 30 ms."""
+    if sys.platform in ("darwin", "win32"):
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_default_verify_paths()
+    if bundle := next(filter(os.path.isfile, SYSTEM_BUNDLES), None):
+        with contextlib.suppress(OSError):  # An empty bundle must not cost us the other authorities.
+            context.load_verify_locations(bundle)
     return context
 
 

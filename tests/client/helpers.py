@@ -8,7 +8,7 @@ from ai.client import Endpoint, ProviderError, _message, stream_completion
 from ai.core.parts import ReasoningPart, TextPart
 from ai.core.sse import LineBuffer
 from ai.providers.chat.reader import ChatReader
-from ai.providers.chat.request import echo_json
+from ai.providers.sending import echo_of
 from ai.testing import DONE, Reply, chunk
 
 CASES = {
@@ -71,7 +71,7 @@ def assemble(*writes, end=DONE, tools=TOOLS):
         reader.check_complete()
         reply = reader.reply()
         outcome.message = _message(reply)
-        outcome.message |= {"finish": reader.finish, "usage": reader.usage, "echo": echo_json(reply.parts)}
+        outcome.message |= {"finish": reader.finish, "usage": reader.usage, "echo": echo_of(reply.parts)}
     except ProviderError as error:
         outcome.error = error
     pieces = reader.take_last_pieces()

@@ -245,9 +245,12 @@ def self_signed(path):
 
 
 @pytest.mark.parametrize("trusted", [True, False])
-async def test_https_trusts_the_authority_that_the_environment_names(tmp_path, monkeypatch, trusted):
+@pytest.mark.parametrize("named", [True, False], ids=["by-the-environment", "in-the-systems-store"])
+async def test_https_trusts_a_private_authority(tmp_path, monkeypatch, named, trusted):
     ours, other = self_signed(tmp_path / "ours.pem"), self_signed(tmp_path / "other.pem")
-    monkeypatch.setenv("SSL_CERT_FILE", str(ours if trusted else other))
+    monkeypatch.setenv("SSL_CERT_FILE", str(ours if trusted else other) if named else "")
+    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+    monkeypatch.setattr(transport, "SYSTEM_BUNDLES", [ours if trusted or named else other])
     monkeypatch.setattr(transport, "_shared_context", None)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(ours)

@@ -1,5 +1,6 @@
 """Reads a Messages stream, or a whole message from a server that does not stream."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -26,6 +27,7 @@ class MessagesReader(EventReader):
     ) -> None:
         super().__init__(tools, maker, find_refused_field)
         self._blocks: dict[int, tuple[str, dict[str, list[str]]]] = {}  # Each one's type, and sealed pieces.
+        self._lengths = Counter[int]()  # Of the texts, by their block.
         self._counts: dict[str, int] | None = None
 
     def _read_event(self, kind: str, event: dict[str, Any]) -> bool:
@@ -38,7 +40,7 @@ class MessagesReader(EventReader):
             case "message_start" | "message":
                 self._read_message(_object(event, "message") or event)
             case "message_delta":
-                self._read_end(_object(event, "delta").get("stop_reason"), event.get("usage"))
+                self._read_end(_object(event, "delta").get("stop_reason"), _object(event, "usage"))
             case "message_stop":
                 self._set_finish("stop")
                 self.ended = True
@@ -49,7 +51,7 @@ class MessagesReader(EventReader):
     def _read_message(self, message: dict[str, Any]) -> None:
         for index, block in enumerate(objects(message.get("content"))):
             self._open(index, block)
-        self._read_end(message.get("stop_reason"), message.get("usage"))
+        self._read_end(message.get("stop_reason"), _object(message, "usage"))
 
     def _open(self, index: int, block: dict[str, Any]) -> None:
         """Blocks of other types, such as a provider's own tools, are passed over."""
@@ -65,6 +67,7 @@ class MessagesReader(EventReader):
     def _extend(self, index: int, delta: dict[str, Any]) -> None:
         kind, sealed = self._blocks.get(index, ("text", {}))
         if kind == "text" and (text := string(delta.get("text"))):
+            self._lengths[index] += len(text)
             self._add_text(text)
         elif kind == "tool_use" and (piece := string(delta.get("partial_json"))):
             self._add_to_call(index, arguments=piece)
@@ -74,9 +77,10 @@ class MessagesReader(EventReader):
                 self._note_growth(len(piece))
                 self._add_reasoning(piece if name == "thinking" else "")
 
-    def _read_end(self, reason: Any, reported: Any) -> None:
+    def _read_end(self, reason: Any, reported: dict[str, Any]) -> None:
         # This protocol counts what came from its cache, and what went into it, apart from the input.
-        if counts := usage_from(reported, self._counts):
+        # A gateway's total includes both, which would then pass for reasoning.
+        if counts := usage_from(reported | {"total_tokens": None}, self._counts):
             cached = counts.get("cached_tokens", 0) + counts.get("cache_write_tokens", 0)
             self._counts, self.usage = counts, counts | {"prompt_tokens": counts["prompt_tokens"] + cached}
         if "fail" in string(reason):
@@ -89,15 +93,17 @@ class MessagesReader(EventReader):
 
     def _echoed(self, has_calls: bool) -> Json:
         """The sealed blocks, with a place kept for each text and call between them."""
+        is_whole = has_calls or (not self._overflowed and self.finish == "stop")
+        if not is_whole or not any(sealed for _, sealed in self._blocks.values()):
+            return {}
         blocks = [
-            {"type": kind, **{name: clean("".join(pieces)) for name, pieces in sealed.items()}}
-            for kind, sealed in self._blocks.values()
+            {"type": kind, "length": self._lengths[index]}
+            if kind == "text"
+            else {"type": kind, **{name: clean("".join(pieces)) for name, pieces in sealed.items()}}
+            for index, (kind, sealed) in self._blocks.items()
             if sealed or kind in ("text", "tool_use")
         ]
-        is_whole = not self._overflowed and self.finish == "stop"
-        return (
-            {"blocks": blocks} if (is_whole or has_calls) and any(len(block) > 1 for block in blocks) else {}
-        )
+        return {"blocks": blocks}
 
 
 def _object(event: dict[str, Any], name: str) -> dict[str, Any]:

@@ -14,10 +14,11 @@ from ai.providers.responses.reader import ResponsesReader
 # This is no real field. Some accounts may have a model reason, but not read a summary of that.
 SUMMARY = "reasoning_summary"
 _WORDS = {
-    SEALED: r"invalid_encrypted|encrypted content.{0,80}(verif|decrypt|pars)|\brs_\w|duplicate item",
+    SEALED: r"invalid_encrypted|encrypted content.{0,80}(verif|decrypt|pars)|\brs_\w|duplicate item"
+    r"|\bitem (with id )?.?(rs|fc|msg)_",
     SUMMARY: r"reasoning.summar",
     "reasoning": r"\breasoning\b(?!.summar)",
-    "include": r"\binclude\b|encrypted content is not supported",
+    "include": r"(?<!must )(?<!not )(?<!to )\binclude\b|encrypted content is not supported",
     "text": r"text\.format|response_format",
     "max_output_tokens": r"unsupported parameter\W+max_output_tokens",
     "temperature": r"temperature",
@@ -101,19 +102,27 @@ def _own_items(parts: Sequence[Part], ids: sending.CallIds, with_sealed: bool) -
         }
         for call in calls_in(parts)
     ]
-    said = [{"type": "output_text", "text": text_of(parts), "annotations": []}]
-    texts = (
-        [{"type": "message", "role": "assistant", "status": "completed", "content": said}]
-        if text_of(parts).strip()
-        else []
-    )
-    waiting: dict[str, list[Any]] = {"message": texts, "function_call": calls}
+    places = sending.echo_of(parts).get("items", ()) if with_sealed else ()
+    texts = sending.split_as_written(text_of(parts), [each for each in places if each["type"] == "message"])
+    waiting: dict[str, list[Any]] = {"message": [_said(text) for text in texts], "function_call": calls}
+    items: list[Json] = []
     reasoning: list[Json] = []
-    for item in sending.echo_of(parts).get("items", ()) if with_sealed else ():
-        if item["type"] == "reasoning":
-            reasoning.append(item)
+    for place in places:
+        if place["type"] == "reasoning":
+            reasoning.append(place)
             continue
-        if waiting[item["type"]]:
-            yield from [*reasoning, waiting[item["type"]].pop(0) | item]
+        if waiting[place["type"]]:
+            marks = {name: place[name] for name in ("id", "phase") if name in place}
+            items += [*reasoning, waiting[place["type"]].pop(0) | marks]
         reasoning = []
-    yield from texts + calls
+    yield from filter(_is_needed, items + waiting["message"] + calls)
+
+
+def _said(text: str) -> Json:
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    return {"type": "message", "role": "assistant", "status": "completed", "content": content}
+
+
+def _is_needed(item: Json) -> bool:
+    """A blank message goes back only with its id, for the sake of the reasoning before it."""
+    return item["type"] != "message" or "id" in item or bool(item["content"][0]["text"].strip())
