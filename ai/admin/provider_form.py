@@ -12,6 +12,7 @@ from ai.models.provider import Provider, validate_key
 class Preset(NamedTuple):
     name: str
     address: str
+    protocol: str = Provider.Protocol.CHAT
     context_tokens: int | None = None
 
 
@@ -19,10 +20,12 @@ AZURE_PLACEHOLDER = "YOUR-RESOURCE"
 
 # The addresses of common providers, from their documentation.
 PRESETS = {
-    "openai": Preset("OpenAI", "https://api.openai.com/v1"),
-    "anthropic": Preset("Anthropic", "https://api.anthropic.com/v1"),
+    "openai": Preset("OpenAI", "https://api.openai.com/v1", Provider.Protocol.RESPONSES),
+    "anthropic": Preset("Anthropic", "https://api.anthropic.com/v1", Provider.Protocol.MESSAGES),
     "gemini": Preset("Google Gemini", "https://generativelanguage.googleapis.com/v1beta/openai"),
-    "azure": Preset("Azure OpenAI", f"https://{AZURE_PLACEHOLDER}.openai.azure.com/openai/v1"),
+    "azure": Preset(
+        "Azure OpenAI", f"https://{AZURE_PLACEHOLDER}.openai.azure.com/openai/v1", Provider.Protocol.RESPONSES
+    ),
     "openrouter": Preset("OpenRouter", "https://openrouter.ai/api/v1"),
     "groq": Preset("Groq", "https://api.groq.com/openai/v1"),
     "mistral": Preset("Mistral", "https://api.mistral.ai/v1"),
@@ -38,11 +41,21 @@ PRESETS = {
 }
 
 
+def refuse_placeholder(address: str) -> None:
+    if AZURE_PLACEHOLDER in address:
+        message = _("Replace %(word)s with the name of your Azure resource.")
+        raise ValidationError(message, params={"word": AZURE_PLACEHOLDER})
+
+
 class _PresetSelect(forms.Select):
     def create_option(self, name: str, value: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
         option = super().create_option(name, value, *args, **kwargs)
         if preset := PRESETS.get(value):
-            option["attrs"] |= {"data-address": preset.address, "data-context": preset.context_tokens or ""}
+            option["attrs"] |= {
+                "data-address": preset.address,
+                "data-protocol": preset.protocol,
+                "data-context": preset.context_tokens or "",
+            }
         return option
 
 
@@ -52,7 +65,13 @@ class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
         choices=[("", _("Other")), *((key, preset.name) for key, preset in PRESETS.items())],
         required=False,
         widget=_PresetSelect,
-        help_text=_("Fills in the address. Any OpenAI-compatible endpoint will do."),
+        help_text=_("Fills in the address and the protocol."),
+    )
+    protocol = forms.ChoiceField(
+        label=_("Protocol"),
+        choices=[("", _("As the preset says")), *Provider.Protocol.choices],
+        required=False,
+        help_text=_("Without a preset it is Chat Completions, which most servers speak."),
     )
     api_key = forms.CharField(
         label=_("Key"),
@@ -77,16 +96,24 @@ class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
         known = (key for key, preset in PRESETS.items() if preset.address == self.instance.api_base)
         self.initial.setdefault("preset", next(known, ""))
         if self.is_bound and (preset := PRESETS.get(self.data.get("preset", ""))):
-            # provider.js fills these fields from the preset. This does the same without JavaScript.
-            self.data = self.data.copy()  # type: ignore[attr-defined]
-            for name, value in (("name", preset.name), ("api_base", preset.address)):
-                self.data[name] = self.data.get(name) or value
+            self._fill_from(preset)
+
+    def _fill_from(self, preset: Preset) -> None:
+        """provider.js fills these fields from the preset. This does the same without JavaScript."""
+        data = self.data = self.data.copy()  # type: ignore[attr-defined]
+        values = {"name": preset.name, "api_base": preset.address}
+        if not data.get("api_base") and preset.address != self.instance.api_base:
+            values["context_tokens"] = str(preset.context_tokens or "")
+            if self.instance.pk and data.get("protocol", self.instance.protocol) == self.instance.protocol:
+                data["protocol"] = ""  # It was the protocol of the old address.
+        if "protocol" in data or not self.instance.pk:
+            values["protocol"] = preset.protocol
+        for name, value in values.items():
+            data[name] = data.get(name) or value
 
     def clean_api_base(self) -> str:
         address: str = self.cleaned_data["api_base"]
-        if AZURE_PLACEHOLDER in address:
-            message = _("Replace %(word)s with the name of your Azure resource.")
-            raise ValidationError(message, params={"word": AZURE_PLACEHOLDER})
+        refuse_placeholder(address)
         return address
 
     def clean(self) -> None:

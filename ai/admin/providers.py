@@ -1,5 +1,6 @@
 """The providers' page. It is for superusers, because whoever sets the address can read every thread."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.contrib import admin, messages
@@ -7,6 +8,7 @@ from django.contrib.admin.widgets import AdminTextareaWidget
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.urls import URLPattern, path
 from django.utils.decorators import method_decorator
 from django.utils.html import format_html
 from django.utils.translation import gettext
@@ -14,17 +16,23 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 
 from ai.admin.base import SuperuserAdmin
+from ai.admin.model_list import list_models
 from ai.admin.provider_form import ProviderForm
+from ai.admin.suggestions import SuggestingInput
 from ai.diagnosis.findings import Level
 from ai.diagnosis.provider import try_provider, unreadable_key
 from ai.models import Provider
 
 _MESSAGE_LEVELS = {Level.OK: messages.SUCCESS, Level.WARNING: messages.WARNING, Level.FAILED: messages.ERROR}
 _TUNING = ("context_tokens", "max_output_tokens", "temperature", "tool_access", "tool_calling", "notice")
+_ABOUT_THE_MODEL = ("model", "reasoning_effort", "files")
 _TEMPERATURES = _("Enter a number from 0 to 2, or leave it to the provider.")
 _NOT_ZERO = {"min_value": 1, "error_messages": {"min_value": _("Enter a number above 0, or leave it empty.")}}
 _FIELD_OPTIONS: dict[str, dict[str, Any]] = {
-    "model": {"help_text": _("As the provider spells it. At Azure, the name of your deployment.")},
+    "model": {
+        "widget": SuggestingInput,
+        "help_text": _("As the provider spells it. At Azure, the name of your deployment."),
+    },
     "more_models": {"widget": AdminTextareaWidget({"rows": 3})},
     "context_tokens": _NOT_ZERO,
     "max_output_tokens": _NOT_ZERO,
@@ -38,14 +46,29 @@ _FIELD_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+def _idle_fallbacks(provider: Provider) -> Iterator[str]:
+    """Warns of each disabled fallback that this provider has, or is."""
+    pairs = [(provider, provider.fallback)] if provider.fallback and not provider.fallback.enabled else []
+    if not provider.enabled:
+        pairs += [(other, provider) for other in Provider.objects.filter(fallback=provider, enabled=True)]
+    warning = gettext("%(fallback)s is disabled, so it will not take over when %(provider)s fails.")
+    for failing, fallback in pairs:
+        yield warning % {"provider": failing, "fallback": fallback}
+
+
 @admin.register(Provider)
 @method_decorator([sensitive_post_parameters("api_key"), sensitive_variables()], name="changeform_view")
 class ProviderAdmin(SuperuserAdmin):
     form = ProviderForm
-    list_display = ("name", "model", "api_base", "stored_key", "enabled", "answers_by_default")
+    list_display = ("name", "model", "api_base", "protocol", "stored_key", "enabled", "answers_by_default")
     readonly_fields = ("stored_key",)
     ordering = ("embedded", "-is_default", "pk")
     actions = ("test_connection",)
+
+    def get_urls(self) -> list[URLPattern]:
+        # On SQLite, waiting for a provider inside a transaction would block every other write.
+        view = transaction.non_atomic_requests(self.admin_site.admin_view(list_models))
+        return [path("models/", view, name="ai_provider_models"), *super().get_urls()]
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         # `serve` writes the embedded model's row anew at each start.
@@ -60,7 +83,7 @@ class ProviderAdmin(SuperuserAdmin):
             return [(None, {"description": about, "fields": ("name", "api_base", "model", *_TUNING)})]
         key = ("stored_key", "api_key", "remove_key") if obj and obj.sealed_key else ("api_key",)
         return [
-            (None, {"fields": ("preset", "name", "api_base", *key, "model")}),
+            (None, {"fields": ("preset", "name", "api_base", "protocol", *key, *_ABOUT_THE_MODEL)}),
             (_("Use"), {"fields": ("enabled", "is_default", "more_models", "fallback")}),
             (_("Tuning"), {"classes": ("collapse",), "fields": _TUNING}),
         ]
@@ -83,6 +106,8 @@ class ProviderAdmin(SuperuserAdmin):
         if had_key and not obj.sealed_key:
             dropped = _("The address moved to another server, so the stored key was dropped. Enter a key.")
             self.message_user(request, dropped, messages.WARNING)
+        for warning in _idle_fallbacks(obj):
+            self.message_user(request, warning, messages.WARNING)
         if request.POST.get("_continue") == "test":
             self._test(request, obj)
 

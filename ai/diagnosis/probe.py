@@ -12,6 +12,9 @@ from ai.providers.interface import Endpoint, Prompt, PromptMessage, ProviderErro
 
 SECONDS_A_REQUEST = 60.0
 GREETING = PromptMessage("user", [TextPart("Say hello in one short sentence.")])
+# What the adapters call the field with a constrained request's schema. Without it, the request would not be
+# the one that is on trial, so it is never left out.
+_SCHEMA_FIELDS = ("response_format", "text", "format")
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,7 @@ class Probe:
                 raise ProviderError(late % SECONDS_A_REQUEST, kind="timeout") from None
             except ProviderError as error:
                 refused = self.endpoint.refused_fields
-                # Without `response_format`, a constrained request would not be the one that is on trial.
-                if error.field in (None, "response_format", *refused):
+                if error.field in (None, *_SCHEMA_FIELDS, *refused):
                     raise
                 self.endpoint = replace(self.endpoint, refused_fields=refused | {str(error.field)})
 

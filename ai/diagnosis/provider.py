@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from itertools import chain
 from urllib.parse import urlsplit
 
 from asgiref.sync import async_to_sync
@@ -11,7 +12,7 @@ from django.views.decorators.debug import sensitive_variables
 
 from ai.core.hosts import is_loopback
 from ai.core.parts import calls_in
-from ai.diagnosis import tool_calling
+from ai.diagnosis import ollama, tool_calling
 from ai.diagnosis.findings import Finding, failed, ok, warning
 from ai.diagnosis.probe import Probe, TimedReply
 from ai.models import Provider
@@ -53,8 +54,8 @@ async def _try_models(provider: Provider, endpoint: Endpoint) -> list[Finding]:
         findings = [finding async for finding in _try_first(provider, Probe(endpoint))]
     except ProviderError as error:
         return [_failure(error, endpoint)]
-    others = [_try_other(replace(endpoint, model=model)) for model in provider.model_names[1:_MOST_MODELS]]
-    return [*findings, *await asyncio.gather(*others)]
+    others = [replace(endpoint, model=model) for model in provider.model_names[1:_MOST_MODELS]]
+    return list(chain(findings, *await asyncio.gather(*(_try_other(provider, each) for each in others))))
 
 
 async def _try_first(provider: Provider, probe: Probe) -> AsyncIterator[Finding]:
@@ -72,16 +73,18 @@ async def _try_first(provider: Provider, probe: Probe) -> AsyncIterator[Finding]
     if not calls_in(last.reply.parts):
         yield _about_streaming(last)
     yield _about_usage(last)
+    for finding in await ollama.about_context(provider, probe.endpoint):
+        yield finding
     if refused := ", ".join(sorted(probe.endpoint.refused_fields)):
         yield ok(_("It refuses optional fields, which turns will leave out: %s.") % refused)
 
 
-async def _try_other(endpoint: Endpoint) -> Finding:
+async def _try_other(provider: Provider, endpoint: Endpoint) -> list[Finding]:
     try:
         await Probe(endpoint).greet()
     except ProviderError as error:
-        return failed(f"{endpoint.model}: {error}")
-    return ok(_("%s answers too.") % endpoint.model)
+        return [failed(f"{endpoint.model}: {error}")]
+    return [ok(_("%s answers too.") % endpoint.model), *await ollama.about_context(provider, endpoint)]
 
 
 def _failure(error: ProviderError, endpoint: Endpoint) -> Finding:
@@ -89,6 +92,8 @@ def _failure(error: ProviderError, endpoint: Endpoint) -> Finding:
         return failed(str(error), _("No key is stored: enter one."))
     if error.kind in ("bad_request", "bad_response") and not urlsplit(endpoint.api_base).path.strip("/"):
         return failed(str(error), _("Most addresses end in /v1."))
+    if error.kind in ("bad_request", "bad_response") and endpoint.protocol != Provider.Protocol.CHAT:
+        return failed(str(error), _("If the server lacks this protocol, choose Chat Completions."))
     return failed(str(error))
 
 

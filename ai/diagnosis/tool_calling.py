@@ -19,6 +19,7 @@ _QUESTION = PromptMessage("user", [TextPart(f"Use {_NAME} for Vienna, and tell m
 _FORCED_WORD = "marmalade"
 # What a server answers to a kind of request that it lacks. llama.cpp's gives a 500.
 _REFUSALS = ("bad_request", "bad_response", "bad_arguments", "refused_field", "unavailable")
+_SCHEMA_FIELD = {"chat": "response_format", "responses": "text.format", "messages": "output_config.format"}
 
 _Way = Provider.ToolCalling
 
@@ -70,14 +71,15 @@ async def _try_constrained(probe: Probe) -> Finding:
 
 
 async def _schema_fault(probe: Probe) -> Finding | None:
-    ignored = warning(_("The server ignores response_format, so nothing holds the model to a valid call."))
+    field = _SCHEMA_FIELD[probe.endpoint.protocol]
+    ignored = warning(_("The server ignores %s, so nothing holds the model to a valid call.") % field)
     only = {"type": "string", "enum": [_FORCED_WORD]}
     try:
         reply = await probe.ask(Prompt("", [GREETING], [_TOOL], constraint=Constraint({}, only)))
     except ProviderError as error:
         if error.kind not in _REFUSALS:
             raise
-        refused = failed(_("The server refuses response_format, which constrained calls need. %s") % error)
+        refused = failed(_("The server refuses %s, which constrained calls need.") % field + f" {error}")
         return ignored if error.kind == "bad_arguments" else refused
     if reply.finish == "length" and _FORCED_WORD.startswith(text_of(reply.parts)):
         return warning(_("The answer was cut short. If the model thinks first, raise its longest answer."))

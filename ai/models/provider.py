@@ -201,6 +201,10 @@ class Provider(models.Model):
         self.sealed_key = sealing.seal(key.strip()) if key.strip() else ""
         self._key_was_given = True
 
+    def key_for(self, address: str) -> str:
+        """The key if the address is on the server that it was entered for, and "" otherwise."""
+        return (self.api_key or "") if _origin(address) == _origin(self.api_base) else ""
+
     @property
     @sensitive_variables()
     def masked_key(self) -> str | None:

@@ -1,8 +1,12 @@
+import json
+from types import SimpleNamespace
+
 import pytest
 from django.contrib.auth.models import Permission
 from django.test import Client
 
-from ai.testing import ScriptedProvider
+from ai.testing import Reply, ScriptedProvider, refuses, says
+from ai.testing.http_server import ReplyServer
 from tests.support import unique
 
 
@@ -45,3 +49,23 @@ def _own_provider():
 def answering(_own_provider):
     """Gives the address of a provider that answers every request with these replies, and its script."""
     return lambda *replies: (_own_provider.url, _own_provider.script(*replies, prompt=""))
+
+
+@pytest.fixture
+def serving():
+    """A provider that greets, and gives `documents` by path. `gets` has the headers of each GET."""
+    provider = SimpleNamespace(documents={}, gets=[])
+
+    def answer(request):
+        if request.command == "POST":
+            return says("Hel", "lo.", usage=(9, 4))
+        provider.gets.append(request.headers)
+        if request.path not in provider.documents:
+            return refuses(404, f"No such path, {request.headers['authorization']}")
+        body = json.dumps(provider.documents[request.path]).encode()
+        return Reply([body], 200, {"Content-Type": "application/json"})
+
+    server = ReplyServer(0, answer)
+    provider.url = f"http://127.0.0.1:{server.server_port}/v1"
+    yield provider
+    server.close()

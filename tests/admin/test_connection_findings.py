@@ -170,3 +170,68 @@ def test_the_embedded_model_is_tried_only_as_it_is_set(answering):
     address, script = answering(server(own_calls, keeps_to_the_schema))
     assert "called the test tool" in findings(address, tool_calling="constrained", embedded=True)[Level.OK]
     assert not any("tools" in request for request in script.requests)
+
+
+@pytest.mark.parametrize("protocol", ["responses", "messages"])
+def test_the_other_protocols_are_tried_on_their_own_paths(answering, protocol):
+    address, script = answering(CALL, ANSWER)
+    found = findings(address, protocol=protocol)
+    assert not found[Level.WARNING] and not found[Level.FAILED]
+    assert all(each in found[Level.OK] for each in ("called the test tool", "2 pieces", "reports the tokens"))
+    assert script.paths == [f"/v1/{protocol}"] * 2
+
+
+def test_a_server_that_lacks_the_protocol_gets_a_hint(answering):
+    found = findings(answering(refuses(404, "Not found"))[0], protocol="responses")
+    assert "choose Chat Completions" in found[Level.FAILED]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "field"), [("responses", "text.format"), ("messages", "output_config.format")]
+)
+def test_a_refused_schema_is_not_left_out_of_the_constrained_trial(answering, protocol, field):
+    address, _ = answering(refuses(400, f"Unknown parameter: {field}"), ANSWER)
+    found = findings(address, protocol=protocol, tool_calling="constrained")
+    assert f"refuses {field}" in found[Level.FAILED] and "leave out" not in found[Level.OK]
+
+
+def test_a_refused_effort_does_not_take_the_schema_with_it(answering):
+    address, script = answering(refuses(400, "This model does not support effort"), ANSWER)
+    found = findings(address, protocol="messages", reasoning_effort="low")
+    assert "leave out: effort" in found[Level.OK] and "format" in script.requests[2]["output_config"]
+
+
+def loaded(**sizes):
+    return {"models": [{"name": f"{name}:latest", "context_length": size} for name, size in sizes.items()]}
+
+
+@pytest.mark.parametrize(
+    ("real", "configured", "level", "words"),
+    [
+        (4096, 4096, Level.OK, "Ollama gives m a context of 4096 tokens."),
+        (8192, 4096, Level.OK, "Only 4096 are set"),
+        (4096, 8192, Level.WARNING, "less than the 8192 that are set"),
+        (4096, None, Level.WARNING, "Set Context size to 4096"),
+        (512, 512, Level.WARNING, "larger OLLAMA_CONTEXT_LENGTH"),
+    ],
+)
+def test_ollamas_real_context_is_compared_with_the_one_that_is_set(
+    db, serving, real, configured, level, words
+):
+    serving.documents["/api/ps"] = loaded(other=64, m=real)
+    assert words in findings(serving.url, tool_access="none", context_tokens=configured)[level]
+
+
+def test_the_sites_tools_count_toward_what_each_of_ollamas_models_needs(db, serving):
+    serving.documents["/api/ps"] = loaded(m=65536, second=1024)
+    fields = {"more_models": "second", "context_tokens": 1024}
+    assert not findings(serving.url, tool_access="none", **fields)[Level.WARNING]
+    assert (
+        "second a context of 1024 tokens. A first question" in findings(serving.url, **fields)[Level.WARNING]
+    )
+
+
+@pytest.mark.parametrize("document", [[], {"models": 1}, {"models": [1]}, loaded(m=None), loaded(other=64)])
+def test_nothing_is_said_of_a_context_that_is_not_listed(serving, document):
+    serving.documents["/api/ps"] = document
+    assert "Ollama" not in str(findings(serving.url, tool_access="none")) and serving.gets

@@ -18,12 +18,28 @@ def page(browser, root):
 
 def test_a_preset_fills_the_form_but_keeps_what_was_typed(page):
     page.goto("/admin/ai/provider/add/")
-    filled = [page.locator(f"#id_{name}") for name in ("name", "api_base", "context_tokens")]
+    filled = [page.locator(f"#id_{name}") for name in ("name", "api_base", "context_tokens", "protocol")]
     page.get_by_label("Preset").select_option("Ollama")
-    assert [field.input_value() for field in filled] == ["Ollama", "http://localhost:11434/v1", "4096"]
+    assert [field.input_value() for field in filled] == [
+        "Ollama",
+        "http://localhost:11434/v1",
+        "4096",
+        "chat",
+    ]
     filled[0].fill("Ours")
     page.get_by_label("Preset").select_option("OpenAI")
-    assert [field.input_value() for field in filled] == ["Ours", "https://api.openai.com/v1", ""]
+    assert [field.input_value() for field in filled] == ["Ours", "https://api.openai.com/v1", "", "responses"]
+
+
+def test_the_providers_models_are_offered_as_text(page, serving):
+    serving.documents["/v1/models"] = {"data": [{"id": "small"}, {"id": "<b>big</b>"}]}
+    page.goto("/admin/ai/provider/add/")
+    page.fill("#id_api_base", serving.url)
+    page.fill("#id_api_key", "typed-key")
+    page.focus("#id_model")
+    page.get_by_text("The provider lists 2 models.").wait_for()
+    offered = page.eval_on_selector("#id_model", "input => [...input.list.options].map(each => each.value)")
+    assert offered == ["<b>big</b>", "small"] and serving.gets[0]["authorization"] == "Bearer typed-key"
 
 
 def test_a_new_token_is_copied_and_a_reload_makes_no_second_one(page):

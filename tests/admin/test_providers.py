@@ -106,6 +106,52 @@ def test_a_preset_fills_in_the_address_even_without_javascript(superuser):
     )
 
 
+@pytest.mark.parametrize(
+    ("fields", "protocol"),
+    [
+        ({"preset": "openai"}, "responses"),
+        ({"preset": "azure", "api_base": "https://ours.openai.azure.com/openai/v1"}, "responses"),
+        ({"preset": "anthropic"}, "messages"),
+        ({"preset": "groq"}, "chat"),
+        ({"preset": "openai", "protocol": "chat"}, "chat"),
+        ({"api_base": FORM["api_base"]}, "chat"),
+    ],
+)
+def test_a_preset_chooses_the_protocol_even_without_javascript(superuser, fields, protocol):
+    assert not superuser.get(f"{LIST}add/").context["adminform"].form["protocol"].value()
+    superuser.post(f"{LIST}add/", FORM | {"api_base": "", "protocol": ""} | fields)
+    assert Provider.objects.get().protocol == protocol
+
+
+def test_a_stored_provider_keeps_its_protocol_until_another_preset_gives_the_address(superuser):
+    address = PRESETS["openai"].address
+    provider = Provider.objects.create(name="Main", api_base=address, model="m")
+    form = superuser.get(f"{LIST}{provider.pk}/change/").context["adminform"].form
+    assert (form["preset"].value(), form["protocol"].value()) == ("openai", "chat")
+    for sent in ({"protocol": "chat"}, {}):
+        change(
+            superuser,
+            provider,
+            preset="openai",
+            api_base=address,
+            reasoning_effort="low",
+            files="none",
+            **sent,
+        )
+        assert (provider.protocol, provider.reasoning_effort, provider.files) == ("chat", "low", "none")
+    change(superuser, provider, preset="anthropic", api_base="", protocol="chat")
+    assert provider.protocol == "messages"
+
+
+def test_a_disabled_fallback_is_warned_of_from_both_sides(superuser, stored):
+    spare = Provider.objects.create(name="Spare", api_base=FORM["api_base"], model="s")
+    warning = "Spare is disabled, so it will not take over when Main fails."
+    assert warning not in change(superuser, stored, fallback=spare.pk).text
+    assert warning in change(superuser, spare, name="Spare", enabled="").text
+    assert warning in change(superuser, stored, fallback=spare.pk).text and stored.fallback == spare
+    assert warning not in change(superuser, spare, name="Spare").text
+
+
 def test_the_form_offers_two_ways_of_calling_tools_and_says_how_to_choose(superuser):
     page = superuser.get(f"{LIST}add/")
     field = page.context["adminform"].form["tool_calling"]

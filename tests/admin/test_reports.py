@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from ai.admin import chart
 from ai.admin.reports import CAUSES
-from ai.models import Allowance, AuditRecord, DailyFailure, DailyUsage, Instruction
+from ai.models import Allowance, AuditRecord, DailyFailure, DailyUsage, Instruction, Price
 from ai.providers.interface import Kind
 
 USAGE, FAILURES, AUDIT = (f"/admin/ai/{name}/" for name in ("dailyusage", "dailyfailure", "auditrecord"))
@@ -28,13 +28,25 @@ def usage(django_user_model):
     for user, age, model, tokens in rows:
         spent = {"turns": 1, "prompt_tokens": tokens, "completion_tokens": tokens // 10}
         DailyUsage.objects.create(user=user, day=days_ago(age), model=model, **spent)
+    DailyUsage.objects.filter(prompt_tokens=4000).update(
+        cached_tokens=3000, cache_write_tokens=500, reasoning_tokens=150
+    )
 
 
 def test_usage_is_summed_by_user_model_and_day(superuser, usage):
     page = superuser.get(USAGE)
-    assert page.context["totals"] == [("turns", "3"), ("prompt tokens", "5,200"), ("answer tokens", "520")]
-    assert tables(page)["By user"] == [["bob", "1", "4,000", "400"], ["ann", "2", "1,200", "120"]]
-    assert tables(page)["By model"] == [["big", "2", "5,000", "500"], ["small", "1", "200", "20"]]
+    assert dict(page.context["totals"]) == {
+        "turns": "3",
+        "prompt tokens": "5,200",
+        "of which cached": "57%",
+        "answer tokens": "520",
+        "of which reasoning": "150",
+    }
+    assert tables(page)["By user"] == [
+        ["bob", "1", "4,000", "75%", "400", "150"],
+        ["ann", "2", "1,200", "0%", "120", "0"],
+    ]
+    assert [row[:3] for row in tables(page)["By model"]] == [["big", "2", "5,000"], ["small", "1", "200"]]
     assert [row[2] for row in tables(page)["By day"]] == ["1,000", "4,200"]
     assert page.text.count("<rect") == 4 and "4,200 prompt tokens</title>" in page.text
 
@@ -45,6 +57,56 @@ def test_usage_is_summed_by_user_model_and_day(superuser, usage):
 )
 def test_the_sums_follow_the_filters(superuser, usage, query, tokens):
     assert dict(superuser.get(f"{USAGE}?{query}").context["totals"])["prompt tokens"] == tokens
+
+
+def costs(page, caption):
+    return {row[0]: row[-1] for row in tables(page)[caption]}
+
+
+def test_cost_is_shown_only_where_a_price_was_entered(superuser, usage):
+    page = superuser.get(USAGE)
+    assert "cost" not in dict(page.context["totals"]) and "enters these models" in page.text
+    Price.objects.create(model="big", prompt=2000, cached=200, cache_write=2500, completion=10_000)
+    page = superuser.get(f"{USAGE}?o=-10")
+    assert dict(page.context["totals"])["cost"] == "at least 9.85"
+    assert costs(page, "By user") == {"bob": "6.85", "ann": "at least 3.00"}
+    assert costs(page, "By model") == {"big": "9.85", "small": "no price"}
+    assert "leaves out 220 tokens of models that have no price: small." in page.text
+    Price.objects.create(model="small", prompt=0, completion=0)
+    page = superuser.get(USAGE)
+    assert costs(page, "By model") == {"big": "9.85", "small": "0.00"} and not page.context["notes"]
+
+
+@pytest.mark.parametrize(
+    ("price", "cost"),
+    [
+        ({"prompt": 1000}, "5.00"),
+        ({"prompt": 1000, "cached": 0}, "2.00"),
+        ({"prompt": 1_000_000}, "5,000.00"),
+        ({"prompt": "0.5"}, "0.0025"),
+        ({"prompt": "0.001"}, "< 0.0001"),
+    ],
+)
+def test_an_empty_cache_price_is_the_prompts_and_a_small_cost_shows(superuser, usage, price, cost):
+    Price.objects.create(model="big", completion=0, **price)
+    assert dict(superuser.get(f"{USAGE}?model=big").context["totals"])["cost"] == cost
+
+
+def test_a_cost_from_estimated_tokens_says_so(superuser, usage):
+    Price.objects.create(model="big", prompt=1, completion=1)
+    DailyUsage.objects.filter(model="big").update(estimated_tokens=10)
+    assert "Part of the cost is an estimate" in superuser.get(USAGE).text
+
+
+def test_only_superusers_enter_prices_and_are_offered_the_models_without_one(superuser, mighty_staff, usage):
+    add, price = "/admin/ai/price/add/", {"model": "big", "prompt": "1.25", "completion": "10"}
+    DailyUsage.objects.filter(model="small").update(model='"><b>')
+    assert mighty_staff.post(add, price).status_code == 403
+    assert superuser.post(add, price | {"prompt": "-1"}).context["errors"] and not Price.objects.exists()
+    assert superuser.post(add, price).status_code == 302
+    form = superuser.get(add).text
+    assert '<option value="&quot;&gt;&lt;b&gt;">' in form and '<option value="big">' not in form
+    assert "no price: &quot;&gt;&lt;b&gt;" in superuser.get(USAGE).text
 
 
 def test_the_chart_keeps_plain_numbers_where_thousands_are_grouped(superuser, usage, settings):
@@ -71,7 +133,7 @@ def test_failures_are_summed_by_cause_in_plain_words(superuser):
         ["The provider refused the key", "5"],
         ["new_cause", "1"],
     ]
-    assert CAUSES.keys() >= set(get_args(Kind))
+    assert CAUSES.keys() >= {*get_args(Kind), "fallback"}
 
 
 @pytest.mark.parametrize("opened", [USAGE, FAILURES, AUDIT])
