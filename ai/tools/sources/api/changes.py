@@ -11,21 +11,39 @@ from django.utils.translation import gettext as _
 from ai.tools.context import CallContext
 from ai.tools.hooks import Answer, ToolError
 from ai.tools.rows import FieldChange, Row
-from ai.tools.sources.api import rights, touching, undoing, wording
+from ai.tools.schemas import Schema
+from ai.tools.sources.api import inserts, rights, touching, undoing, wording
 from ai.tools.sources.api.operations import Api, ApiOperation
 from ai.tools.sources.api.touching import Touched
 from ai.tools.things import field_in_words, name_of
 
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 _FIELDS_OF_DELETED = 8
+_COUNTERS = ("version", "revision")  # A site refuses a write that carries an old one.
 
 
 class Changes:
     def __init__(self, call: CallContext, api: Api, operation: ApiOperation) -> None:
         self.call, self.api, self.operation = call, api, operation
-        self.things = touching.touched_by(call, api, operation)
+        self.things = [self._with_defaults(thing) for thing in touching.touched_by(call, api, operation)]
         if self.things:
             self._values = wording.Values(call, api, self.things[0].reader, operation)
+
+    def _left_out(self, thing: Touched) -> dict[str, Schema]:
+        """The fields that the thing has and a PUT does not send, although it replaces the whole thing."""
+        if self.operation.method != "PUT" or thing.action != "change":
+            return {}
+        return {
+            name: schema
+            for name, schema in undoing.body_fields(self.operation).items()
+            if name not in (*thing.values, "id") and undoing.stored_name(thing.data, name)
+        }
+
+    def _with_defaults(self, thing: Touched) -> Touched:
+        defaults = {
+            name: each["default"] for name, each in self._left_out(thing).items() if "default" in each
+        }
+        return thing._replace(values={**thing.values, **defaults})
 
     def planned(self) -> list[Row]:
         return [self._planned(thing) for thing in self.things]
@@ -42,15 +60,32 @@ class Changes:
         if thing.action == "delete" and thing.data:
             return replace(row, fields=self._of_deleted(thing))
         fields = [change for name, value in given if (change := self._planned_field(thing, name, value))]
-        notes = [] if thing.data else [_("The site does not show this to you, or it does not exist yet.")]
-        return replace(row, fields=fields, notes=notes)
+        return replace(row, fields=fields, notes=self._notes(thing))
+
+    def _notes(self, thing: Touched) -> list[str]:
+        if not thing.data:
+            return [_("The site does not show this to you, or it does not exist yet.")]
+        # django-ninja does not publish a default of None, so a field with no default may be cleared too.
+        left_out = undoing.as_written(thing.data, self._left_out(thing))
+        writer = undoing.updater_of(self.api, thing.reader) if thing.action == "change" else None
+        notes = {
+            _("Not sent, so the site may reset: %s."): [
+                name for name, value in left_out.items() if value not in _EMPTY
+            ],
+            _("An undo would need a value that the site does not give out: %s."): (
+                _unrestorable(thing, writer) if writer else []
+            ),
+        }
+        return [note % ", ".join(map(field_in_words, names)) for note, names in notes.items() if names]
 
     def _planned_field(self, thing: Touched, name: str, value: Any) -> FieldChange | None:
         key, new = undoing.stored_name(thing.data, name), self._values.claimed(name, value)
         if key is None or thing.action == "run":
             return FieldChange(field_in_words(name), None, new)
         schema = undoing.body_fields(self.operation).get(name, {})
-        if undoing.as_written(thing.data, {name: schema})[name] == value:
+        if not (old := undoing.restorable(thing.data, {name: schema})):
+            return FieldChange(field_in_words(key), wording.as_read(thing.data[key]), new)
+        if old[name] == value:
             return None
         return FieldChange(field_in_words(key), self._values.text(name, thing.data[key]), new)
 
@@ -84,10 +119,7 @@ class Changes:
         writer = (
             self._writer(thing.reader, deletes=False) if thing.action == "change" and thing.data else None
         )
-        return (
-            writer is not None
-            and thing.values.keys() <= undoing.as_written(thing.data, undoing.body_fields(writer)).keys()
-        )
+        return writer is not None and not _unrestorable(thing, writer)
 
     def _is_new(self, thing: Touched) -> bool:
         is_missing = thing.before is not None and thing.before.status in undoing.GONE
@@ -106,38 +138,45 @@ class Changes:
     def done(self, answer: Answer) -> list[Row]:
         """The things as they are read back."""
         if self.things[0].action != "add":
-            return [self._done(thing, touching.read(self.call, thing)) for thing in self.things]
+            return [self._done(thing, answer) for thing in self.things]
         made = answer.data if isinstance(answer.data, list) else [answer.data]
-        return [self._added(self.things[0], data) for data in made if isinstance(data, dict) and answer.ok]
+        return [self._added(data, answer.status) for data in made if isinstance(data, dict) and answer.ok]
 
-    def _added(self, kind: Touched, data: Mapping[str, Any]) -> Row:
+    def _added(self, data: Mapping[str, Any], status: int) -> Row:
+        kind = self.things[0]
         place = touching.id_place(kind.reader)
         with suppress(ToolError):
             thing = kind._replace(
                 address=kind.reader.check({**kind.address, place: data.get(place, data.get("id"))})
             )
             if (after := touching.read(self.call, thing)).ok and isinstance(after.data, dict):
-                return self._created(thing, after.data)
+                return self._created(thing, after.data, seems_new=status == 201)
         return Row(name_of(data) or _("New %s") % wording.kind_in_words(kind.reader), "add")
 
-    def _created(self, thing: Touched, data: Mapping[str, Any]) -> Row:
+    def _created(self, thing: Touched, data: Mapping[str, Any], *, seems_new: bool) -> Row:
+        """`seems_new` decides only for a thing that is no row of Django's."""
         written = undoing.as_written(data, undoing.body_fields(self.operation))
         given = {name for each in self.things for name in each.values}
         shown = (key for name in written if name in given and (key := undoing.stored_name(data, name)))
         fields = [FieldChange(field_in_words(key), None, self._values.text(key, data[key])) for key in shown]
         row = replace(self._row(thing, data), action="add", fields=fields)
+        watched, place = self.call.memory[inserts.Inserts], touching.id_place(thing.reader)
+        stored = watched.rows_like(data, place, thing.address[place])
+        if not (watched.made(stored) if stored else seems_new):
+            note = _("It may have been there already, so an undo will not delete it.")
+            return replace(row, action="change", notes=[note])
         if not (writer := self._writer(thing.reader, deletes=True)):
             return row
         counts = {name: value for name, value in data.items() if _is_count(name)}
-        return replace(
-            row, undo=_undo(thing, writer, creator=self.operation.address, new=written, counts=counts)
-        )
+        undo = _undo(thing, writer, creator=self.operation.address, new=written, counts=counts)
+        return replace(row, undo=undo | {"rows": [inserts.remember(each) for each in stored]})
 
-    def _done(self, thing: Touched, after: Answer) -> Row:
+    def _done(self, asked: Touched, answer: Answer) -> Row:
+        thing, after = touching.read_back(self.call, asked, answer)
         data = after.data if after.ok and isinstance(after.data, dict) else {}
         row, planned = self._row(thing, data), self._planned(thing)
         if self._is_new(thing) and data:
-            return self._created(thing, data)
+            return self._created(thing, data, seems_new=True)
         if thing.action == "delete" and after.status in undoing.GONE and thing.data:
             return replace(planned, seen={})
         if not (thing.data and data):
@@ -157,28 +196,43 @@ class Changes:
         is_expected = thing.action == "delete" or (thing.action == "change" and _would_differ(planned))
         if is_expected and not fields:
             return replace(row, problem=_("The site left it as it was."))
-        return replace(
-            row, fields=fields, undo=self._restoring(thing, data) if thing.action == "change" else None
-        )
+        undo = self._restoring(thing, data) if thing.action == "change" else None
+        if undo and thing.address != asked.address:
+            undo["former"] = asked.address
+        return replace(row, fields=fields, undo=undo)
 
     def _restoring(self, thing: Touched, after: Mapping[str, Any]) -> dict[str, Any] | None:
-        """The fields that the call set, and those that the site cleared because of it."""
-        if not (writer := self._writer(thing.reader, deletes=False)):
+        """Every writable field that changed."""
+        writer = self._writer(thing.reader, deletes=False)
+        if not writer or _unrestorable(thing, writer):
             return None
-        old, new = (undoing.as_written(data, undoing.body_fields(writer)) for data in (thing.data, after))
-        names = [
-            name
-            for name in old
-            if old[name] != new.get(name) and (name in thing.values or new.get(name) in _EMPTY)
-        ]
-        if not names:
+        fields = undoing.body_fields(writer)
+        old, new = undoing.restorable(thing.data, fields), undoing.as_written(after, fields)
+        changed = [name for name in old if old[name] != new.get(name)]
+        names = [name for name in changed if name in thing.values or new.get(name) in _EMPTY]
+        # The site may set these at every save, so the undo sends them but does not depend on them.
+        also = {
+            name: [old[name], new.get(name)]
+            for name in changed
+            if name not in (*names, *_COUNTERS) and not _is_plumbing(name, old[name])
+        }
+        if not (names := names or list(also)):
             return None
         return _undo(
             thing,
             writer,
             old={name: old[name] for name in names},
             new={name: new.get(name) for name in names},
+            also=also,
         )
+
+
+def _unrestorable(thing: Touched, writer: ApiOperation) -> list[str]:
+    """The fields that an undo would have to send, and cannot."""
+    required = [field.name for field in writer.fields.values() if field.place == "body" and field.required]
+    known = undoing.restorable(thing.data, undoing.body_fields(writer))
+    needed = [*thing.values, *(required if writer.method == "PUT" else ())]
+    return [name for name in dict.fromkeys(needed) if name not in known]
 
 
 def _undo(thing: Touched, writer: ApiOperation, **what: Any) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from ai.tools.search import Topic
 from ai.tools.sources.api import rights, topics, touching, undoing, wording
 from ai.tools.sources.api.changes import Changes
 from ai.tools.sources.api.documents import read_api
+from ai.tools.sources.api.inserts import Inserts
 from ai.tools.sources.api.operations import Api, ApiOperation
 from ai.tools.tool import MAX_NAME, NeededRead, Tool, arguments_in_words
 from ai.tools.toolbox import Operation, Toolbox, is_pattern, matches
@@ -116,7 +117,12 @@ class ApiTool(Tool):
         return valid
 
     def run(self, call: CallContext, etag: str) -> Answer:
-        return call.send(self.operation.request(call.arguments, etag))
+        request = self.operation.request(call.arguments, etag)
+        if self.reads or request.method not in ("POST", "PUT"):
+            return call.send(request)
+        inserts = call.memory[Inserts] = Inserts(call.user)
+        with inserts.watching():
+            return call.send(request)
 
     def subject(self, arguments: Mapping[str, Any]) -> list[Any]:
         return list(self.operation.path_values(arguments).values())

@@ -1,6 +1,7 @@
 """Which things a write touches, as far as the API's addresses tell, and what they are like just now."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from ai.tools import results
@@ -87,6 +88,37 @@ def _with_before(call: CallContext, thing: Touched) -> Touched:
     if answer.status == 429 or answer.status >= 500:
         raise ToolError(answer.error)
     return thing._replace(before=answer)
+
+
+def read_back(call: CallContext, thing: Touched, answer: Answer) -> tuple[Touched, Answer]:
+    """The thing where it is now. A change of a field that is in its address, such as a slug, moves it."""
+    after = read(call, thing)
+    if after.ok or thing.action == "delete":
+        return thing, after
+    with suppress(ToolError):
+        moved = thing._replace(address=thing.reader.check(_new_address(thing, answer)))
+        there = read(call, moved)
+        if there.ok and isinstance(there.data, dict) and _is_same(thing, there.data):
+            return moved, there
+    return thing, after
+
+
+def _new_address(thing: Touched, answer: Answer) -> dict[str, Any]:
+    """By the answer, since the site may tidy a slug, or else by what was sent."""
+    answered = answer.data if isinstance(answer.data, list) else [answer.data]
+    own = [each for each in answered if isinstance(each, dict) and _is_same(thing, each)]
+    now = {**thing.values, **(own[0] if len(own) == 1 else {})}
+    address = {}
+    for place, old in thing.address.items():
+        holders = [name for name, value in thing.data.items() if str(value) == str(old)]
+        names = [place] if place in holders else holders
+        address[place] = next((now[name] for name in names if str(now.get(name, old)) != str(old)), old)
+    return address
+
+
+def _is_same(thing: Touched, data: Mapping[str, Any]) -> bool:
+    """A `PATCH` may change the id itself, where that is a code that people choose."""
+    return data.get("id") in (thing.data.get("id"), thing.values.get("id", thing.data.get("id")))
 
 
 def read(call: CallContext, thing: Touched) -> Answer:
