@@ -13,6 +13,10 @@ _NOTE = (
     "Ask for less (a filter, a smaller page, one item), and never save this back."
 )
 _ROWS_LEFT_OUT = "Too long, so only rows {first} to {last} of {count} are here, and no link to a next page. "
+_LISTS_CUT = (
+    "Too long, so of the {count} rows in its long lists, counted through, only {first} to {last} are here. "
+    "Never save this back. "
+)
 _ASK_FOR_LESS = "Ask for smaller pages to get the rest."
 _ASK_AGAIN = 'For the rest, repeat this call with the extra argument "_from_row": {row}.'
 _COMPACTED = "Every row is kept, but without empty fields, and with related things as id and name. "
@@ -46,7 +50,7 @@ def present(value: Any, limit: int, part: Part | None) -> str:
     """A result for the model. `part` is None for a write, which cannot be repeated to see more."""
     path = _path_to_rows(value)
     if path is None:
-        return shorten(value, limit)
+        return (part and _page_of_thing(value, limit, part.from_row)) or shorten(value, limit)
     rows, notes = _at(value, path), dict[str, Any]()
     if part:
         rows = [_only(row, part.fields) for row in rows[part.from_row - 1 :]]
@@ -57,6 +61,36 @@ def present(value: Any, limit: int, part: Part | None) -> str:
         notes["note"] = _COMPACTED + (_FOR_FIELDS if part else "Read a row to see it whole.")
         value = {**_as_object(value), "_compacted": notes}
     return shorten(value, limit, part)
+
+
+def _page_of_thing(value: Any, limit: int, first: int) -> str:
+    """One thing with a part of its long lists of rows. Empty if it fits whole, or has no such list."""
+    if not isinstance(value, dict) or len(to_json(value)) <= limit:
+        return ""
+    lists = {name: item for name, item in value.items() if _is_long_list(item, limit)}
+    rows = [(name, row) for name, items in lists.items() for row in items]
+    room = limit - len(_LISTS_CUT + _ASK_AGAIN + to_json(dict.fromkeys(lists, ()))) - _MARKER_ROOM
+    if not rows or room < 4 * _SMALLEST_SHARE:
+        return ""
+    page = _fit({name: item for name, item in value.items() if name not in lists}, room * 3 // 4)
+    room -= len(to_json(page))
+    last = first - 1
+    for name, row in rows[last:]:
+        row = _fit(row, room - 1) if last < first else row  # Every page gets on by at least one row.
+        if (room := room - len(to_json(row)) - 1) < 0:
+            break
+        page.setdefault(name, []).append(row)
+        last += 1
+    note = _LISTS_CUT.format(count=len(rows), first=first, last=last)
+    if first > len(rows):
+        note = f"Its long lists have only {len(rows)} rows."
+    advice = _ASK_AGAIN.format(row=last + 1) if last < len(rows) else ""
+    return to_json({**page, "_shortened": (note + advice).strip()})
+
+
+def _is_long_list(item: Any, limit: int) -> bool:
+    is_of_rows = isinstance(item, list) and all(isinstance(row, dict) for row in item)
+    return is_of_rows and len(to_json(item)) > limit // 10
 
 
 def _only(row: Any, fields: tuple[str, ...]) -> Any:
