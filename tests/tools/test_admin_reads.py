@@ -4,9 +4,12 @@ import asyncio
 
 import pytest
 from django.contrib.auth import get_user_model
+from django.core.exceptions import PermissionDenied
 
+from ai.core.text import to_json
 from ai.tools import offering, registry
-from tests.shop.models import Coupon, Customer, Order
+from tests.shop.admin import OrderAdmin
+from tests.shop.models import Coupon, Customer, Line, Order, Tag
 from tests.support import unique
 from tests.tools.shop import ORDER, new_order, only_may
 
@@ -102,6 +105,74 @@ def test_a_relation_leads_only_to_what_its_own_admin_shows_this_user(model, user
         in model.call("admin_list", model=ORDER, filters={"customer__name": "A"}).error
     )
     assert ids(model, filters={"customer": order.customer_id}) == [order.pk]
+
+
+def test_a_link_that_the_page_does_not_show_counts_as_no_link(model, user):
+    both, only = new_order(user), new_order(user)
+    fraud, fragile = Tag.objects.create(name="fraud", is_internal=True), both.tags.get()
+    both.tags.add(fraud)
+    only.tags.set([fraud])
+    named = {"id": str(fragile.pk), "name": "fragile"}
+    listed = model.read("admin_list", model=ORDER, fields=["tags"], order="id")["rows"]
+    assert [row["tags"] for row in listed] == [[named], []]
+    groups = model.read("admin_count", model=ORDER, by="tags")["groups"]
+    assert groups == [{"tags": named, "count": 1}, {"tags": None, "count": 1}]
+    for filters, found in [
+        ({"tags": fraud.pk}, []),
+        ({"tags__gt": fragile.pk}, []),
+        ({"tags__name": "fraud"}, []),
+        ({"tags": "fragile"}, [both.pk]),
+        ({"tags__not": fraud.pk}, [both.pk, only.pk]),
+        ({"tags__isnull": True}, [only.pk]),
+        ({"tags": None}, [only.pk]),
+    ]:
+        assert ids(model, filters=filters, order="id") == found, filters
+    assert "fraud" not in model.call("admin_list", model=ORDER, filters={"tags": "fra"}).error
+
+
+def test_a_single_link_that_the_page_does_not_show_is_not_named_either(model, user, monkeypatch):
+    def only_aldous(self, field, request, **options):
+        return field.formfield(queryset=Customer.objects.filter(name="Aldous"))
+
+    monkeypatch.setattr(OrderAdmin, "list_display", ["id"])
+    monkeypatch.setattr(OrderAdmin, "formfield_for_foreignkey", only_aldous)
+    new_order(user, "Bea")
+    assert model.read("admin_list", model=ORDER, fields=["customer"])["rows"][0]["customer"] is None
+    assert model.read("admin_count", model=ORDER, by="customer")["groups"] == [{"customer": None, "count": 1}]
+    assert "cannot be ordered" in model.call("admin_list", model=ORDER, order="customer").error
+
+
+def test_where_pages_differ_a_row_that_hides_a_link_is_left_out(model, user, monkeypatch):
+    monkeypatch.setattr(OrderAdmin, "get_fields", lambda self, request, order=None: ["tags"])
+    plain, flagged = new_order(user), new_order(user)
+    flagged.tags.add(Tag.objects.create(name="fraud", is_internal=True))
+    assert ids(model, fields=["tags"]) == [plain.pk]
+
+
+@pytest.mark.parametrize("hook", ["change_view", "changeform_view", "get_object"])
+def test_where_the_site_guards_a_rows_page_itself_only_the_list_is_asked_about(
+    model, user, monkeypatch, hook
+):
+    def refuse(*arguments, **options):
+        raise PermissionDenied
+
+    monkeypatch.setattr(OrderAdmin, hook, refuse)
+    order = new_order(user)
+    assert "shows no field" in model.call("admin_list", model=ORDER, fields=["note"]).error
+    assert "shows no field" in model.call("admin_count", model=ORDER, by="note").error
+    assert ids(model, filters={"status": "open"}) == [order.pk]
+
+
+def test_a_long_inline_is_read_in_parts(model, user, offer):
+    offer("admin:*", max_result_characters=2000)
+    order, seen = new_order(user), []
+    Line.objects.bulk_create(Line(order=order, product="y" * 50) for _ in range(40))
+    while len(seen) < 41:
+        page = model.read("admin_get", model=ORDER, id=order.pk, _from_row=len(seen) + 1)
+        seen += [int(line["id"]) for line in page["line_set"]]
+        assert page["note"] == "Ring twice" and len(to_json(page)) <= 2000
+        assert (f'"_from_row": {len(seen) + 1}' in page["_shortened"]) == (len(seen) < 41)
+    assert seen == sorted(order.line_set.values_list("pk", flat=True))
 
 
 def test_a_field_that_only_some_pages_show_tells_nothing_of_the_other_rows(model):

@@ -32,7 +32,9 @@ class Cell(NamedTuple):
     text: str  # For people.
     raw: Any = None  # JSON that sets a form's field to exactly this value.
     is_stored: bool = True  # If not, the site works it out, and it may differ from one moment to the next.
-    is_editable: bool = False
+    is_editable: bool = False  # Of an inline's row itself: it can be deleted.
+    hides_links: bool = False  # It links to rows that its form does not offer, and that only `raw` has.
+    is_stamp: bool = False  # Every save sets it anew.
 
 
 def is_secret(model: Any, name: str) -> bool:
@@ -66,7 +68,8 @@ def of_column(item: Any, row: Any, admin: Any) -> Cell:
         return of_value(label, value)._replace(is_stored=False)
     if field.many_to_many:
         return of_value(label, list(value.all()) if value else [])
-    return of_value(label, value, getattr(field, "flatchoices", ()))
+    cell = of_value(label, value, getattr(field, "flatchoices", ()))
+    return cell._replace(is_stamp=getattr(field, "auto_now", False))
 
 
 def of_form_field(bound: forms.BoundField, value: Any) -> Cell:
@@ -95,9 +98,10 @@ def _of_choices_of_rows(label: str, field: Any, value: Any) -> Cell:
     offered = field.queryset.filter(**{f"{field.to_field_name or 'pk'}__in": keys}) if keys else ()
     named = [_thing(field.prepare_value(row), field.label_from_instance(row)) for row in offered]
     raw = sorted(map(str, keys))
+    hides = len({each["id"] for each in named}) < len(set(raw))
     if isinstance(field, forms.ModelMultipleChoiceField):
-        return Cell(label, named, _text(named), raw)
-    return Cell(label, next(iter(named), None), _text(named), next(iter(raw), None))
+        return Cell(label, named, _text(named), raw, hides_links=hides)
+    return Cell(label, next(iter(named), None), _text(named), next(iter(raw), None), hides_links=hides)
 
 
 def of_value(label: str, value: Any, choices: Iterable[tuple[Any, Any]] = ()) -> Cell:

@@ -74,7 +74,23 @@ def _through(visible: Visible, name: str, lookup: str, value: Any) -> Q:
         raise ToolError(f"{name} takes these endings: {', '.join(f'__{each}' for each in OPERATORS[1:])}.")
     if (related := visible.related(field)) is None:
         raise ToolError(f"The admin shows this user no fields of {name}. Filter by {name} itself.")
-    return Q(**{f"{name}__in": related.where_shown(_filtered(related, related.rows, lookup, value))})
+    matches = related.where_shown(_filtered(related, related.rows, lookup, value))
+    return _among_offered(visible, name, Q(**{f"{name}__in": matches}))
+
+
+def _among_offered(visible: Visible, path: str, condition: Q) -> Q:
+    """A link that the page does not show counts as no link."""
+    if (offered := visible.offered(path)) is None:
+        return condition
+    return Q(pk__in=visible.model._base_manager.filter(condition, **{f"{path}__in": offered}).values("pk"))
+
+
+def _is_set(visible: Visible, path: str) -> Q:
+    return _among_offered(visible, path, Q(**{f"{path}__isnull": False}))
+
+
+def _is_empty(visible: Visible, path: str) -> Q:
+    return Q(**{f"{path}__isnull": True}) if visible.offered(path) is None else ~_is_set(visible, path)
 
 
 def _condition(visible: Visible, path: str, part: str, operator: str, value: Any) -> Q:
@@ -82,7 +98,9 @@ def _condition(visible: Visible, path: str, part: str, operator: str, value: Any
     path = "pk" if path == "id" else path
     operator = "in" if isinstance(value, list) and operator == "exact" else operator
     if operator == "isnull":
-        return Q(**{f"{path}__isnull": models.BooleanField().to_python(value)})
+        return _is_empty(visible, path) if models.BooleanField().to_python(value) else _is_set(visible, path)
+    if value is None and operator in ("exact", "iexact"):
+        return _is_empty(visible, path)
     is_list = operator in ("in", "range")
     given = (
         value
@@ -96,9 +114,11 @@ def _condition(visible: Visible, path: str, part: str, operator: str, value: Any
     if not part and operator not in _ON_TEXT:
         given = [_stored(visible, path, field, each) for each in given]
     target = f"{path}__{part}" if part else path
+    if operator == "not" and None in given:
+        return _is_set(visible, path)
     if operator == "not":
-        return ~Q(**{f"{target}__in": given}) if None not in given else Q(**{f"{target}__isnull": False})
-    return Q(**{f"{target}__{operator}": given if is_list else given[0]})
+        return ~_among_offered(visible, path, Q(**{f"{target}__in": given}))
+    return _among_offered(visible, path, Q(**{f"{target}__{operator}": given if is_list else given[0]}))
 
 
 def _stored(visible: Visible, path: str, field: Any, given: Any) -> Any:
@@ -109,7 +129,9 @@ def _stored(visible: Visible, path: str, field: Any, given: Any) -> Any:
     if field.is_relation:
         with suppress(ValidationError):
             return field.target_field.to_python(given)
-        used = field.related_model._base_manager.filter(pk__in=visible.rows.order_by().values(f"{path}__pk"))
+        offered = visible.offered(path)
+        named = field.related_model._base_manager if offered is None else offered
+        used = named.filter(pk__in=visible.rows.order_by().values(f"{path}__pk"))
         return by_value_or_name(given, [(row.pk, row) for row in used[:MOST_CHOICES]])
     if field.flatchoices:
         return by_value_or_name(given, list(field.flatchoices))

@@ -85,7 +85,9 @@ def page_of_rows(listing: Listing, rows: QuerySet[Any], arguments: Mapping[str, 
     columns = _columns(visible, arguments.get("fields"))
     rows = visible.where_shown(rows)
     count, start = rows.count(), (number - 1) * PAGE_ROWS
-    shown = [_row(visible, row, columns) for row in rows[start : start + PAGE_ROWS]] if start < count else []
+    offered = {name: visible.offered(name) for name in columns if name not in visible.columns}
+    page = rows[start : start + PAGE_ROWS] if start < count else ()
+    shown = [_row(visible, row, columns, offered) for row in page]
     found: dict[str, Any] = {"count": count, "rows": shown}
     return found | {"next_page": number + 1} if start + PAGE_ROWS < count else found
 
@@ -113,16 +115,31 @@ def _ordering(listing: Listing, given: str) -> Any:
             return by.desc() if given != name else by.asc()
     if visible.field(name).many_to_many:
         raise ToolError(f"Rows cannot be ordered by {name}, since each has several.")
+    if visible.offered(name) is not None:
+        raise ToolError(f"Rows cannot be ordered by {name}, since the admin shows only some of its values.")
     return given.replace("id", "pk") if name == "id" else given
 
 
-def _row(visible: Visible, row: Any, columns: Mapping[str, Any]) -> dict[str, Any]:
+def _row(
+    visible: Visible, row: Any, columns: Mapping[str, Any], offered: Mapping[str, Any]
+) -> dict[str, Any]:
     shown: dict[str, Any] = {"id": str(row.pk)}
     for name, item in columns.items():
         data = cells.of_column(item, row, visible.admin).data
+        if data and offered.get(name) is not None:
+            data = _only_offered(data, offered[name])
         is_long = isinstance(data, str) and len(data) > _LONGEST_TEXT
         shown[name] = f"{data[:_LONGEST_TEXT]}… (admin_get gives the rest)" if is_long else data
     return shown
+
+
+def _only_offered(data: Any, offered: QuerySet[Any]) -> Any:
+    linked = data if isinstance(data, list) else [data]
+    ids = {
+        str(pk) for pk in offered.filter(pk__in=[each["id"] for each in linked]).values_list("pk", flat=True)
+    }
+    kept = [each for each in linked if each["id"] in ids]
+    return kept if isinstance(data, list) else next(iter(kept), None)
 
 
 def counted(listing: Listing, rows: QuerySet[Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -139,13 +156,22 @@ def counted(listing: Listing, rows: QuerySet[Any], arguments: Mapping[str, Any])
     found = _totals(rows.aggregate(**totals))
     if field is None or not by:
         return found
-    groups = list(rows.values(by).annotate(**totals).order_by("-_count", by)[: MOST_GROUPS + 1])
+    groups = _groups(rows, by, totals, visible.offered(path))
     names = _names(field, [group[by] for group in groups]) if not part else {}
     found["groups"] = [
         {by: names.get(str(group[by])) or cells.of_value("", group[by]).data} | _totals(group)
         for group in groups[:MOST_GROUPS]
     ]
     return found | {"note": f"Only the {MOST_GROUPS} largest groups."} if len(groups) > MOST_GROUPS else found
+
+
+def _groups(rows: Any, by: str, totals: Mapping[str, Any], offered: QuerySet[Any] | None) -> list[Any]:
+    linked = rows if offered is None else rows.filter(**{f"{by}__in": offered})
+    groups = list(linked.values(by).annotate(**totals).order_by("-_count", by)[: MOST_GROUPS + 1])
+    if offered is not None:  # A link that the page does not show counts as no link.
+        rest = rows.exclude(pk__in=linked.values("pk")).aggregate(**totals)
+        groups += [{by: None, **rest}] if rest["_count"] else []
+    return sorted(groups, key=lambda group: -group["_count"])
 
 
 def _totals(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,22 +1,36 @@
 """Which of a model's fields the admin shows one user. Only those may be filtered, ordered or counted by."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from typing import Any
 
 from django.contrib.admin.utils import NotRelationField, flatten_fieldsets, get_fields_from_path
 from django.core.exceptions import FieldDoesNotExist
 from django.db.models import QuerySet
+from django.forms.models import ModelChoiceField, apply_limit_choices_to_to_formfield
 from django.http import HttpRequest
 from django.utils.functional import cached_property
 
 from ai.tools.arguments import instead_of
 from ai.tools.hooks import ToolError
 from ai.tools.sources.admin import cells
-from ai.tools.sources.admin.sheets import Section, column_name
+from ai.tools.sources.admin.sheets import Section, column_name, initial_of
 
 MOST_CHECKED_ROWS = 1000
 _SAMPLE = 10
 _PAGE_HOOKS = ("get_fields", "get_fieldsets", "get_exclude", "get_form", "has_view_permission")
+# Code in these can refuse or alter a row's page in ways that only opening that page would show.
+VIEW_HOOKS = ("change_view", "changeform_view", "_changeform_view", "render_change_form", "get_object")
+
+
+def has_own(admin: Any, *hooks: str) -> bool:
+    """The site has put its own code, or a decorator, in one of these methods."""
+    classes = [each for each in type(admin).__mro__ if not each.__module__.startswith("django.")]
+    return any(
+        any(hook in vars(each) for each in classes)
+        or not getattr(admin, hook).__module__.startswith("django.")
+        for hook in hooks
+    )
 
 
 class Visible:
@@ -42,6 +56,8 @@ class Visible:
     @cached_property
     def on_pages(self) -> list[str]:
         """The fields that the pages of the first rows show."""
+        if has_own(self.admin, *VIEW_HOOKS):
+            return []
         sample = list(self.rows[: _SAMPLE if self._varies else 1]) or [None]
         return list(dict.fromkeys(name for row in sample for name in self._on_page_of(row)))
 
@@ -60,6 +76,29 @@ class Visible:
         if path not in self.in_list:
             self._from_pages.add(path)
         return self._fields_on(path)[-1]
+
+    def offered(self, path: str) -> QuerySet[Any] | None:
+        """The only related rows that the pages name in this field, or None if they name any."""
+        field = self.field(path)
+        if not field.is_relation or path in self.in_list or self._varies or self._is_never_edited(path):
+            return None
+        declared = deepcopy(self.admin.form.declared_fields.get(path))
+        choice = declared or self.admin.formfield_for_dbfield(field, self.request)
+        if not isinstance(choice, ModelChoiceField):
+            return None
+        apply_limit_choices_to_to_formfield(choice)
+        rows: Any = choice.queryset
+        if not rows.query.has_filters():
+            return None
+        found: QuerySet[Any] = field.related_model._base_manager.filter(pk__in=rows.order_by().values("pk"))
+        return found
+
+    def _is_never_edited(self, name: str) -> bool:
+        admin = self.admin
+        if not (has_own(admin, "has_change_permission") or admin.has_change_permission(self.request)):
+            return True
+        is_read_only = name in admin.readonly_fields and not has_own(admin, "get_readonly_fields")
+        return is_read_only or not self.field(name).editable
 
     def related(self, field: Any) -> "Visible | None":
         admin = self.admin_of(field.related_model)
@@ -88,8 +127,7 @@ class Visible:
             *_PAGE_HOOKS,
             *([] if self.admin.has_view_permission(self.request) else ["has_change_permission"]),
         ]
-        code = [self.admin.form.__init__, *(getattr(self.admin, hook) for hook in hooks)]
-        return any(not each.__module__.startswith("django.") for each in code)
+        return has_own(self.admin, *hooks) or not self.admin.form.__init__.__module__.startswith("django.")
 
     def _on_page_of(self, row: Any) -> Iterator[str]:
         admin, request = self.admin, self.request
@@ -104,6 +142,7 @@ class Visible:
                 field
                 and not section.is_secret(name)
                 and (name not in form.fields or _shows_as_it_is(form, field[0]))
+                and not (self._varies and _hides_links(form, name))  # No one queryset holds for all rows.
             ):
                 yield name
 
@@ -120,9 +159,16 @@ class Visible:
         )
 
 
+def _hides_links(form: Any, name: str) -> bool:
+    is_relation = isinstance(form.fields.get(name), ModelChoiceField)
+    return is_relation and cells.of_form_field(form[name], initial_of(form[name])).hides_links
+
+
 def _shows_as_it_is(form: Any, field: Any) -> bool:
     """A form may hide a field, or show something else under its name, such as a number with stars in it."""
     if form[field.name].is_hidden:
         return False
-    is_plain = field.concrete and not field.is_relation and not form.instance._state.adding
+    if field.is_relation:
+        return isinstance(form.fields[field.name], ModelChoiceField)
+    is_plain = field.concrete and not form.instance._state.adding
     return not is_plain or bool(form.initial.get(field.name) == field.value_from_object(form.instance))
