@@ -96,3 +96,14 @@ class Sample(models.Model):
 
     def __str__(self):
         return f"Sample {self.word}"
+
+
+class Parcel(models.Model):
+    """No admin shows it, but it depends on rows that one does."""
+
+    id = models.BigAutoField(primary_key=True)
+    line = models.ForeignKey(Line, models.CASCADE)
+    coupon = models.ForeignKey(Coupon, models.SET_NULL, null=True)
+
+    def __str__(self):
+        return f"Parcel {self.pk}"

@@ -2,14 +2,16 @@
 
 import datetime
 from dataclasses import replace
+from functools import partial
 
 import pytest
+from django import forms
 from django.contrib.admin.models import LogEntry
 
 from ai.models import CallState
 from ai.tools.rows import MOST_ROWS
-from tests.shop.admin import SAVES
-from tests.shop.models import Coupon, Customer, Order, Sample, Tag
+from tests.shop.admin import SAVES, CouponAdmin, Lines, OrderAdmin, OrderForm
+from tests.shop.models import Coupon, Customer, Order, Parcel, Sample, Tag
 from tests.tools.shop import ORDER, approved, fields_of, new_order, now, only_may, undo
 
 
@@ -77,14 +79,148 @@ def test_what_the_form_would_refuse_is_told_before_anyone_is_asked(model, user, 
     assert SAVES == []
 
 
-def test_a_related_row_that_the_form_does_not_offer_is_neither_named_nor_dropped(model, user):
+@pytest.mark.parametrize(
+    ("values", "fields", "left"),
+    [({"gift": False}, [("Gift", "Yes", "No")], ["fragile"]), ({"tags": []}, [("Tags", "fragile", "")], [])],
+)
+def test_losing_a_link_that_the_form_does_not_offer_is_told_without_its_name(
+    model, user, values, fields, left
+):
     order = new_order(user)
     order.tags.add(Tag.objects.create(name="fraud", is_internal=True))
     assert "fraud" not in str(model.read("admin_get", model=ORDER, id=order.pk))
-    assert (
-        "tags, which was not to be changed" in model.call("admin_change", **change(order, gift=False)).error
+    shown = model.preview("admin_change", **change(order, **values))
+    assert (fields_of(shown.preview), shown.preview["undoable"]) == (fields, False)
+    assert shown.preview["rows"][0]["notes"] == [
+        "Tags: saving also removes links that the form does not show."
+    ]
+    result = model.call("admin_change", shown, **change(order, **values))
+    assert result.change["rows"][0]["notes"] == ["An undo cannot restore: Tags."]
+    assert [tag.name for tag in order.tags.all()] == left
+
+
+def test_neither_an_approval_nor_an_undo_drops_a_hidden_link_that_was_made_since(model, user):
+    order = new_order(user)
+    result = approved(model, "admin_change", **change(order, gift=False))
+    shown = model.preview("admin_change", **change(order, note="New"))
+    order.tags.add(Tag.objects.create(name="fraud", is_internal=True))
+    assert "removes links" in model.call("admin_change", shown, **change(order, note="New")).meanwhile
+    assert undo(model, result) == ["It was changed again since then: Tags."] and order.tags.count() == 2
+
+
+def test_a_page_with_more_inputs_than_the_site_takes_is_refused_before_anyone_is_asked(model, user, settings):
+    settings.DATA_UPLOAD_MAX_NUMBER_FIELDS = 8
+    assert "more inputs" in model.preview("admin_change", **change(new_order(user), gift=False)).error
+
+
+def test_a_rows_key_cannot_be_changed(model):
+    Coupon.objects.create(code="A", title="Ten", slug="ten")
+    coupon = {"model": "shop.coupon", "ids": ["A"]}
+    assert "this row's key" in model.call("admin_change", **coupon, values={"code": "B"}).error
+    assert approved(model, "admin_change", **coupon, values={"code": "A", "title": "Five"}).ok
+    assert list(Coupon.objects.values_list("code", "title")) == [("A", "Five")]
+
+
+def test_forms_and_formsets_get_what_the_admin_gives_them(model, user, monkeypatch):
+    get_form, get_formset_kwargs = OrderAdmin.get_form, OrderAdmin.get_formset_kwargs
+
+    class Form(OrderForm):
+        def __init__(self, *arguments, user, **options):
+            super().__init__(*arguments, **options)
+
+    class Formset(forms.BaseInlineFormSet):
+        def __init__(self, *arguments, user, **options):
+            super().__init__(*arguments, **options)
+
+    def form_with_user(self, request, *arguments, **options):
+        return partial(get_form(self, request, *arguments, form=Form, **options), user=request.user)
+
+    def options_with_user(self, request, *arguments):
+        return get_formset_kwargs(self, request, *arguments) | {"user": request.user}
+
+    monkeypatch.setattr(OrderAdmin, "get_form", form_with_user)
+    monkeypatch.setattr(OrderAdmin, "get_formset_kwargs", options_with_user)
+    monkeypatch.setattr(Lines, "formset", Formset)
+    order = new_order(user)
+    assert approved(model, "admin_change", **change(order, gift=False, line_set=[{"product": "fig"}])).ok
+    assert (now(order).gift, order.line_set.count()) == (False, 2)
+
+
+def test_what_a_form_writes_while_it_is_validated_stays_only_once_it_is_approved(model, user, monkeypatch):
+    monkeypatch.setattr(
+        OrderForm, "clean_note", lambda form: Tag.objects.create(name=form.cleaned_data["note"]).name
     )
-    assert order.tags.count() == 2
+    arguments = change(new_order(user), note="new")
+    shown = model.preview("admin_change", **arguments)
+    assert not Tag.objects.filter(name="new").exists()
+    assert model.call("admin_change", shown, **arguments).ok and Tag.objects.filter(name="new").count() == 1
+
+
+def fixed_once_packed(self, request, order=None):
+    return ["total", "status"] if order and order.status == "packed" else ["total"]
+
+
+def not_packed(self, request):
+    return Order.objects.exclude(status="packed")
+
+
+@pytest.mark.parametrize(
+    ("hooks", "values", "undoable"),
+    [
+        ({}, {"note": "Locked"}, False),
+        ({"get_readonly_fields": fixed_once_packed}, {"status": "packed"}, False),
+        ({"get_readonly_fields": fixed_once_packed}, {"status": "cancelled"}, True),
+        ({"get_queryset": not_packed}, {"status": "packed"}, None),
+        ({"get_queryset": not_packed}, {"due": "2026-03-01", "tags": [], "gift": False}, True),
+        ({}, {"line_set": [{"product": "fig"}]}, True),
+        (
+            {"inlines": [type("Kept", (Lines,), {"can_delete": False})]},
+            {"line_set": [{"product": "a"}]},
+            False,
+        ),
+    ],
+)
+def test_a_preview_promises_an_undo_only_if_there_will_be_one(
+    model, user, monkeypatch, hooks, values, undoable
+):
+    for name, hook in hooks.items():
+        monkeypatch.setattr(OrderAdmin, name, hook)
+    arguments = change(new_order(user), **values)
+    shown = model.preview("admin_change", **arguments)
+    result = model.call("admin_change", shown, **arguments)
+    assert (shown.preview["undoable"], result.ok, bool(result.undo)) == (undoable, True, bool(undoable))
+
+
+def test_an_undo_is_not_promised_for_an_action_or_for_a_new_row_that_the_admin_may_hide(model, user):
+    order = new_order(user)
+    previews = [
+        model.preview("admin_action", **action("reprice", order)),
+        model.preview("admin_add", model=ORDER, values={"customer": "Aldous", "due": "2026-05-01"}),
+        model.preview("admin_add", model="shop.tag", values={"name": "new"}),
+    ]
+    assert [each.preview["undoable"] for each in previews] == [None, None, True]
+
+
+def test_what_depends_on_an_inline_row_stops_its_undo_and_is_told_before_its_deletion(model, user):
+    order = new_order(user)
+    result = approved(model, "admin_change", **change(order, line_set=[{"product": "fig"}]))
+    parcel = Parcel.objects.create(line=order.line_set.get(product="fig"))
+    assert "added to it since" in undo(model, result)[0] and Parcel.objects.exists()
+    shown = model.preview("admin_change", **change(order, line_set=[{"id": parcel.line_id, "delete": True}]))
+    assert shown.preview["rows"][0]["notes"] == ["Deleted with “1 x fig”: 1 parcel."]
+
+
+def test_an_added_row_stays_if_a_read_only_field_changed_or_something_links_to_it(model, user, monkeypatch):
+    monkeypatch.setattr(CouponAdmin, "prepopulated_fields", {})
+    monkeypatch.setattr(CouponAdmin, "readonly_fields", ["slug"])
+    result = approved(model, "admin_add", model="shop.coupon", values={"code": "A", "title": "Ten"})
+    Coupon.objects.update(slug="used")
+    assert undo(model, result) == ["It was changed again since then: Slug."]
+    Coupon.objects.update(slug="")
+    parcel = Parcel.objects.create(line=new_order(user).line_set.get(), coupon_id="A")
+    assert "added to it since" in undo(model, result)[0] and now(parcel).coupon_id == "A"
+    parcel.delete()
+    assert undo(model, result) == [] and not Coupon.objects.exists()
 
 
 def test_rights_on_a_row_and_on_an_inline_hold(model, user):

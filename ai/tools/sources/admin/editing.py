@@ -1,6 +1,6 @@
 """Adds, changes and deletes one row through its pages in the admin, and takes such a change back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from ai.tools.context import CallContext
 from ai.tools.hooks import ToolError
 from ai.tools.rows import Row
-from ai.tools.sources.admin import cells, pages, saving, sheets
+from ai.tools.sources.admin import cells, dependents, pages, saving, sheets
 from ai.tools.sources.admin.filling import Filling
 from ai.tools.sources.admin.pages import Missing, Posted, Registered
 from ai.tools.sources.admin.sheets import Cells, Sheet
@@ -49,7 +49,8 @@ class Editor:
 
     def fill(self, id: str | None, values: Mapping[str, Any], *, exact: bool = False) -> Filling:
         def fill(request: HttpRequest, context: Any) -> Filling:
-            return Filling(Sheet(self.model.admin, context), values, exact=exact)
+            with saving.nothing(self.model.admin.model):
+                return Filling(Sheet(self.model.admin, context), request, values, exact=exact)
 
         return pages.read_page(self.call, self._form_url(id), "adminform", fill)
 
@@ -71,7 +72,9 @@ class Editor:
         fields = sheets.differences(filling.before, filling.after)
         if id is None:
             return Row(_("New %s") % self.model.admin.opts.verbose_name, "add", fields)
-        return Row(filling.name, "change", fields, ref=self.ref(id), seen=sheets.seen_in(filling.before))
+        notes, seen = filling.notes if fields else [], sheets.seen_in(filling.before)
+        seen |= {"/": (_("Lost with it"), " ".join(notes))} if notes else {}
+        return Row(filling.name, "change", fields, notes, ref=self.ref(id), seen=seen)
 
     def changed(self, id: str, before: Snapshot, after: Snapshot | None) -> Row:
         """The row as it was read back, with what an undo needs."""
@@ -79,8 +82,11 @@ class Editor:
             note = _("The admin no longer shows it to you, so this cannot be undone.")
             return Row(before.name, "change", notes=[note], ref=self.ref(id))
         paths = sheets.changed_paths(before.cells, after.cells)
-        back = [path for path in paths if _can_restore(path, before.cells, after.cells)]
+        restorable = [path for path in paths if _can_restore(path, before.cells, after.cells)]
+        back = restorable if can_be_saved(after.cells) else []
         undo = {"old": _raws(before.cells, back), "new": _raws(after.cells, back)}
+        if new_rows := [path for path in back if path.endswith("/")]:
+            undo["dependents"] = self._dependents(id, new_rows)
         fields, seen = sheets.differences(before.cells, after.cells), sheets.seen_in(after.cells)
         row = Row(before.name, "change", fields, ref=self.ref(id), seen=seen)
         if stay := [
@@ -98,10 +104,24 @@ class Editor:
         )
         with suppress(ToolError):
             if id and after:
-                editable = [path for path, cell in after.cells.items() if cell.is_editable]
-                undo = {"new": _raws(after.cells, editable), "takes": self.deletion(id)[1]}
-                return replace(row, undo=self._undo(id, undo))
+                stored = [path for path, cell in after.cells.items() if cell.is_stored]
+                undo = {"new": _raws(after.cells, stored), "takes": self.deletion(id)[1]}
+                return replace(row, undo=self._undo(id, undo | {"dependents": self._dependents(id, [""])}))
         return row
+
+    def _dependents(self, id: str, paths: Collection[str]) -> dict[str, list[str]]:
+        def read(request: HttpRequest, context: Any) -> dict[str, list[str]]:
+            rows = Sheet(self.model.admin, context).instances()
+            return {path: dependents.keys(rows[path]) for path in paths if path in rows}
+
+        return pages.read_page(self.call, self.model.url("change", id), "adminform", read) if paths else {}
+
+    def _refuse_if_depended_on(self, id: str, undo: Mapping[str, Any]) -> None:
+        """An undo deletes the rows that were added, and must not reach what has come to them since."""
+        known = undo.get("dependents", {})
+        has_more = any(set(keys) - set(known[path]) for path, keys in self._dependents(id, known).items())
+        if has_more or ("takes" in undo and self.deletion(id)[1] > undo["takes"]):
+            raise ToolError(_("Other things have been added to it since, and would be deleted or unlinked."))
 
     def _undo(self, id: str, what: Mapping[str, Any]) -> dict[str, Any]:
         return {"source": "admin", "model": self.model.name, "id": id, **what}
@@ -153,8 +173,12 @@ class Editor:
         todo = [path for path, old in undo["old"].items() if _raw_at(now, path) != old]
         _refuse_if_changed(now, {path: undo["new"][path] for path in todo})
         if todo:
+            self._refuse_if_depended_on(id, undo)
+            filling = self.fill(id, _values(undo["old"], todo), exact=True)
+            if filling.unlinked:
+                raise ToolError(_("It was changed again since then: %s.") % ", ".join(filling.unlinked))
             self.call.progress.begin_write()
-            self.save(id, self.fill(id, _values(undo["old"], todo), exact=True))
+            self.save(id, filling)
             after = self.read_if_shown(id)
             if after and any(_raw_at(after.cells, path) != undo["old"][path] for path in todo):
                 raise ToolError(_("The site saved it, but not with the old values."))
@@ -163,8 +187,7 @@ class Editor:
         if self.is_gone(id):
             return
         _refuse_if_changed(self.read(id).cells, undo["new"])
-        if self.deletion(id)[1] > undo["takes"]:
-            raise ToolError(_("Other things have been added to it since, and would be deleted with it."))
+        self._refuse_if_depended_on(id, undo)
         self.call.progress.begin_write()
         self.delete(id)
         if not self.is_gone(id):
@@ -180,11 +203,17 @@ def _lines(nested: Any) -> Iterator[str]:
         yield from _lines(item) if isinstance(item, list | tuple) else [cells.plain_text(item)]
 
 
+def can_be_saved(found: Cells) -> bool:
+    """Its form has something to edit, and sending it back would lose no link."""
+    editable = [cell for cell in found.values() if cell.is_editable]
+    return bool(editable) and not any(cell.hides_links for cell in editable)
+
+
 def _can_restore(path: str, before: Cells, after: Cells) -> bool:
-    inline, id, field = sheets.split(path)
+    inline, id, _field = sheets.split(path)
     if inline and f"{inline}/{id}/" not in before:  # A new row of an inline, which an undo deletes.
-        return not field or after[path].is_editable
-    return path in before and path in after and after[path].is_editable
+        return after[f"{inline}/{id}/"].is_editable
+    return path in before and path in after and after[path].is_editable and not before[path].hides_links
 
 
 def _raw_at(found: Cells, path: str) -> Any:
@@ -199,7 +228,7 @@ def _refuse_if_changed(now: Cells, expected: Mapping[str, Any]) -> None:
     if changed := [
         now[path].label if path in now else path
         for path, raw in expected.items()
-        if _raw_at(now, path) != raw
+        if _raw_at(now, path) != raw and not (path in now and now[path].is_stamp)
     ]:
         raise ToolError(_("It was changed again since then: %s.") % ", ".join(changed))
 

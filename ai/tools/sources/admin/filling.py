@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
-from django.http import QueryDict
+from django.http import HttpRequest, QueryDict
 from django.utils.datastructures import MultiValueDict
 from django.utils.text import slugify
+from django.utils.translation import gettext as _
 
 from ai.tools.arguments import instead_of
 from ai.tools.hooks import ToolError
-from ai.tools.sources.admin import cells, submitting
+from ai.tools.sources.admin import cells, dependents, foresight, submitting
 from ai.tools.sources.admin.cells import Cell
 from ai.tools.sources.admin.saving import Loss
 from ai.tools.sources.admin.sheets import Inline, Section, Sheet, initial_of, inline_cells
@@ -29,11 +32,14 @@ class _Entry(NamedTuple):
     id: str = ""  # Of an inline's row that exists.
     is_deleted: bool = False
 
+    def path(self, field: str) -> str:
+        return f"{self.inline.name}/{self.id}/{field}" if self.inline else field
+
 
 class Filling:
     """Raises `ToolError` with the form's errors. With `exact`, the values are cells' `raw` ones."""
 
-    def __init__(self, sheet: Sheet, values: Mapping[str, Any], *, exact: bool) -> None:
+    def __init__(self, sheet: Sheet, request: HttpRequest, values: Mapping[str, Any], *, exact: bool) -> None:
         if not sheet.may_save:
             raise ToolError("This user does not have permission to change it.")
         self._sheet, self._exact = sheet, exact
@@ -49,7 +55,29 @@ class Filling:
             entries += self._inline_entries(inline, values.get(inline.name) if inline.is_shown else None)
         for entry in entries:
             self._type(entry)
-        self._validate(entries)
+        most = settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
+        if most is not None and sum(map(len, self.data.values())) >= most:  # The button is one more.
+            raise ToolError("Its page has more inputs than the site's DATA_UPLOAD_MAX_NUMBER_FIELDS allows.")
+        # The fields that lose links, since the form sends back only those that it offers.
+        self.unlinked = [cell.label for cell in self.before.values() if cell.hides_links and cell.is_editable]
+        self.notes = list(self._unseen_losses(entries))
+        self._validate(request, entries)
+        self.undoable = self._undoable(request)
+
+    def _unseen_losses(self, entries: list[_Entry]) -> Iterator[str]:
+        for label in self.unlinked:
+            yield _("%s: saving also removes links that the form does not show.") % label
+        for entry in (entry for entry in entries if entry.is_deleted):
+            if taken := dependents.counted(entry.section.form.instance):
+                words = {"row": self.before[entry.path("")].text, "others": ", ".join(taken)}
+                yield _("Deleted with “%(row)s”: %(others)s.") % words
+
+    def _undoable(self, request: HttpRequest) -> bool | None:
+        if self._sheet.row is None:
+            return foresight.of_addition(self._sheet.main.admin, request)
+        if self.sets_secret or self.unlinked or not self.before.keys() <= self.after.keys():
+            return False
+        return foresight.of_change(self._sheet, request, self.before, self.after)
 
     def _prepopulated(self, values: dict[str, Any]) -> dict[str, Any]:
         """A script does this in the browser."""
@@ -86,9 +114,16 @@ class Filling:
         for bound in form:
             name = f"{entry.prefix}-{bound.name}" if entry.prefix else bound.name
             if bound.name in entry.values:
-                self.data |= _typed_into(bound, name, entry.values[bound.name])
+                self.data |= (typed := _typed_into(bound, name, entry.values[bound.name]))
+                if _is_key(form.instance, bound.name) and typed != submitting.submitted(
+                    bound, name, bound.value()
+                ):
+                    raise ToolError(
+                        f"{bound.name} is this row's key. With another, the admin would save a copy."
+                    )
             elif bound.name in section.shown or bound.is_hidden:
-                self.data |= submitting.submitted(bound, name, bound.value())
+                value = submitting.untouched_value(bound, self.before.get(entry.path(bound.name)))
+                self.data |= submitting.submitted(bound, name, value)
             if bound.field.show_hidden_initial:  # By this the form knows whether a default was changed.
                 self.data |= submitting.submitted(bound, f"initial-{name}", bound.value())
         if entry.is_deleted:
@@ -106,14 +141,11 @@ class Filling:
                 raise ToolError(f"There is no field {name[:64]!r} here ({instead_of(name, others)}).")
             self.sets_secret |= section.is_secret(name)
 
-    def _validate(self, entries: list[_Entry]) -> None:
-        data = QueryDict(mutable=True)
-        for name, values in self.data.items():
-            data.setlist(name, values)
-        main = type(self._sheet.main.form)(data, MultiValueDict(), instance=self._sheet.row)
+    def _validate(self, request: HttpRequest, entries: list[_Entry]) -> None:
+        main, formsets = _bound_forms(self._sheet, _posting(request, self.data))
         # As in the admin, inlines that cannot be edited are not validated.
-        inlines = [inline for inline in self._sheet.all_inlines if _is_open(inline, entries)]
-        formsets = [_bound_formset(inline, data, main.instance) for inline in inlines]
+        names = {inline.name for inline in self._sheet.all_inlines if _is_open(inline, entries)}
+        formsets = [formset for formset in formsets if formset.prefix in names]
         bound = {form.prefix: form for formset in formsets for form in formset.forms} | {"": main}
         checked = [(entry, bound[entry.prefix]) for entry in entries if _is_validated(entry)]
         for entry, form in checked:  # Validating sets the new values on the rows, so this comes first.
@@ -143,7 +175,7 @@ class Filling:
     def _note_result(self, entry: _Entry, form: Any, place: int) -> None:
         section, row = entry.section, entry.section.form.instance
         if entry.is_deleted and entry.inline:
-            del self.after[f"{entry.inline.name}/{entry.id}/"]
+            del self.after[entry.path("")]
             return
         echoes = {loss.attribute: loss.echoed for loss in self.losses.get((type(row), row.pk), ())}
         own: dict[str, Cell] = {}
@@ -167,7 +199,7 @@ def _check_inline(inline: Inline, edits: Mapping[str, Mapping[str, Any]], added:
     if unknown := edits.keys() - inline.rows.keys():
         raise ToolError(f"{inline.name} has no row with the id {min(unknown)[:64]!r}.")
     deleted = [row for row in edits.values() if row.get("delete") is True]
-    if deleted and not (page.has_delete_permission and formset.can_delete):
+    if deleted and not inline.may_delete:
         raise ToolError(f"This user does not have permission to delete rows of {inline.name}.")
     if added and not page.has_add_permission:
         raise ToolError(f"This user does not have permission to add rows to {inline.name}.")
@@ -200,10 +232,26 @@ def _typed_into(bound: Any, name: str, given: Any) -> dict[str, list[str]]:
         ) from None
 
 
-def _bound_formset(inline: Inline, data: QueryDict, row: Any) -> Any:
-    formset = inline.page.formset
-    options = {"prefix": formset.prefix, "queryset": formset.queryset, "form_kwargs": formset.form_kwargs}
-    return type(formset)(data=data, files=MultiValueDict(), instance=row, **options)
+def _is_key(row: Any, name: str) -> bool:
+    keys = [*row._meta.pk_fields, *(field for field in row._meta.fields if field.primary_key)]
+    return not row._state.adding and any(field.name == name for field in keys)
+
+
+def _posting(request: HttpRequest, data: Mapping[str, list[str]]) -> Any:
+    """The request as it will be when the form is sent."""
+    posting: Any = copy(request)
+    posting.method, posting.POST, posting._files = "POST", QueryDict(mutable=True), MultiValueDict()
+    for name, values in data.items():
+        posting.POST.setlist(name, values)
+    return posting
+
+
+def _bound_forms(sheet: Sheet, request: HttpRequest) -> tuple[Any, list[Any]]:
+    """Made by the admin as its view makes them, since a site may give them more, such as the request."""
+    admin, row = sheet.main.admin, sheet.row
+    make = admin.get_form(request, row, change=row is not None, fields=sheet.main.shown)
+    form = make(request.POST, request.FILES, instance=row)
+    return form, admin._create_formsets(request, form.instance, change=row is not None)[0]
 
 
 def _errors(entry: _Entry, form: Any) -> Iterator[str]:

@@ -72,6 +72,10 @@ class Inline:
         return bool(may_see and self.page.opts.opts.app_label != "ai")
 
     @property
+    def may_delete(self) -> bool:
+        return bool(self.page.has_delete_permission and self.page.formset.can_delete)
+
+    @property
     def rows(self) -> dict[str, Section]:
         page = self.page
         return {
@@ -102,9 +106,19 @@ class Sheet:
         for inline in self.inlines.values():
             for id, section in inline.rows.items():
                 name = cells.plain_text(section.form.instance)
-                found[f"{inline.name}/{id}/"] = Cell(inline.title, name, name, raw=True)
+                found[f"{inline.name}/{id}/"] = Cell(
+                    inline.title, name, name, raw=True, is_editable=inline.may_delete
+                )
                 found |= inline_cells(inline, id, name, dict(section.cells()))
         return found
+
+    def instances(self) -> dict[str, Any]:
+        """By path. That of the page's own row is empty."""
+        return {"": self.row} | {
+            f"{inline.name}/{id}/": section.form.instance
+            for inline in self.inlines.values()
+            for id, section in inline.rows.items()
+        }
 
 
 def inline_cells(inline: Inline, id: str, name: str, own: Cells) -> dict[str, Cell]:
@@ -172,6 +186,8 @@ def differences(before: Cells, after: Cells) -> list[FieldChange]:
     changes = []
     for path in changed_paths(before, after):
         old, new = before.get(path), after.get(path)
+        if old and new and old.hides_links and old.text == new.text:
+            continue  # Only links that have no name here differ.
         if old or (new and new.text and split(path)[2]):
             changes.append(
                 FieldChange((old or after[path]).label, old.text if old else None, new.text if new else None)

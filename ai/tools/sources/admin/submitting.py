@@ -15,7 +15,7 @@ from django.forms.widgets import ChoiceWidget
 from django.utils import dateparse
 
 from ai.tools.arguments import instead_of
-from ai.tools.sources.admin.cells import flat_choices, plain_text
+from ai.tools.sources.admin.cells import Cell, flat_choices, plain_text
 
 MOST_CHOICES = 2000  # Of a related model's rows, so many are searched for one that is given by name.
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -35,6 +35,13 @@ def submitted(bound: Any, name: str, value: Any) -> dict[str, list[str]]:
     inputs = _Inputs()
     inputs.feed(widget.render(name, value, {"id": f"id_{name}"}, bound.form.renderer))
     return inputs.values
+
+
+def untouched_value(bound: Any, cell: Cell | None) -> Any:
+    """A list of options has none for a row that the form does not offer, so a browser cannot send that."""
+    if cell and cell.hides_links and isinstance(_own_widget(bound.field), ChoiceWidget):
+        return [each["id"] for each in cell.data] if isinstance(cell.data, list) else None
+    return bound.value()
 
 
 def _own_widget(field: Any) -> Any:

@@ -13,8 +13,8 @@ from ai.tools.arguments import instead_of
 from ai.tools.context import CallContext
 from ai.tools.hooks import Answer, Change, PartlyDone, Preview, ToolError
 from ai.tools.rows import MOST_ROWS, Row
-from ai.tools.sources.admin import cells, describing, listing, pages, sheets
-from ai.tools.sources.admin.editing import Editor, Snapshot
+from ai.tools.sources.admin import cells, describing, foresight, listing, pages, sheets
+from ai.tools.sources.admin.editing import Editor, Snapshot, can_be_saved
 from ai.tools.sources.admin.pages import Posted, Registered
 from ai.tools.sources.admin.reads import ID, TEXT, AdminTool
 
@@ -32,9 +32,9 @@ class Add(AdminTool):
     def preview(self, call: CallContext) -> Preview:
         model = self.model(call)
         editor = Editor(call, model)
-        row = editor.planned(None, editor.fill(None, call.arguments["values"]))
-        undoable = "delete" in model.rights and bool(model.rights & {"view", "change"})
-        return Preview(gettext("Add %s") % model.counted(1), rows=[row], undoable=undoable)
+        filling = editor.fill(None, call.arguments["values"])
+        row = editor.planned(None, filling)
+        return Preview(gettext("Add %s") % model.counted(1), rows=[row], undoable=filling.undoable)
 
     def run(self, call: CallContext, etag: str) -> Answer:
         editor = Editor(call, self.model(call))
@@ -129,22 +129,25 @@ class ChangeRows(_OnRows):
         return valid
 
     def preview(self, call: CallContext) -> Preview:
-        editor, lasting = Editor(call, self.model(call)), []
+        editor, answers = Editor(call, self.model(call)), []
 
         def row_for(id: str) -> Row:
             filling = editor.fill(id, call.arguments["values"])
-            lasting.append(filling.sets_secret or not filling.before.keys() <= filling.after.keys())
+            answers.append(filling.undoable)
             return editor.planned(id, filling)
 
         rows = self.plan(call, row_for)
-        return Preview(gettext("Change %s") % self.of_rows(call, rows), rows=rows, undoable=not any(lasting))
+        return Preview(
+            gettext("Change %s") % self.of_rows(call, rows), rows=rows, undoable=foresight.of_all(answers)
+        )
 
     def run(self, call: CallContext, etag: str) -> Answer:
         editor = Editor(call, self.model(call))
 
         def change(id: str, planned: Row) -> Row:
             filling = editor.fill(id, call.arguments["values"])  # Afresh, since the form sends every field.
-            if editor.planned(id, filling).fields != planned.fields:
+            fresh = editor.planned(id, filling)
+            if (fresh.fields, fresh.notes) != (planned.fields, planned.notes):
                 raise ToolError(gettext("It was changed by someone else meanwhile."))
             if not planned.fields:
                 return replace(planned, notes=[gettext("It already had these values.")])
@@ -244,13 +247,12 @@ class Action(_OnRows):
             )
             for id, name in names.items()
         ]
-        undoable = all(
-            each and any(cell.is_editable for cell in each.cells.values()) for each in before.values()
-        )
+        # What it changes may be read-only or elsewhere, so an undo is never certain.
+        undoable = None if all(each and can_be_saved(each.cells) for each in before.values()) else False
         text = gettext(
             "The site's own code decides what this action does, so that cannot be shown beforehand."
         )
-        if undoable:
+        if undoable is None:
             text += " " + gettext("An undo restores only those fields of these rows that you can edit.")
         return Preview(f"{title}: {self.of_rows(call, rows)}", text, rows=rows, undoable=undoable)
 
