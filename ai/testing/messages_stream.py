@@ -15,7 +15,7 @@ _STOP_REASONS = {"tool_calls": "tool_use", "length": "max_tokens", "content_filt
 
 class MessagesStream(BlockStream):
     def begin(self) -> Events:
-        message = {"id": "msg_scripted", "type": "message", "role": "assistant", "content": []}
+        message = {"id": "msg_scripted", "type": "message", "role": "assistant", "content": [], "usage": {}}
         yield {"type": "message_start", "message": message}
 
     def open(self, block: Block) -> Events:
