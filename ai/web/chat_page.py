@@ -21,6 +21,7 @@ from ai.core.text import clean
 from ai.engine.limits import MAX_CONTEXT_CHARACTERS
 from ai.models import Thread
 from ai.models.credentials import NOT_FOR_YOU, may_chat
+from ai.models.file import MAX_FILE_BYTES, MAX_FILES
 from ai.tools import registry
 from ai.web.api.config import model_rows, setup_state
 from ai.web.api.listing import thread_out, thread_page
@@ -97,6 +98,8 @@ def _conversation(request: HttpRequest) -> dict[str, Any]:
         "csrfHeader": settings.CSRF_HEADER_NAME.removeprefix("HTTP_").replace("_", "-"),
         "csrfToken": get_token(request),
         "maxContext": MAX_CONTEXT_CHARACTERS,
+        "maxFiles": MAX_FILES,
+        "maxFileBytes": MAX_FILE_BYTES,
         "setup": setup_state(),
         "models": model_rows(),
         "thread": thread and thread_out(thread),

@@ -159,9 +159,13 @@ class Unheard(BaseModel):
     key: str | None
 
 
+class Queued(Unheard):
+    files: list[FileOut]
+
+
 class Pending(BaseModel):
     version: int
-    queued: list[Unheard]
+    queued: list[Queued]
     steers: list[Unheard]
     amended: dict[str, int] = Field(description="By turn: a number that rises with each correction or undo.")
 

@@ -10,7 +10,7 @@ from ai.core.events import TurnStatus
 from ai.core.parts import Part, calls_in, files_in, reasoning_of, results_in, text_of
 from ai.engine import branches, pending
 from ai.engine.record import NOT_RUN
-from ai.models import Call, CallState, Message, Steer, Thread, Turn, db
+from ai.models import Call, CallState, File, Message, Steer, Thread, Turn, db
 from ai.models.credentials import User
 from ai.models.event_batch import pieces_since_last_step
 from ai.tools import cards, registry
@@ -109,17 +109,29 @@ def pending_in(thread: Thread) -> dict[str, Any]:
     """The rows are read after the version, so they are at least as new as it says."""
     if not thread.pending_version:
         return {"version": 0, "queued": [], "steers": [], "amended": {}}
-    queued = thread.queue.filter(withdrawn=False).order_by("place")
     steers = Steer.objects.filter(turn__thread=thread, turn__ended=None).exclude(unheard="").order_by("pk")
     amended = thread.turns.filter(amended__gt=0).order_by("-number")
     return {
         "version": thread.pending_version,
-        "queued": [
-            {"turn": each.pk, "message": each.question["message"], "key": each.key} for each in queued
-        ],
+        "queued": _queued_in(thread),
         "steers": [{"turn": each.turn_id, "message": each.unheard, "key": each.key} for each in steers],
         "amended": dict(amended.values_list("pk", "amended")[:_MOST_AMENDED]),
     }
+
+
+def _queued_in(thread: Thread) -> list[dict[str, Any]]:
+    queued = list(thread.queue.filter(withdrawn=False).order_by("place"))
+    ids = {each.pk: dict.fromkeys(each.question.get("files") or ()) for each in queued}
+    files = File.objects.defer("text").in_bulk([id for named in ids.values() for id in named])
+    return [
+        {
+            "turn": each.pk,
+            "message": each.question["message"],
+            "key": each.key,
+            "files": [files[id].as_part().described() for id in ids[each.pk] if id in files],
+        }
+        for each in queued
+    ]
 
 
 def whole_turns(thread: Thread, turns: list[Turn]) -> list[dict[str, Any]]:

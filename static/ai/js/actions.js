@@ -15,12 +15,12 @@ export class Actions {
     api.post(path`turns/${transcript.last.turn.id}/stop`).catch((error) => notices.problem(error.message));
   }
 
-  /** The words go back into the message box, so that they can be changed and sent again. */
-  withdraw(turn, message) {
+  /** The words and files go back into the message box, so that they can be changed and sent again. */
+  withdraw({ turn, message, files }) {
     const { api, composer, conversation, pending } = this.chat;
     this.#act(async () => {
       await api.post(path`turns/${turn}/stop`);
-      composer.giveBack(message);
+      composer.giveBack({ message, files });
       composer.focus();
       if (conversation.thread) await pending.refresh(conversation.thread.id);
     });
@@ -37,7 +37,8 @@ export class Actions {
 
   replace(view, message) {
     const { conversation, models } = this.chat;
-    const body = { message, replaces: view.turn.id, model: models.picked };
+    const files = view.turn.files?.map(({ id }) => id);
+    const body = { message, files, replaces: view.turn.id, model: models.picked };
     this.#start(path`threads/${conversation.thread.id}/turns`, body);
   }
 

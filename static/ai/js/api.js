@@ -17,7 +17,8 @@ export class Api extends EventTarget {
   constructor({ api, csrfHeader, csrfToken }) {
     super();
     this.root = api;
-    this.headers = { [csrfHeader]: csrfToken, "Content-Type": "application/json" };
+    this.csrf = { [csrfHeader]: csrfToken };
+    this.headers = { ...this.csrf, "Content-Type": "application/json" };
   }
 
   url(path, query = {}) {
@@ -49,8 +50,12 @@ export class Api extends EventTarget {
     if (response.status === 204) return null;
     const body = await response.json().catch(() => null);
     if (response.ok && body) return body;
-    throw new ApiError(response.status, body?.detail ?? t("server-error", { status: response.status }), body?.code);
+    throw refusal(response.status, body);
   }
+}
+
+export function refusal(status, body) {
+  return new ApiError(status, body?.detail ?? t("server-error", { status }), body?.code);
 }
 
 /** A template tag for URL paths. It encodes each value, so that the value stays one segment. */

@@ -2,6 +2,7 @@
 
 import { Actions } from "./actions.js";
 import { Api } from "./api.js";
+import { Attachments } from "./attachments.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { learn, parts, t } from "./dom.js";
@@ -9,6 +10,7 @@ import { Models } from "./models.js";
 import { Notices } from "./notices.js";
 import { Outbox } from "./outbox.js";
 import { Pending } from "./pending.js";
+import { listenForFiles } from "./picking.js";
 import { Setup } from "./setup.js";
 import { Store } from "./storage.js";
 import { Tabs } from "./tabs.js";
@@ -34,11 +36,13 @@ export class Chat {
     this.transcript = new Transcript(own, this.api, actions);
     this.outbox = new Outbox(own.outbox, new Store("sessionStorage", state.scope), (key) => this.#cancel(key));
     this.pending = new Pending(own.pending, this.api, {
-      onWithdraw: (turn, message) => actions.withdraw(turn, message),
+      onWithdraw: (queued) => actions.withdraw(queued),
       onAmended: (turn, count) => this.transcript.find(turn)?.follow(count),
     });
-    this.composer = new Composer(own, lasting, {
-      onSend: (message, steers) => this.#send(message, steers),
+    const attachments = new Attachments(own, lasting, this.api, state);
+    listenForFiles(root, own, (files) => attachments.add(files));
+    this.composer = new Composer(own, lasting, attachments, {
+      onSend: (question) => this.#send(question),
       onStop: () => actions.stop(),
       onContextRemoved,
     });
@@ -78,9 +82,9 @@ export class Chat {
       notices.problem(t("thread-gone"));
       composer.giveBack(...unsent, composer.takeDraft(id));
     });
-    this.on("refused", ({ code, detail, message }) => {
+    this.on("refused", ({ code, detail, question }) => {
       notices.problem(detail);
-      if (message) composer.giveBack(message);
+      if (question) composer.giveBack(question);
       // The provider or the picked model may have been removed.
       if (code === "no_provider" || code === "invalid") this.setup.check();
     });
@@ -98,22 +102,22 @@ export class Chat {
     tabs.hear("branch", (thread) => thread === conversation.thread?.id && conversation.reload());
   }
 
-  #send(message, steers = false) {
+  #send({ message, files, steers }) {
     const { composer, conversation, models, transcript } = this;
     const steer = steers && conversation.busy ? transcript.last.turn.id : undefined;
     const tooLong = [...message].length > MAX_CHARACTERS || new Blob([JSON.stringify(message)]).size > MAX_BYTES;
     this.notices.problem(tooLong ? t("too-long") : "");
-    if (!tooLong) conversation.ask({ message, steer, model: models.picked, context: composer.context });
+    if (!tooLong) conversation.ask({ message, files, steer, model: models.picked, context: composer.context });
     return !tooLong;
   }
 
   #suggest(button) {
-    this.#send(button.textContent);
+    this.#send({ message: button.textContent });
     this.composer.focus();
   }
 
   #cancel(key) {
-    this.composer.giveBack(this.outbox.take(key).message);
+    this.composer.giveBack(this.outbox.take(key));
     this.composer.focus();
     this.#showState();
   }

@@ -1,17 +1,22 @@
-// The message box: its draft, its keys, Send, Steer and Stop, and the chip that says what the chat is about.
+// The message box: its draft and files, its keys, Send, Steer and Stop, and the chip that says what the chat is about.
 
-import { hasFocus, isPlainEnter } from "./dom.js";
+import { emit, hasFocus, isPlainEnter } from "./dom.js";
 
 export class Composer {
   #draft = null;
   #busy = false;
   #context = "";
 
-  /** `onSend` takes the text and whether it is to steer the open turn, and says whether it was accepted. */
-  constructor(own, store, { onSend, onStop, onContextRemoved }) {
-    this.own = own;
-    this.store = store;
-    own.message.oninput = () => this.#changed();
+  /** `onSend` takes `message`, `files` and whether it `steers` the open turn, and says whether it was accepted. */
+  constructor(own, store, attachments, { onSend, onStop, onContextRemoved }) {
+    Object.assign(this, { own, store, attachments, onSend });
+    attachments.addEventListener("change", () => this.#filesChanged());
+    // A message that has changed since Send was pressed is not sent behind the user's back.
+    attachments.addEventListener("dropped", () => (this.#waits = false));
+    own.message.oninput = () => {
+      this.#waits = false;
+      this.#changed();
+    };
     own.message.onkeydown = (event) => {
       if (!isPlainEnter(event)) return;
       event.preventDefault();
@@ -19,9 +24,9 @@ export class Composer {
     };
     own.composer.onsubmit = (event) => {
       event.preventDefault();
-      if (!own.message.value.trim() || !onSend(own.message.value, event.submitter === own.steer)) return;
+      if (this.#isEmpty) return;
       this.focus();
-      this.#write("");
+      this.#send(event.submitter === own.steer);
     };
     own.stop.onclick = onStop;
     own.removeChip.onclick = () => {
@@ -48,6 +53,20 @@ export class Composer {
     this.#showButtons();
   }
 
+  get #isEmpty() {
+    return !this.own.message.value.trim() && !this.attachments.count;
+  }
+
+  /** Whether Send was pressed, and the message goes once its files are uploaded. */
+  get #waits() {
+    return !this.own.sendWaits.hidden;
+  }
+
+  set #waits(waits) {
+    if (waits && !this.#waits) emit(this.own.composer, "announce", this.own.sendWaits.textContent);
+    this.own.sendWaits.hidden = !waits;
+  }
+
   focus() {
     this.own.message.focus({ preventScroll: true });
   }
@@ -56,7 +75,9 @@ export class Composer {
   open(thread) {
     const early = this.#draft === null && this.own.message.value;
     this.#draft = `draft:${thread ?? "new"}`;
+    this.#waits = false;
     this.#write(early || (this.store.get(this.#draft) ?? ""));
+    this.attachments.open(thread);
   }
 
   /** Files the draft under the thread that was just created for a new chat. */
@@ -64,18 +85,35 @@ export class Composer {
     this.store.set(this.#draft, null);
     this.#draft = `draft:${thread}`;
     this.#changed();
+    this.attachments.moveTo(thread);
   }
 
   /** Removes and returns a deleted thread's draft. */
   takeDraft(thread) {
-    const draft = this.store.get(`draft:${thread}`);
+    const message = this.store.get(`draft:${thread}`);
     this.store.set(`draft:${thread}`, null);
-    return draft;
+    return { message, files: this.attachments.takeDraft(thread) };
   }
 
   /** Puts unsent questions back in the box, before anything typed since. */
-  giveBack(...messages) {
-    this.#write([...messages, this.own.message.value].filter(Boolean).join("\n\n"));
+  giveBack(...questions) {
+    this.#waits = false;
+    this.#write([...questions.map(({ message }) => message), this.own.message.value].filter(Boolean).join("\n\n"));
+    this.attachments.keep([...questions.flatMap(({ files }) => files ?? []), ...this.attachments.files]);
+  }
+
+  /** A steer carries only words, so a message with files waits its turn. */
+  #send(steers) {
+    const { files, uploads } = this.attachments;
+    this.#waits = uploads.length > 0;
+    if (this.#waits || !this.onSend({ message: this.own.message.value, files, steers: steers && !files.length })) return;
+    this.#write("");
+    this.attachments.keep([]);
+  }
+
+  #filesChanged() {
+    this.#showButtons();
+    if (this.#waits) this.#send(false);
   }
 
   #write(text) {
@@ -93,10 +131,10 @@ export class Composer {
   }
 
   #showButtons() {
-    const { send, steer, stop, message } = this.own;
-    send.disabled = !message.value.trim();
+    const { send, steer, stop } = this.own;
+    send.disabled = this.#isEmpty;
     send.hidden = this.#busy && send.disabled;
-    steer.hidden = !this.#busy || send.disabled;
+    steer.hidden = !this.#busy || send.disabled || this.attachments.count > 0;
     stop.hidden = !this.#busy;
   }
 }

@@ -151,7 +151,7 @@ export class Conversation extends EventTarget {
     }
   }
 
-  #begin({ turn: id, message, key, parent }) {
+  #begin({ turn: id, message, files, key, parent }) {
     this.#fire("turn");
     const { last } = this.transcript;
     const follows = (parent ?? null) === (last?.turn.id ?? null) && !last?.isOpen;
@@ -162,7 +162,7 @@ export class Conversation extends EventTarget {
     }
     this.#confirm(key);
     this.#resume = { turn: id, after: 0 };
-    return this.transcript.add({ id, message, key, status: "running", seq: 0, versions: [id], steps: [] });
+    return this.transcript.add({ id, message, files, key, status: "running", seq: 0, versions: [id], steps: [] });
   }
 
   #confirm(key) {
@@ -177,12 +177,12 @@ export class Conversation extends EventTarget {
     if (op === "watch") return this.#reloadLater();
     if (op !== "send") return;
     if (key === this.sendingKey) this.sendingKey = null;
-    this.#fire("refused", { ...error, message: this.outbox.take(key)?.message });
+    this.#fire("refused", { ...error, question: this.outbox.take(key) });
     this.#advance();
   }
 
   #gone() {
-    const unsent = [...this.outbox.items].map(({ key }) => this.outbox.take(key).message);
+    const unsent = [...this.outbox.items].map(({ key }) => this.outbox.take(key));
     const { id } = this.thread;
     this.open(null);
     this.#fire("gone", { id, unsent });
@@ -196,7 +196,7 @@ export class Conversation extends EventTarget {
       this.sendingKey = item.key;
       if (!this.thread) this.#createThread(item);
       else if (item.steer) this.#steer(item);
-      else this.line.send("send", { thread: this.thread.id, ...item, queue: true });
+      else this.line.send("send", { thread: this.thread.id, ...item, files: item.files?.map(({ id }) => id), queue: true });
     }
     this.#fire("state");
   }
@@ -207,7 +207,7 @@ export class Conversation extends EventTarget {
       return this.#refreshPending(key);
     } catch (error) {
       if (error.status === 409 || error.status === 404) this.outbox.askInstead(key);
-      else if (error.code) this.#fire("refused", { detail: error.message, message: this.outbox.take(key)?.message });
+      else if (error.code) this.#fire("refused", { detail: error.message, question: this.outbox.take(key) });
       else await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }
     if (key === this.sendingKey) this.sendingKey = null;
@@ -224,7 +224,7 @@ export class Conversation extends EventTarget {
       this.#fire("thread", { created: true });
     } catch (error) {
       if (load !== this.#loads) return;
-      if (error.status) this.#fire("refused", { detail: error.message, message: this.outbox.take(key)?.message });
+      if (error.status) this.#fire("refused", { detail: error.message, question: this.outbox.take(key) });
       else await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }
     if (load !== this.#loads) return;
@@ -241,6 +241,6 @@ export class Conversation extends EventTarget {
 function rewound(page, id) {
   const last = page.data.at(-1);
   if (!last || last.id !== id) return page;
-  const begun = { ...last, status: "running", error: null, finish: null, usage: null, seq: 0, steps: [] };
+  const begun = { ...last, status: "running", error: null, finish: null, usage: null, notices: [], seq: 0, steps: [] };
   return { ...page, data: [...page.data.slice(0, -1), begun], resume: { turn: id, after: 0 } };
 }

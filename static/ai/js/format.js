@@ -18,3 +18,9 @@ const inMegabytes = new Intl.NumberFormat(locale, { style: "unit", unit: "megaby
 export function megabytes(bytes) {
   return inMegabytes.format(bytes / 1e6);
 }
+
+export function fileSize(bytes) {
+  const [unit, size] = bytes < 1e3 ? ["byte", 1] : bytes < 1e6 ? ["kilobyte", 1e3] : ["megabyte", 1e6];
+  const unitDisplay = size === 1 ? "long" : "short";
+  return (bytes / size).toLocaleString(locale, { style: "unit", unit, unitDisplay, maximumFractionDigits: 1 });
+}

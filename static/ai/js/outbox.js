@@ -58,7 +58,7 @@ export class Outbox {
   }
 
   #element(item) {
-    if (!this.#elements.has(item)) this.#elements.set(item, unsent(item.message, "", () => this.onCancel(item.key)));
+    if (!this.#elements.has(item)) this.#elements.set(item, unsent(item, "", () => this.onCancel(item.key)));
     return this.#elements.get(item);
   }
 }

@@ -10,7 +10,7 @@ export class Pending {
   #shown = NOTHING;
   #loads = 0;
 
-  /** `onWithdraw` takes a queued turn's id and its text, and `onAmended` a turn's id and its count. */
+  /** `onWithdraw` takes a queued question, and `onAmended` a turn's id and its count. */
   constructor(target, api, { onWithdraw, onAmended }) {
     Object.assign(this, { target, api, onWithdraw, onAmended });
   }
@@ -51,8 +51,8 @@ export class Pending {
     this.#shown = pending;
     for (const [turn, count] of Object.entries(pending.amended)) this.onAmended(turn, count);
     this.target.replaceChildren(
-      ...pending.steers.map(({ message }) => unsent(message, t("steer-waits"))),
-      ...pending.queued.map(({ turn, message }) => unsent(message, t("queued"), () => this.onWithdraw(turn, message))),
+      ...pending.steers.map((steer) => unsent(steer, t("steer-waits"))),
+      ...pending.queued.map((queued) => unsent(queued, t("queued"), () => this.onWithdraw(queued))),
     );
   }
 }

@@ -74,7 +74,7 @@ export class Steps {
 
   steered(message) {
     this.#reasoning = null;
-    this.target.append(question(message));
+    this.target.append(question({ message }));
   }
 
   /** Another worker asks the round again. With `cut`, the last answer was only its fragment, and is folded away. */

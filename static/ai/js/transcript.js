@@ -35,7 +35,7 @@ export class Transcript {
 
   /** Finds the turn with the question that `view` answers, because a retry has no question of its own. */
   asked(view) {
-    return this.views.slice(0, this.views.indexOf(view) + 1).findLast(({ turn }) => turn.message);
+    return this.views.slice(0, this.views.indexOf(view) + 1).findLast(({ hasQuestion }) => hasQuestion);
   }
 
   /** Shows a thread's newest page. Finished turns that are already shown keep their elements. */

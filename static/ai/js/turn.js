@@ -27,6 +27,11 @@ export class TurnView {
     return this.turn.status === "running" || this.turn.status === "waiting";
   }
 
+  /** A retry has none. */
+  get hasQuestion() {
+    return Boolean(this.turn.message || this.turn.files?.length);
+  }
+
   /** Applies a batch of events, skipping those that were applied before. */
   receive({ seq, events }) {
     events.forEach((event, index) => {
@@ -46,6 +51,7 @@ export class TurnView {
     usage.textContent = [turn.model, tokens(turn.usage)].filter(Boolean).join(" · ");
     kept.hidden = !turn.kept_changes?.length;
     keptText.textContent = kept.hidden ? "" : t("kept-changes", { changes: turn.kept_changes.join("; ") });
+    this.#showNotices();
     this.#showOutcome();
     this.#showChanges();
     this.#showVersions();
@@ -104,8 +110,7 @@ export class TurnView {
 
   #wire(actions) {
     const own = this.#parts;
-    const { message } = this.turn;
-    if (message) this.element.prepend(question(message, (text) => actions.replace(this, text)));
+    if (this.hasQuestion) this.element.prepend(question(this.turn, (text) => actions.replace(this, text)));
     own.copy.onclick = () => copy(this.steps.text, own.copy);
     own.regenerate.onclick = () => actions.regenerate(this);
     own.retry.onclick = () => actions.retry(this);
@@ -143,6 +148,9 @@ export class TurnView {
         return steps.steered(event.message);
       case "resumed":
         return steps.resumed(event.cut);
+      case "notice":
+        this.update({ notices: [...new Set(this.turn.notices).add(event.detail)] });
+        return emit(this.element, "announce", event.detail);
       case "error":
         return this.update({ error: event.detail });
       case "done":
@@ -154,9 +162,9 @@ export class TurnView {
     this.steps.end();
     this.update({ status, finish, usage });
     emit(this.element, "announce", [this.steps.spoken, this.#outcome()].join("\n").trim());
-    // Fetch which model answered, since it may have been a fallback. If this fails, only the name is missing.
+    // Fetch which model answered, since it may have been a fallback. If this fails, only its name and notice are missing.
     this.api.get(path`turns/${this.turn.id}`).then(
-      ({ model }) => this.update({ model }),
+      ({ model, notices }) => this.update({ model, notices }),
       () => {},
     );
   }
@@ -167,6 +175,12 @@ export class TurnView {
     if (status === "stopped") return t("stopped");
     if (finish === "length" || finish === "content_filter") return t(finish);
     return status === "completed" && !this.steps.text && !this.steps.calls.size ? t("no-answer") : "";
+  }
+
+  #showNotices() {
+    const { notices, noticesText } = this.#parts;
+    noticesText.textContent = this.turn.notices?.join("\n") ?? "";
+    notices.hidden = !noticesText.textContent;
   }
 
   #showOutcome() {
