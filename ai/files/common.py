@@ -22,6 +22,7 @@ Note = Callable[[str], None]
 class Options:
     column: str | None = None
     template: str | None = None
+    files: str | None = None  # The column that names each row's files.
     format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None  # "" is none: one column.

@@ -5,22 +5,27 @@ import io
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import chardet
 
 from ai.core.errors import AssistantError, Invalid, TooLarge
 from ai.core.text import clean
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 MAX_PIXELS = 40_000_000
 MAX_PAGES = 500
 MAX_CHARACTERS = 10_000_000
+MAX_WORKBOOK_BYTES = 50 * 2**20  # Unpacked. Less than in a batch, since a request waits for it.
 _MAX_PAGE_BYTES = 5 * 2**20  # Unpacked.
 _MAX_PDF_SECONDS = 20
 # Providers refuse or shrink anything larger.
 _LONGEST_SIDE, _MOST_PICTURE_BYTES = 2000, 3 * 2**20
-_PICTURE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"RIFF")
+_PICTURE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
 _WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+_NO_TEXT = "(This page has no text. It is blank or a picture, which you cannot see.)"
 _KINDS = "Attach a picture (PNG, JPEG, GIF or WebP), a PDF, an .xlsx workbook or a text file."
 
 
@@ -34,11 +39,11 @@ class Content(NamedTuple):
 def read(name: str, data: bytes) -> Content:
     if not data:
         raise Invalid("The file is empty.")
-    if data.startswith(_PICTURE_STARTS):
+    if data.startswith(_PICTURE_STARTS) or (data[:4], data[8:12]) == (b"RIFF", b"WEBP"):
         return _picture(data)
     if b"%PDF-" in data[:1024] and (data.startswith(b"%PDF-") or name.lower().endswith(".pdf")):
         return _pdf(data)
-    if data.startswith(b"PK\x03\x04") and b"xl/workbook" in data:
+    if data.startswith(b"PK\x03\x04") and (b"xl/workbook" in data or name.lower().endswith(".xlsx")):
         return Content(_WORKBOOK, _joined(_sheets(data)))
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise Invalid("This is an old Office file, or one with a password. Save it as .xlsx with none.")
@@ -52,12 +57,13 @@ def _text(name: str, data: bytes) -> Content:
     )
     if found["encoding"] is None:
         raise Invalid(f"This kind of file cannot be read. {_KINDS}")
-    text = clean(data.decode(found["encoding"], "replace")).lstrip("\ufeff").replace("\r\n", "\n")
+    text = clean(data.decode(found["encoding"], "replace")).lstrip("\ufeff")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     return Content("text/csv" if PurePath(name).suffix.lower() == ".csv" else "text/plain", _joined([text]))
 
 
 def _picture(data: bytes) -> Content:
-    from PIL import Image, ImageOps  # Imported late, like the other readers, since few processes need it.
+    from PIL import Image  # Imported late, like the other readers, since few processes need it.
 
     too_large = TooLarge(f"A picture may have at most {MAX_PIXELS // 10**6} million pixels. Make it smaller.")
     try:
@@ -69,17 +75,28 @@ def _picture(data: bytes) -> Content:
             is_odd = getattr(image, "is_animated", False) or image.getexif().get(0x0112, 1) != 1  # Or turned.
             if max(image.size) <= _LONGEST_SIDE and len(data) <= _MOST_PICTURE_BYTES and not is_odd:
                 return Content(media_type)
-            upright = ImageOps.exif_transpose(image).convert("RGBA")
+            return Content(media_type, small=_small_copy(image))
     except Image.DecompressionBombError:
         raise too_large from None
-    except (OSError, SyntaxError, ValueError):
+    except TooLarge:
+        raise
+    except Exception:  # Pillow raises many kinds of error for a damaged file.
         raise Invalid(f"This picture is damaged, or of another kind. {_KINDS}") from None
+
+
+def _small_copy(image: "Image") -> bytes:
+    from PIL import Image, ImageOps
+
+    upright = ImageOps.exif_transpose(image)
+    if upright.mode == "I;16":  # Converting would turn all but the darkest greys white.
+        upright = upright.point(lambda grey: grey / 256)
+    upright = upright.convert("RGBA")
     upright.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     small = io.BytesIO()
     Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB").save(
         small, "JPEG", quality=85
     )
-    return Content(media_type, small=small.getvalue())
+    return small.getvalue()
 
 
 def _pdf(data: bytes) -> Content:
@@ -89,9 +106,13 @@ def _pdf(data: bytes) -> Content:
         pdf = pypdf.PdfReader(io.BytesIO(data))
         if pdf.is_encrypted and not pdf.decrypt(""):
             raise Invalid("This PDF is encrypted. Save a copy with no password.")
-        if not 0 < len(pdf.pages) <= MAX_PAGES:
-            raise TooLarge(f"A PDF may have 1 to {MAX_PAGES} pages, and this has {len(pdf.pages):,}.")
-        return Content("application/pdf", _joined(_pages(pdf.pages)), len(pdf.pages))
+        if not pdf.pages:
+            raise Invalid("This PDF has no pages.")
+        if len(pdf.pages) > MAX_PAGES:
+            raise TooLarge(f"A PDF may have at most {MAX_PAGES} pages, and this has {len(pdf.pages):,}.")
+        text = _joined(_pages(pdf.pages))
+        is_scan = text.count(_NO_TEXT) == len(pdf.pages)
+        return Content("application/pdf", "" if is_scan else text, len(pdf.pages))
     except AssistantError:
         raise
     except pypdf.errors.LimitReachedError:
@@ -110,21 +131,25 @@ def _pages(pages: Iterable[Any]) -> Iterator[str]:
     for number, page in enumerate(pages, 1):
         if (drawing := page.get_contents()) is not None and len(drawing.get_data()) > _MAX_PAGE_BYTES:
             raise TooLarge(f"Page {number} unpacks to more than {_MAX_PAGE_BYTES >> 20} MiB. Leave it out.")
-        if text := page.extract_text(visitor_operand_before=watch).strip():
-            yield f"[Page {number}]\n{clean(text)}\n"
+        text = clean(page.extract_text(visitor_operand_before=watch)).strip()
+        yield f"[Page {number}]\n{text or _NO_TEXT}\n"
 
 
 def _sheets(data: bytes) -> Iterator[str]:
     """Each visible sheet as CSV, with its cells as the sheet shows them."""
     from ai.files.workbook import Workbook
 
-    workbook = Workbook(data)
+    workbook = Workbook(data, MAX_WORKBOOK_BYTES)
     for sheet in workbook.visible:
         yield f"[Sheet {clean(sheet.title)}]\n"
-        for row in workbook.rows(sheet, lambda note: None):
+        notes: list[str] = []
+        for row in workbook.rows(sheet, notes.append):
             line = io.StringIO()
             csv.writer(line, lineterminator="\n").writerow(row.cells)
             yield line.getvalue()
+        yield from (f"[{note}]\n" for note in notes)
+    if hidden := len(workbook.sheets) - len(workbook.visible):
+        yield f"[Hidden sheets are left out: there are {hidden:,}.]\n"
 
 
 def _joined(pieces: Iterable[str]) -> str:

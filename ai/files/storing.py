@@ -1,7 +1,7 @@
 """Checks and stores a file that a user attaches."""
 
 import re
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from django.core.files.base import ContentFile
 
@@ -13,7 +13,13 @@ from ai.models.file import MAX_FILE_BYTES, File, storage
 MAX_UNUSED = 300  # Of one user's files, those that no question has yet.
 
 
-def checked(name: str, source: IO[bytes]) -> tuple[str, bytes, reading.Content]:
+class Checked(NamedTuple):
+    name: str
+    data: bytes
+    content: reading.Content
+
+
+def check(name: str, source: IO[bytes]) -> Checked:
     """Raises an error that names the file."""
     name = (
         " ".join(re.sub(r"[\x00-\x1f\u202a-\u202e\u2066-\u2069]", " ", clean(name)).split())[-200:] or "file"
@@ -22,7 +28,7 @@ def checked(name: str, source: IO[bytes]) -> tuple[str, bytes, reading.Content]:
     try:
         if len(data) > MAX_FILE_BYTES:
             raise TooLarge(f"A file may have at most {MAX_FILE_BYTES >> 20} MiB.")
-        return name, data, reading.read(name, data)
+        return Checked(name, data, reading.read(name, data))
     except AssistantError as refusal:
         raise type(refusal)(f"{name}: {refusal}") from None
 
@@ -32,7 +38,11 @@ def store(user_id: Any, name: str, source: IO[bytes]) -> File:
         raise OverLimit(
             f"You have {MAX_UNUSED} files that no question uses. They go after a day.", retry_after=3600
         )
-    name, data, content = checked(name, source)
+    return keep(user_id, check(name, source))
+
+
+def keep(user_id: Any, checked: Checked) -> File:
+    name, data, content = checked
     return File.objects.create(
         owner_id=user_id,
         name=name,

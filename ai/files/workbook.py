@@ -29,11 +29,11 @@ UNCALCULATED = "its formula was never calculated. Open the workbook in a spreads
 
 
 class Workbook:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, most_unpacked: int) -> None:
         warnings.filterwarnings("ignore", module="openpyxl")  # They concern what it would lose on saving.
         with _refusing_damage():
             reader = ExcelReader(io.BytesIO(data), read_only=True, keep_links=False)
-            self._archive = reader.archive = CheckedArchive(data)
+            self._archive = reader.archive = CheckedArchive(data, most_unpacked)
             reader.read()
             if not reader.wb.sheetnames or len(reader.wb.sheetnames) < len(reader.parser.sheets):
                 # openpyxl passes over such sheets in silence.

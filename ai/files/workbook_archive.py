@@ -7,24 +7,25 @@ from typing import IO, Any
 from xml.parsers import expat
 
 from ai.core.errors import Invalid, TooLarge
-from ai.files.common import MAX_UNPACKED_BYTES, MIB
+from ai.files.common import MIB
 
 MAX_ELEMENTS = 2_000_000
 MAX_DEPTH = 64
 
 
 class CheckedArchive(zipfile.ZipFile):
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, most_unpacked: int) -> None:
         super().__init__(io.BytesIO(data))
+        self._most_unpacked = most_unpacked
         self.scans: dict[str, PartScan] = {}
         self._unpacked = 0
 
     def open(self, name: Any, *args: Any, **kwargs: Any) -> IO[bytes]:
         if name not in self.scans:
             self._unpacked += self.getinfo(name).file_size  # zipfile keeps a part to this declared size.
-            if self._unpacked > MAX_UNPACKED_BYTES:
+            if self._unpacked > self._most_unpacked:
                 raise TooLarge(
-                    f"The workbook unpacks to more than the limit of {MAX_UNPACKED_BYTES // MIB} MiB. "
+                    f"The workbook unpacks to more than the limit of {self._most_unpacked // MIB} MiB. "
                     "Save the one sheet as CSV, or split it."
                 )
             with super().open(name) as part:

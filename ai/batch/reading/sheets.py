@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from ai.batch.reading import table
 from ai.batch.reading.header import SAMPLE_ROWS, is_one_column, is_usual_name, named_header
 from ai.core.errors import Invalid
-from ai.files.common import Cells, Note, Options, Record, fold, listed, quoted
+from ai.files.common import MAX_UNPACKED_BYTES, Cells, Note, Options, Record, fold, listed, quoted
 from ai.files.workbook import Sheet, Workbook
 
 NOTES = re.compile(r"read ?me|notes?|info|about|instructions|cover|help|legend")
 
 
 def read_workbook(data: bytes, options: Options, wanted: frozenset[str], note: Note) -> Iterator[Record]:
-    book = Workbook(data)
+    book = Workbook(data, MAX_UNPACKED_BYTES)
     sheet = _likeliest(book, wanted, note) if options.sheet is None else _named(book, options.sheet)
     return table.records(book.rows(sheet, note), wanted, options.header_row, note, delimited=False)
 
