@@ -33,6 +33,7 @@ class Columns:
             "answer": result.answer,
             "status": result.status,
             "error": result.error or None,
+            "notices": " ".join(result.notices) or None,
             "thread": result.thread,
         }
         output = _fields(result.output)

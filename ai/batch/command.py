@@ -32,10 +32,12 @@ class Output:
     file: str | None
     stdout: IO[str]
     with_threads: bool = False
+    with_notices: bool = False
 
     @property
     def own_columns(self) -> tuple[str, ...]:
-        return (*OWN_COLUMNS, "thread") if self.with_threads else OWN_COLUMNS
+        optional = {"notices": self.with_notices, "thread": self.with_threads}
+        return (*OWN_COLUMNS, *(name for name, is_wanted in optional.items() if is_wanted))
 
 
 def dry_run(job: Job, rows: Rows, output: Output, progress: Progress) -> None:
@@ -64,7 +66,8 @@ def resume(job: Job, rows: Rows) -> Batch:
     batch = store.last_batch(job, rows)
     if batch is None:
         raise Invalid(
-            "There is no batch to resume: this user has run none with these prompts. Leave out --resume."
+            "There is no batch to resume: this user has run none with these prompts and the same files, "
+            "if any. Leave out --resume."
         )
     if differences := store.other_options(batch, job):
         raise Invalid(

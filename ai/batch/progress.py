@@ -18,7 +18,7 @@ from rich.text import Text
 from ai.batch.reading.rows import Row
 from ai.batch.store import Result, Tally
 
-MOST_FAILURES_SHOWN = 10
+MOST_FAILURES_SHOWN = MOST_NOTICES_SHOWN = 10
 SECONDS_BETWEEN_LINES = 30
 RATE_WINDOW_TICKS = 30  # Ticks come a second apart.
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -44,7 +44,7 @@ class Progress:
         self._began = self._last_line = time.monotonic()
         self._history: deque[tuple[float, int]] = deque(maxlen=RATE_WINDOW_TICKS)
         self._held_for = 0.0
-        self._failures = 0
+        self._failures = self._noticed = 0
 
     def say(self, message: str, style: str = "") -> None:
         self._console.print(Text(printable(message), style))
@@ -78,10 +78,17 @@ class Progress:
         elif self._failures == MOST_FAILURES_SHOWN + 1:
             self.say("Further failures are only in the output's error column.", "red")
 
+    def noticed(self, row: Row, result: Result) -> None:
+        self._noticed += 1
+        if self._noticed <= MOST_NOTICES_SHOWN:
+            self.say(f"{row.place}: {' '.join(result.notices)}", "yellow")
+
     def waiting(self, thread: str) -> None:
         self.say(f"A row waits for your decision at {link(thread)}", "yellow")
 
     def summarise(self, tally: Tally) -> None:
+        if self._noticed > MOST_NOTICES_SHOWN:
+            self.say(f"{self._noticed - MOST_NOTICES_SHOWN:,} more rows had notices.", "yellow")
         left = self._total - tally.completed - tally.failed
         parts = [f"{tally.completed:,} of {self._total:,} rows completed"]
         parts += [f"{n:,} {state}" for n, state in [(tally.failed, "failed"), (left, "unfinished")] if n]

@@ -12,6 +12,7 @@ from ai.batch.pace import Pace
 from ai.batch.progress import Progress
 from ai.batch.reading.rows import Row, Rows
 from ai.batch.store import Result, Tally
+from ai.batch.uploads import Uploads
 from ai.core.errors import AssistantError, Conflict, NotFound
 from ai.engine import service, worker
 from ai.engine.admission import Question, Started, Unattended
@@ -31,6 +32,7 @@ class Runner:
         self.job, self.batch, self.rows, self.tally, self.progress = job, batch, rows, tally, progress
         self.halted_because: str | None = None
         self._pace = Pace()
+        self._uploads = Uploads(job.user.pk)
         self._unattended = Unattended(approve=job.approve, ask=job.ask)
         self._halted = asyncio.Event()
         self._grace = 0.0
@@ -96,9 +98,11 @@ class Runner:
             result = await self._answer(row, earlier)
         except NotFound:
             result = store.DELETED
-        except AssistantError as refusal:  # No allowance or no model: nothing about this row.
+        except AssistantError as refusal:  # No allowance, no model, or files that are no longer the batch's.
             self.halt(str(refusal), GRACE_SECONDS)
             return
+        if result.notices:
+            self.progress.noticed(row, result)
         if result.status == "completed":
             self.tally.completed += 1
         else:
@@ -128,8 +132,13 @@ class Runner:
         if result.turn:
             begin = partial(service.retry, user, result.turn, self._unattended, key=f"after-{result.turn}")
         else:
+            files = await self._uploads.ids(row)
             question = Question(
-                message=row.prompt, key="row", model=self.job.model, output_schema=self.job.schema
+                message=row.prompt,
+                files=files,
+                key="row",
+                model=self.job.model,
+                output_schema=self.job.schema,
             )
             begin = partial(service.start, user, result.thread or "", question, self._unattended)
         try:

@@ -35,6 +35,7 @@ class Result:
     error: str = ""
     cause: str = ""
     tokens: int = 0
+    notices: tuple[str, ...] = ()
 
 
 PENDING = Result("pending")
@@ -128,7 +129,10 @@ def results(batch: Batch, first: int, last: int) -> dict[int, Result]:
 def result_of(turn: Turn) -> Result:
     tokens = (turn.prompt_tokens or 0) + (turn.completion_tokens or 0)
     error = turn.error or CUT_OFF.get(turn.finish, "")
-    return Result(turn.status, turn.thread_id, turn.pk, turn.text, turn.output, error, turn.cause, tokens)
+    notices = tuple(turn.notices or ())
+    return Result(
+        turn.status, turn.thread_id, turn.pk, turn.text, turn.output, error, turn.cause, tokens, notices
+    )
 
 
 def with_results(batch: Batch, rows: Rows) -> Iterator[tuple[Row, Result]]:

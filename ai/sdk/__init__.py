@@ -22,6 +22,7 @@ from ai.core.events import Done as Done
 from ai.core.events import Error as Error
 from ai.core.events import Event as Event
 from ai.core.events import Message as Message
+from ai.core.events import Notice as Notice
 from ai.core.events import Reasoning as Reasoning
 from ai.core.events import Resumed as Resumed
 from ai.core.events import Start as Start
@@ -40,6 +41,7 @@ from ai.sdk.errors import TurnFailed as TurnFailed
 from ai.sdk.errors import TurnTimeout as TurnTimeout
 from ai.sdk.errors import Unreachable as Unreachable
 from ai.sdk.values import CallRecord as CallRecord
+from ai.sdk.values import File as File
 from ai.sdk.values import Model as Model
 from ai.sdk.values import Models as Models
 from ai.sdk.values import TextInput as TextInput

@@ -6,7 +6,7 @@ import random
 import ssl
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote
 
 import httpx
@@ -97,7 +97,14 @@ class Api:
         return self._retry_for if self.has_answered else min(self._retry_for, FIRST_CONTACT_SECONDS)
 
     def build_request(
-        self, method: str, path: str, *, timeout: float, body: Json | None = None, query: Json | None = None
+        self,
+        method: str,
+        path: str,
+        *,
+        timeout: float,
+        body: Json | None = None,
+        query: Json | None = None,
+        upload: tuple[str, IO[bytes]] | None = None,
     ) -> httpx.Request:
         headers = self._headers if body is None else {**self._headers, "Content-Type": "application/json"}
         return httpx.Request(
@@ -106,25 +113,31 @@ class Api:
             params=_without_none(query or {}) or None,
             headers=headers,
             content=None if body is None else _encode(_without_none(body)),
+            files={"file": upload} if upload else None,
             extensions={"timeout": httpx.Timeout(max(timeout, SHORTEST_TIMEOUT)).as_dict()},
         )
 
-    async def send(
+    async def send(self, method: str, path: str, body: Json | None = None, **options: Any) -> Json:
+        """A `request` whose answer is JSON."""
+        return read_answer(await self.request(method, path, body, **options))
+
+    async def request(
         self,
         method: str,
         path: str,
         body: Json | None = None,
         *,
         query: Json | None = None,
+        upload: tuple[str, IO[bytes]] | None = None,
         deadline: Deadline = NO_DEADLINE,
         backoff: Backoff | None = None,
         patience: float = 0,
-    ) -> Json:
+    ) -> httpx.Response:
         """Sends a repeatable request until it is answered. Pass a `backoff` to learn if it was retried."""
         backoff = backoff or Backoff(self, deadline)
         while True:
             timeout = min(max(self.timeout, patience), deadline.left)
-            request = self.build_request(method, path, body=body, query=query, timeout=timeout)
+            request = self.build_request(method, path, body=body, query=query, upload=upload, timeout=timeout)
             try:
                 response = await self.waiting.send(request)
             except httpx.RequestError as error:
@@ -132,7 +145,7 @@ class Api:
                 continue
             self.has_answered = True
             if response.is_success:
-                return _read_answer(response)
+                return response
             await backoff.pause_or_raise(refusal(response))
 
     def unreachable(self, cause: httpx.RequestError) -> Unreachable:
@@ -179,7 +192,7 @@ def _encode(body: Json) -> bytes:
         raise Invalid(f"The request cannot be written as JSON: {error}") from None
 
 
-def _read_answer(response: httpx.Response) -> Json:
+def read_answer(response: httpx.Response) -> Json:
     answer = {} if response.status_code == httpx.codes.NO_CONTENT else json_object(response)
     if answer is None:
         raise wrong_address(response)

@@ -11,7 +11,8 @@ from ai.core.errors import Conflict, NotFound
 from ai.core.events import Approval, Delta, Done, Event, TurnStatus, known_fields
 from ai.sdk.api import NO_DEADLINE, Api, Backoff, Deadline, Json, path_to
 from ai.sdk.errors import TurnFailed
-from ai.sdk.values import CallRecord, Model, Models, TextInput, ThreadMessage, TurnResult, UndoResult
+from ai.sdk.files import Files, Upload, download, ids_of, upload
+from ai.sdk.values import CallRecord, File, Model, Models, TextInput, ThreadMessage, TurnResult, UndoResult
 from ai.sdk.waiting import AsyncWaiting, Waiting
 from ai.sdk.watching import TurnWatcher
 
@@ -29,6 +30,11 @@ def _said(input: TextInput | str, key: str | None) -> Json:
 
 def _ids(call_id: str | Sequence[str]) -> list[str]:
     return [call_id] if isinstance(call_id, str) else list(call_id)
+
+
+def _message(row: Json) -> ThreadMessage:
+    files = tuple(File(**known_fields(File, file)) for file in row.get("files", ()))
+    return ThreadMessage(role=row["role"], content=row["content"], turn_id=row["turn"], files=files)
 
 
 class AsyncAssistant:
@@ -77,12 +83,13 @@ class AsyncAssistant:
         thread_id: str,
         input: TextInput | str,
         *,
+        files: Files | None = None,
         model: str | None = None,
         timeout: float | None = None,
     ) -> AsyncGenerator[Delta, None]:
         """Starts a turn when first iterated, and gives only its text. Calls that need approval are denied."""
         deadline = Deadline(timeout)
-        turn = await self._start(thread_id, input, deadline, model=model, approvals="deny")
+        turn = await self._start(thread_id, input, deadline, files=files, model=model, approvals="deny")
         watcher = TurnWatcher(self._api, turn.id, deadline)
         async with aclosing(watcher.events()) as events:
             async for event in events:
@@ -92,6 +99,14 @@ class AsyncAssistant:
                     await watcher.result()  # It raises `TurnFailed`.
                 elif watcher.took_text_back:
                     raise TurnFailed(replace(await watcher.result(), status=TurnStatus.failed, error=_CUT))
+
+    async def upload(self, file: Upload) -> File:
+        """Stores a path or `(name, bytes)` for the `files` of any number of turns."""
+        return await upload(self._api, file, NO_DEADLINE)
+
+    async def download(self, file: File | str) -> bytes:
+        """The bytes of one of this user's files, which may be given by its id."""
+        return await download(self._api, file)
 
     async def models(self) -> Models:
         """The models that this user may pick, the default first."""
@@ -122,9 +137,11 @@ class AsyncAssistant:
         input: TextInput | str,
         deadline: Deadline,
         key: str | None = None,
+        files: Files | None = None,
         **fields: object,
     ) -> "AsyncTurn":
         path = f"{path_to('threads', thread_id)}/turns"
+        fields["files"] = await ids_of(self._api, files, deadline)
         return AsyncTurn(
             self, await self._api.send("POST", path, _said(input, key) | fields, deadline=deadline)
         )
@@ -146,6 +163,7 @@ class AsyncThread:
         self,
         input: TextInput | str,
         *,
+        files: Files | None = None,
         model: str | None = None,
         output_schema: Mapping[str, Any] | None = None,
         replaces: str | None = None,
@@ -154,6 +172,7 @@ class AsyncThread:
     ) -> "AsyncTurn":
         """Starts a turn and returns without waiting for the answer.
 
+        `files` has paths, `(name, bytes)` pairs, or `File`s that were uploaded before.
         `replaces` is the id of an earlier turn to branch from. If the thread already has a turn with this
         `key`, that turn is returned and no new one starts. With `queue`, a busy thread does not raise
         `Busy`: the turn is `queued`, and starts when those before it have ended.
@@ -164,6 +183,7 @@ class AsyncThread:
             input,
             NO_DEADLINE,
             key,
+            files,
             model=model,
             output_schema=schema,
             replaces=replaces,
@@ -173,11 +193,7 @@ class AsyncThread:
     async def read(self) -> list[ThreadMessage]:
         """All messages of the shown branch, oldest first."""
         newest_first = [rows async for rows in self._assistant._pages(f"{self._path}/messages")]
-        return [
-            ThreadMessage(role=row["role"], content=row["content"], turn_id=row["turn"])
-            for rows in reversed(newest_first)
-            for row in rows
-        ]
+        return [_message(row) for rows in reversed(newest_first) for row in rows]
 
     async def queued(self) -> list["AsyncTurn"]:
         """The turns in this thread's queue, in the order in which they will start. `stop` withdraws one."""

@@ -7,7 +7,8 @@ from typing import Any, Self, TypeVar
 
 from ai.core.events import Approval, Delta, Event, TurnStatus
 from ai.sdk.asynchronous import AsyncAssistant, AsyncThread, AsyncTurn
-from ai.sdk.values import CallRecord, Models, TextInput, ThreadMessage, TurnResult, UndoResult
+from ai.sdk.files import Files, Upload
+from ai.sdk.values import CallRecord, File, Models, TextInput, ThreadMessage, TurnResult, UndoResult
 from ai.sdk.waiting import BlockingWaiting
 
 T = TypeVar("T")
@@ -83,11 +84,20 @@ class Assistant:
         thread_id: str,
         input: TextInput | str,
         *,
+        files: Files | None = None,
         model: str | None = None,
         timeout: float | None = None,
     ) -> Generator[Delta, None, None]:
         """Starts a turn when first iterated, and gives only its text. Calls that need approval are denied."""
-        return _iterate(self._logic.stream_text(thread_id, input, model=model, timeout=timeout))
+        return _iterate(self._logic.stream_text(thread_id, input, files=files, model=model, timeout=timeout))
+
+    def upload(self, file: Upload) -> File:
+        """Stores a path or `(name, bytes)` for the `files` of any number of turns."""
+        return _finish(self._logic.upload(file))
+
+    def download(self, file: File | str) -> bytes:
+        """The bytes of one of this user's files, which may be given by its id."""
+        return _finish(self._logic.download(file))
 
     def models(self) -> Models:
         """The models that this user may pick, the default first."""
@@ -118,6 +128,7 @@ class Thread:
         self,
         input: TextInput | str,
         *,
+        files: Files | None = None,
         model: str | None = None,
         output_schema: Mapping[str, Any] | None = None,
         replaces: str | None = None,
@@ -126,12 +137,19 @@ class Thread:
     ) -> "Turn":
         """Starts a turn and returns without waiting for the answer.
 
+        `files` has paths, `(name, bytes)` pairs, or `File`s that were uploaded before.
         `replaces` is the id of an earlier turn to branch from. If the thread already has a turn with this
         `key`, that turn is returned and no new one starts. With `queue`, a busy thread does not raise
         `Busy`: the turn is `queued`, and starts when those before it have ended.
         """
         turn = self._logic.turn(
-            input, model=model, output_schema=output_schema, replaces=replaces, key=key, queue=queue
+            input,
+            files=files,
+            model=model,
+            output_schema=output_schema,
+            replaces=replaces,
+            key=key,
+            queue=queue,
         )
         return Turn(self._assistant, _finish(turn))
 

@@ -14,6 +14,16 @@ class TextInput:
 
 
 @dataclass(frozen=True, kw_only=True)
+class File:
+    """A file that the server has. `type` is its media type, and `size` is in bytes."""
+
+    id: str
+    name: str
+    type: str
+    size: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class TurnResult:
     """A turn that has ended, or that waits for decisions on `approvals`."""
 
@@ -28,6 +38,7 @@ class TurnResult:
     output: Any = None  # The answer as JSON, where the turn had an `output_schema`.
     approvals: list[Approval] = field(default_factory=list)
     changes: tuple[str, ...] = ()  # What a turn that failed or was stopped had changed.
+    notices: tuple[str, ...] = ()  # Such as that the model could not see a picture.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +71,7 @@ class ThreadMessage:
     role: str
     content: str | None
     turn_id: str
+    files: tuple[File, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

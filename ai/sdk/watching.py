@@ -143,6 +143,7 @@ class TurnWatcher:
             output=turn.get("output"),
             approvals=approvals or [],
             changes=self._done.changes if self._done else (),
+            notices=tuple(turn.get("notices", ())),
         )
         if result.status is TurnStatus.failed:
             raise TurnFailed(result)

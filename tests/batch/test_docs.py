@@ -23,7 +23,7 @@ def test_the_manuals_examples_run(batch, provider, tmp_path):
 
     header, first, _ = (tmp_path / "sorted.csv").read_text("utf-8-sig").splitlines()
     assert f"\n{header}\n" in PAGE and first.endswith("completed,,billing,true")
-    assert len(commands) == 4 and len(tickets.requests) == 2
+    assert len(commands) == 5 and len(tickets.requests) == 2
     assert (tmp_path / "answers.jsonl").read_text().count('"completed"') == 2
 
 

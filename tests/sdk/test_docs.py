@@ -14,6 +14,7 @@ def test_the_examples_run(editor, provider, monkeypatch, capsys):
     provider.script(says("Five.\n"), prompt="Say that in one line.")
     provider.script(delete, says("Kept."), delete, says("Gone."), prompt="Delete the flow old-prices.")
     provider.script(says('{"team": "billing"}'), prompt="Route this ticket: I was charged twice.")
+    provider.script(says("3 each."), prompt="What do nuts cost?")
     provider.script(says("Once", then_wait=50), prompt="Write a long story.")
     monkeypatch.setenv("ASSISTANT_TOKEN", editor.token)
 
@@ -25,5 +26,5 @@ def test_the_examples_run(editor, provider, monkeypatch, capsys):
     printed = capsys.readouterr().out.splitlines()
     assert "old-prices" in printed.pop(5)
     assert printed[:5] == ["Three.", "[list_flows]", "It costs 5.", "completed", "Five."]
-    assert printed[5:] == ["waiting", "completed", "billing", "Three.", "stopped"]
+    assert printed[5:] == ["waiting", "completed", "billing", "3 each.", "Three.", "stopped"]
     assert editor.get("/flows/old-prices").status_code == 404

@@ -31,9 +31,11 @@ class PromptBuilder:
             else list(_parse(options.template))
         )
         self.names = [part.name for part in self.parts if isinstance(part, Placeholder)]
-        if not self.names:
+        if options.template is not None and not options.template.strip():
+            raise Invalid("The template is empty.")
+        if not self.names and options.files is None:
             raise Invalid("The template names no column, so all prompts would be the same. Add a {column}.")
-        self.wanted = frozenset(map(fold, self.names))
+        self.wanted = frozenset(map(fold, self.names or [options.files or ""]))
 
     def begin(self, first: Record) -> None:
         """Settle on the only column, or refuse a file that lacks the wanted ones."""
@@ -53,7 +55,7 @@ class PromptBuilder:
 
     def prompt(self, record: Record) -> str:
         texts = {name: self._text(record, name) for name in self.names}
-        if not any(texts.values()):
+        if texts and not any(texts.values()):
             raise NoPrompt(f"{record.place} has nothing in {listed(texts)}.")
         return "".join(texts[part.name] if isinstance(part, Placeholder) else part for part in self.parts)
 

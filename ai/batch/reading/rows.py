@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from ai.batch.reading import source
+from ai.batch.reading.files import FileFinder, RowFile
 from ai.batch.reading.prompts import NoPrompt, PromptBuilder
 from ai.core.errors import Invalid, TooLarge
 from ai.core.text import clean
@@ -20,6 +21,7 @@ class Row(NamedTuple):
     prompt: str
     place: str
     values: dict[str, Any]
+    files: list[RowFile]
 
 
 class Rows:
@@ -36,14 +38,15 @@ class Rows:
 
     @property
     def digest(self) -> str:
-        """The same for the same prompts in the same order, however they were saved."""
+        """The same for the same prompts and files in the same order, however they were saved."""
         return self._hash.hexdigest()
 
     def __iter__(self) -> Iterator[Row]:
         self._spool.seek(0)
-        return (Row(number, *json.loads(line)) for number, line in enumerate(self._spool, 1))
+        for number, (prompt, place, values, files) in enumerate(map(json.loads, self._spool), 1):
+            yield Row(number, prompt, place, values, [RowFile(*file) for file in files])
 
-    def add(self, record: Record, prompt: str) -> None:
+    def add(self, record: Record, prompt: str, files: list[RowFile]) -> None:
         encoded = json.dumps(prompt, ensure_ascii=False).encode()
         if len(prompt) > MAX_MESSAGE_CHARACTERS or len(encoded) > MAX_MESSAGE_BYTES:
             raise TooLarge(
@@ -51,7 +54,10 @@ class Rows:
                 f"{MAX_MESSAGE_CHARACTERS:,} characters and {MAX_MESSAGE_BYTES // 1024} KiB."
             )
         self._hash.update(encoded)
-        self._spool.write(json.dumps([prompt, *record], ensure_ascii=False).encode() + b"\n")
+        if files:  # With none, the digest is as it was before there were files, so old batches resume.
+            self._hash.update(json.dumps([(file.name, file.digest) for file in files]).encode())
+        line = json.dumps([prompt, *record, files], ensure_ascii=False)
+        self._spool.write(line.encode(errors="surrogatepass") + b"\n")  # A folder's name need not be UTF-8.
         self.count += 1
         if self.count > MAX_ROWS:
             raise TooLarge(f"The input has more than the limit of {MAX_ROWS:,} rows. Split it.")
@@ -83,25 +89,36 @@ class Rows:
 def read(name: str, options: Options, note: Note) -> Iterator[Rows]:
     """The rows of the file `name`, or of standard input for "-". Raises Invalid or TooLarge."""
     builder = PromptBuilder(options)
+    finder = None if options.files is None else FileFinder(options.files, name)
     with tempfile.TemporaryFile() as spool:
         data = source.load(name)
         rows = Rows(spool, from_workbook=source.is_workbook(data))
-        _fill(rows, source.records(data, name, options, builder.wanted, note), builder, options, note)
+        _fill(rows, source.records(data, name, options, builder.wanted, note), builder, finder, options, note)
         del data  # The batch may run for hours, and needs only the rows on disk.
         if not rows.count:
             raise Invalid("The input has no prompts: it is empty, or holds only a header.")
+        if finder:
+            finder.check_column(rows.columns)
         yield rows
 
 
 def _fill(
-    rows: Rows, records: Iterator[Record], builder: PromptBuilder, options: Options, note: Note
+    rows: Rows,
+    records: Iterator[Record],
+    builder: PromptBuilder,
+    finder: FileFinder | None,
+    options: Options,
+    note: Note,
 ) -> None:
     skipped = 0
     for position, record in enumerate(records):
         if position == 0:
             builder.begin(record)
         try:
-            rows.add(record, clean(builder.prompt(record)))
+            prompt, files = clean(builder.prompt(record)), finder.files(record) if finder else []
+            if not (builder.names or files):
+                raise NoPrompt(f"{record.place} names no file.")
+            rows.add(record, prompt, files)
         except NoPrompt as error:
             if not options.skip_empty:
                 raise Invalid(f"{error} Fill it in, or leave such rows out with --skip-empty.") from None

@@ -63,6 +63,7 @@ class Command(BaseCommand):
         prompt = parser.add_mutually_exclusive_group().add_argument
         prompt("--column", type=_text, metavar="NAME", help="The prompts' column, if it is not `prompt`.")
         prompt("--template", type=_text, metavar="TEXT", help="The prompt, with {column} places.")
+        add("--files", type=_text, metavar="COLUMN", help="Attach the files that this column names.")
         add(
             "--concurrency", type=_between(1, _MOST_AT_ONCE), default=8, metavar="N", help="Rows at once (8)."
         )
@@ -106,10 +107,13 @@ class Command(BaseCommand):
         job = _job(options)
         if out:
             target.check_target(out, filter(None, [file, options["schema"]]))
-        output = command.Output(out, options.get("stdout") or sys.stdout, options["threads"])
+        stdout = options.get("stdout") or sys.stdout
+        output = command.Output(out, stdout, options["threads"], with_notices=options["files"] is not None)
         progress = Progress(options.get("stderr") or sys.stderr)
         how = Options(**{field.name: options[field.name] for field in fields(Options)})
         with reading.read(file, how, progress.say) as rows:
+            if out and how.files:
+                target.check_target(out, (each.path for row in rows for each in row.files))
             if job.model or not options["dry_run"]:
                 check_model(job.model)
             if options["dry_run"]:
