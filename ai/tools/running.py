@@ -15,6 +15,7 @@ from ai.core.errors import without_text
 from ai.models import CallState
 from ai.tools import confirming, outcomes, outlines, registry, results
 from ai.tools.arguments import instead_of
+from ai.tools.attached import FILE_READER
 from ai.tools.confirming import ShownPreview, Stale
 from ai.tools.context import CallContext, Caller, as_user
 from ai.tools.hooks import Answer, BadArguments, Change, PartlyDone, ToolError
@@ -147,7 +148,7 @@ def _prepared(
     caller: Caller, name: str, arguments: Any, progress: Progress
 ) -> Iterator[tuple[Tool, CallContext, results.Part | None]]:
     site = registry.current()
-    tool = next(site.built([name]), None)
+    tool = site.callable[name] if name == FILE_READER else next(site.built([name]), None)
     if tool is None:
         why = site.skipped.get(name) or instead_of(name, site.pinned, "the tools are")
         raise ToolError(f"There is no tool called {name[:64]!r} ({why}).")

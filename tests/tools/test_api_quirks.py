@@ -117,6 +117,13 @@ def test_only_an_id_is_written_back_as_an_id(read, kind, written):
     assert undoing.restorable({"racks": [{"site": read}]}, nested) == (written and {"racks": [written]})
 
 
+def test_a_creation_that_has_moved_since_is_not_reported_as_undone(quirks, model):
+    result = approved(model, "coupons_create", title="Spring", slug="spring")
+    Coupon.objects.update(slug="summer")
+    (refusal,) = undo(model, result)
+    assert "no longer at its address" in refusal and Coupon.objects.exists()
+
+
 def test_a_change_of_the_slug_in_the_address_is_recorded_and_undone(quirks, model):
     coupon = Coupon.objects.create(code="A", title="Spring", slug="spring")
     result = approved(model, "coupons_partial_update", slug="spring", body_slug="SUMMER")

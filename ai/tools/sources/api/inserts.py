@@ -108,10 +108,15 @@ def remember(row: Model) -> dict[str, Any]:
     }
 
 
-def refuse_if_depended_on(remembered: Mapping[str, Any]) -> None:
+def stored(remembered: Mapping[str, Any]) -> Model | None:
     model = apps.get_model(remembered["model"])
     rows = model._base_manager.using(remembered["database"])
-    if (row := rows.filter(pk=model._meta.pk.to_python(remembered["pk"])).first()) is None:
+    row: Model | None = rows.filter(pk=model._meta.pk.to_python(remembered["pk"])).first()
+    return row
+
+
+def refuse_if_depended_on(remembered: Mapping[str, Any]) -> None:
+    if (row := stored(remembered)) is None:
         raise ToolError(_("It was deleted since, and another has taken its place."))
     known = set(remembered["dependents"])
     if kinds := {kind for key, kind in _dependents(row).items() if key not in known}:

@@ -90,6 +90,8 @@ def take_back(call: CallContext, api: Api, undo: Mapping[str, Any]) -> None:
         _restore(call, reader, api.find(undo["writer"]), undo)
     elif (now := call.send(reader.request(undo["address"]))).status not in GONE:
         _delete(call, api, reader, now.raise_for_status(), undo)
+    elif any(map(inserts.stored, undo.get("rows", ()))):
+        raise ToolError(_("It is still stored, but no longer at its address, so it was left alone."))
 
 
 def _restore(call: CallContext, reader: ApiOperation, writer: ApiOperation, undo: Mapping[str, Any]) -> None:
