@@ -7,6 +7,7 @@ from ai.testing import calls, says
 from tests.changes.conftest import ORDER, in_the_admin, one_by_one
 from tests.page.axe import serious_violations
 from tests.page.tab import PHONE
+from tests.support import text_in
 
 
 @pytest.fixture
@@ -114,7 +115,7 @@ def test_the_admins_page_gets_the_panel_and_follows_a_change_and_an_undo_from_el
     tab.send(script.prompt)
     tab.button("Approve").click()
     expect(tab.page.locator("#id_status")).to_have_value("packed")
-    assert f"shop.order {id}: Order of Buyer 0" in script.requests[0]["messages"][0]["content"]
+    assert f"shop.order {id}: Order of Buyer 0" in text_in(script.requests[0]["messages"][-1])
     expect(tab.button("Undo")).to_be_visible()
     tab.page.locator("#id_note").fill("Typed, and not saved")
     thread = clerk.ok("GET", "/ai/threads")["data"][0]

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from ai.testing import calls, says
 from tests.flows.documents import constant, flow, formula
 from tests.page.axe import serious_violations
-from tests.support import FLOW
+from tests.support import FLOW, text_in
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def test_the_page_follows_what_the_panel_changes_and_keeps_what_was_typed(page, 
     button(page, "Send").click()
     expect(page.locator("#flow-page h1")).to_have_text("Warmer")
     expect(page.get_by_label("celsius")).to_have_value("20")
-    assert name in script.requests[0]["messages"][0]["content"]
+    assert name in text_in(script.requests[0]["messages"][-1])
     button(page, "Undo").click()
     expect(page.locator("#flow-page h1")).to_have_text(FLOW["title"])
 
@@ -114,7 +114,7 @@ def test_ask_the_assistant_opens_a_chat_that_knows_the_flow(page, provider):
     page.get_by_role("textbox", name="Message").fill(script.prompt)
     button(page, "Send").click()
     expect(page.get_by_role("log")).to_contain_text("It routes tickets.")
-    assert "ticket-routing" in script.requests[0]["messages"][0]["content"]
+    assert "ticket-routing" in text_in(script.requests[0]["messages"][-1])
 
 
 def test_the_openapi_page_shows_both_apis_and_runs_a_flow(page):

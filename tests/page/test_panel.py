@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from ai.testing import calls, says
 from tests.page.axe import serious_violations
-from tests.support import FLOW, unique
+from tests.support import FLOW, text_in, unique
 
 
 @pytest.fixture
@@ -58,8 +58,8 @@ def test_the_thread_goes_along_from_page_to_page_and_the_model_knows_which_is_op
     expect(tab.log).to_contain_text("Begun here, ended there.")
     tab.wait_until_idle()
     tab.ask(script.prompt)
-    assert "Page one (/pages/one/)" in script.requests[0]["messages"][0]["content"]
-    assert "Page two (/pages/two/)" in script.requests[1]["messages"][0]["content"]
+    assert "Page one (/pages/one/)" in text_in(script.requests[0]["messages"][-1])
+    assert "Page two (/pages/two/)" in text_in(script.requests[1]["messages"][-1])
     tab.page.get_by_role("link", name="Open in the full page").click()
     expect(tab.sidebar).to_contain_text(script.prompt)
     expect(tab.log).to_contain_text("Again.")

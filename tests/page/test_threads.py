@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from ai.testing import says
 from tests.page.axe import serious_violations
 from tests.page.tab import PHONE
+from tests.support import text_in
 
 
 def titled(user, title):
@@ -123,7 +124,8 @@ def test_a_link_says_what_a_new_chat_is_about_until_the_user_removes_that(browse
     expect(tab.page.get_by_text("the flow <i>zebra</i>")).to_be_visible()
     tab.button("Remove the context").click()
     tab.ask(script.prompt)
-    assert ["zebra" in request["messages"][0]["content"] for request in script.requests] == [True, False]
+    opened, closed = (text_in(request["messages"][-1]) for request in script.requests)
+    assert "zebra" in opened and "closed that" in closed
     assert user.ok("GET", f"/ai/threads/{tab.thread}")["context"] == ""
 
 

@@ -1,7 +1,7 @@
 """The product as its users meet it: a server process, its HTTP API and its websocket."""
 
 from tests.support.events import of, sse, text, types
-from tests.support.helpers import ROOT, free_port, needs, unique, until
+from tests.support.helpers import ROOT, free_port, needs, text_in, unique, until
 from tests.support.people import FLOW, PASSWORD, Person, Socket
 from tests.support.server import Server
 
@@ -17,6 +17,7 @@ __all__ = [
     "of",
     "sse",
     "text",
+    "text_in",
     "types",
     "unique",
     "until",

@@ -73,3 +73,9 @@ def needs(what):
     __tracebackhide__ = True  # So that the skip names the test.
     find, remedy = _NEEDS[what]
     return find() or pytest.skip(f"needs {remedy}")
+
+
+def text_in(message):
+    """A message with notes has its text in several parts."""
+    content = message["content"]
+    return content if isinstance(content, str) else "\n".join(part["text"] for part in content)

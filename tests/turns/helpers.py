@@ -74,9 +74,3 @@ def add_notes(writer, provider, *texts):
 def runs(writer, provider):
     """How often each of the notes' tools has run for this user, and the briefing, this turn's included."""
     return play(writer, provider, calls("count_runs"), says("Counted."))[1].tool_results[0]
-
-
-def text_in(message):
-    """A message with notes has its text in several parts."""
-    content = message["content"]
-    return content if isinstance(content, str) else "\n".join(part["text"] for part in content)

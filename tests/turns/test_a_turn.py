@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from ai.testing import calls, calls_together, refuses, says
-from tests.support import FLOW, of, text, types, unique, until
-from tests.turns.helpers import goes_on, roles, text_in
+from tests.support import FLOW, of, text, text_in, types, unique, until
+from tests.turns.helpers import goes_on, roles
 
 TOOL_TURN = ["start", "tool_call", "tool_result", "delta", "delta", "message", "done"]
 TICKET = {"type": "object", "properties": {"team": {"enum": ["billing", "support"]}}, "required": ["team"]}

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ai.testing import calls, calls_together, says
-from tests.support import FLOW, of, types, unique
-from tests.turns.helpers import change, decide, goes_on, query, stop, text_in, waiting_to_delete
+from tests.support import FLOW, of, text_in, types, unique
+from tests.turns.helpers import change, decide, goes_on, query, stop, waiting_to_delete
 
 
 def audit_of(server, turn):

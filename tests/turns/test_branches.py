@@ -1,8 +1,8 @@
 """Editing and regenerating make branches, and take back nothing."""
 
 from ai.testing import calls, says
-from tests.support import FLOW, unique
-from tests.turns.helpers import stop, text_in
+from tests.support import FLOW, text_in, unique
+from tests.turns.helpers import stop
 
 
 def page(person, thread):

@@ -8,7 +8,8 @@ import pytest
 from ai.core.parts import NotePart
 from ai.engine.prompt import notes
 from ai.testing import calls, says
-from tests.turns.helpers import change, text_in
+from tests.support import text_in
+from tests.turns.helpers import change
 
 COUNT = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
 
