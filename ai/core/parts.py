@@ -6,6 +6,9 @@ from typing import Any, ClassVar, get_args
 
 from ai.core.text import new_id
 
+# In the text of a PDF, this stands for a page that has none.
+NO_TEXT = "(This page has no text. It is blank or a picture, which you cannot see.)"
+
 
 @dataclass(frozen=True)
 class TextPart:

@@ -167,7 +167,8 @@ def _check_room(thread: Thread, turn: Turn) -> None:
 def _attach(thread: Thread, question: Question) -> list[FilePart]:
     """From here on, the files last as long as the thread."""
     if question.files is None and question.replaces:
-        asked = Message.objects.filter(turn=question.replaces, turn__thread=thread, role=Message.Role.USER)
+        turn_id, _ = branches.question_of(thread, question.replaces)
+        asked = Message.objects.filter(turn=turn_id, role=Message.Role.USER)
         return [file for message in asked for file in files_in(message.read_parts())]
     if not question.files:
         return []

@@ -81,9 +81,11 @@ async def _one_round(run: Run, admitted: Admitted | None) -> bool:
 def _load(turn: Turn, admitted: Admitted | None) -> tuple[list[Target], Material, list[Tool]]:
     """Reads all that one round needs, in one visit to the database's threads."""
     offered, thread = admitted or _admit_again(turn)
-    material = building.load(turn, thread.context)
+    targets = asking.targets_for(turn, offered, thread)
+    takes_pdfs = any(pdfs for _, pdfs in (target.takes for target in targets))
+    material = building.load(turn, thread.context, with_pdfs=takes_pdfs)
     at_hand = registry.current().at_hand(part for exchange in material.exchanges for part in exchange.parts)
-    return asking.targets_for(turn, offered, thread), material, at_hand
+    return targets, material, at_hand
 
 
 def _admit_again(turn: Turn) -> Admitted:

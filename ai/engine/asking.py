@@ -85,13 +85,18 @@ class Target:
         sizes = (self.choice.provider.context_tokens, self.stated_tokens, self.thread_tokens)
         return min(filter(None, sizes), default=None)
 
-    def rendering(self, files: Mapping[str, attachments.Loaded]) -> attachments.Rendering:
+    @property
+    def takes(self) -> tuple[bool, bool]:
+        """Whether it takes pictures, and whether PDFs, as they are."""
         provider, refused = self.choice.provider, self.endpoint.refused_fields
         takes = provider.files or ("pictures" if provider.protocol == Provider.Protocol.CHAT else "all")
         if self.constrained or provider.embedded or THESE_FILES in refused:
             takes = "none"
-        pictures, pdfs = takes != "none" and PICTURES not in refused, takes == "all" and PDFS not in refused
-        return attachments.Rendering(files, pictures, pdfs, FILE_READER in self.tools, self.context_tokens)
+        return takes != "none" and PICTURES not in refused, takes == "all" and PDFS not in refused
+
+    def rendering(self, files: Mapping[str, attachments.Loaded]) -> attachments.Rendering:
+        can_read_on, were_refused = FILE_READER in self.tools, THESE_FILES in self.endpoint.refused_fields
+        return attachments.Rendering(files, *self.takes, can_read_on, self.context_tokens, were_refused)
 
     def stream(self, prompt: Prompt) -> exchange.Stream:
         patience = _EMBEDDED_PATIENCE if self.choice.provider.embedded else 1
@@ -155,9 +160,8 @@ async def _ask_model(run: Run, target: Target, material: Material) -> Round:
 def _news(run: Run, material: Material, *, may_call: bool) -> list[NotePart]:
     turn, current, told = run.turn, material.exchanges[-1], material.told
     now = notes.setting(run.offer.briefing if run.offer else None, material.page)
-    news = notes.news(told, now, is_first_round=not turn.rounds)
-    if material.newly_summarised:  # What was told before the summary has gone with those exchanges.
-        news = notes.for_system(now)
+    # What was told before a summary has gone with those exchanges.
+    news = notes.news(told, now, is_first_round=not turn.rounds, anew=bool(material.newly_summarised))
     if not turn.rounds:
         news += [note for note in material.changes if note not in told]
     news += [note for note in notes.of_schema(turn.output_schema) if note not in current.parts]

@@ -9,11 +9,16 @@ _IDS_A_QUERY = 500
 
 
 def parent_of(thread: Thread, turn_id: str) -> str:
-    """The turn before this one's question, or "" at the top. A retry has no question of its own."""
+    """The turn before this one's question, or "" at the top."""
+    return question_of(thread, turn_id)[1]
+
+
+def question_of(thread: Thread, turn_id: str) -> tuple[str, str]:
+    """The turn that holds this one's question, and its parent. A retry has no question of its own."""
     while found := thread.turns.filter(pk=turn_id).values_list("parent", "is_retry").first():
         parent, is_retry = found
         if not is_retry:
-            return parent or ""
+            return turn_id, parent or ""
         turn_id = parent
     raise NotFound("The turn to replace is not in this thread.")
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import chardet
 
 from ai.core.errors import AssistantError, Invalid, TooLarge
+from ai.core.parts import NO_TEXT
 from ai.core.text import clean
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ _MAX_PDF_SECONDS = 20
 _LONGEST_SIDE, _MOST_PICTURE_BYTES = 2000, 3 * 2**20
 _PICTURE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
 _WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-_NO_TEXT = "(This page has no text. It is blank or a picture, which you cannot see.)"
 _KINDS = "Attach a picture (PNG, JPEG, GIF or WebP), a PDF, an .xlsx workbook or a text file."
 
 
@@ -111,7 +111,7 @@ def _pdf(data: bytes) -> Content:
         if len(pdf.pages) > MAX_PAGES:
             raise TooLarge(f"A PDF may have at most {MAX_PAGES} pages, and this has {len(pdf.pages):,}.")
         text = _joined(_pages(pdf.pages))
-        is_scan = text.count(_NO_TEXT) == len(pdf.pages)
+        is_scan = text.count(NO_TEXT) == len(pdf.pages)
         return Content("application/pdf", "" if is_scan else text, len(pdf.pages))
     except AssistantError:
         raise
@@ -132,7 +132,7 @@ def _pages(pages: Iterable[Any]) -> Iterator[str]:
         if (drawing := page.get_contents()) is not None and len(drawing.get_data()) > _MAX_PAGE_BYTES:
             raise TooLarge(f"Page {number} unpacks to more than {_MAX_PAGE_BYTES >> 20} MiB. Leave it out.")
         text = clean(page.extract_text(visitor_operand_before=watch)).strip()
-        yield f"[Page {number}]\n{text or _NO_TEXT}\n"
+        yield f"[Page {number}]\n{text or NO_TEXT}\n"
 
 
 def _sheets(data: bytes) -> Iterator[str]:

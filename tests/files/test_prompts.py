@@ -73,10 +73,28 @@ def test_a_model_that_refuses_a_picture_is_not_sent_another(ask, set_provider):
         assert "You cannot see this picture" in sent and len(notices) == 1
 
 
+def test_a_picture_that_the_provider_cannot_process_is_not_blamed_on_the_model(ask):
+    _, notices = ask({"a.png": picture()}, refuses(400, "Could not process image"))
+    assert notices == ["“a.png” was left out: the provider refused a picture or PDF of this chat."]
+    assert ask({"b.png": picture()})[1] == []
+
+
 def test_a_picture_for_which_the_request_has_no_room_is_not_blamed_on_the_model(ask, set_provider):
     set_provider(files="all")
     _, (notice,) = ask({"a.png": picture(), "b.pdf": pdf(*[""] * 100)})
     assert notice.startswith("“a.png” was left out: the request has no room")
+
+
+def test_a_pdf_that_goes_as_text_takes_no_room_from_a_picture(ask):
+    sent, notices = ask({"a.png": picture(), "b.pdf": pdf(*["Text"] * 100)})
+    assert notices == [] and sent[1]["type"] == "image_url"
+
+
+def test_the_user_is_told_of_scanned_pages_only_if_the_pdf_goes_as_text(ask, set_provider):
+    files = {"b.pdf": pdf("Total 42", "")}
+    assert ask(files)[1] == ["This model got only the text of “b.pdf”, and some of its pages have none."]
+    set_provider(files="all")
+    assert ask(files)[1] == []
 
 
 def test_a_long_file_is_read_to_its_end_in_parts(viewer, provider):

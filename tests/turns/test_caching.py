@@ -1,15 +1,16 @@
 """Each request begins with the one before it, so that a provider can reuse its work."""
 
 import json
+import threading
 from itertools import pairwise
 
 import pytest
 
 from ai.core.parts import NotePart
 from ai.engine.prompt import notes
-from ai.testing import calls, says
+from ai.testing import calls, refuses, says
 from tests.support import text_in
-from tests.turns.helpers import change
+from tests.turns.helpers import change, decide, retry, stop
 
 COUNT = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
 
@@ -84,3 +85,56 @@ def test_a_long_thread_is_shortened_in_large_steps(writer, provider, use):
     talk(writer, provider, [([calls("add_note", text="pear " * 300), says("Noted.")], {})])
     requests = talk(writer, provider, [([calls("list_notes"), says("Pears.")], {})] * 14)
     assert 1 <= breaks(requests) <= 3
+
+
+def test_a_summary_does_not_leave_an_earlier_page_as_the_last_word(writer, provider, use):
+    use(context_tokens=6000)
+    turns = [([says("pear " * 600)], {"context": f"Page {number}."}) for number in range(10)]
+    requests = [each for each in talk(writer, provider, turns) if each.get("tools")]
+    assert "Summary of the earlier" in requests[-1]["messages"][0]["content"]
+    for number, request in enumerate(requests):
+        assert f"Page {number}." in text_in(request["messages"][-1])
+        assert "has this open" not in request["messages"][0]["content"]
+
+
+def test_a_retry_of_the_last_round_is_not_told_that_calls_are_over(writer, provider):
+    reads = [calls("read_note", number=0, hint=hint) for hint in range(6)]
+    script = provider.script(calls("add_note", text="Pears."), *reads, refuses(400, "No."), says("Done."))
+    failed = writer.start(script.prompt)
+    assert writer.events(failed)[-1]["status"] == "failed"
+    writer.events(retry(writer, failed))
+    last, retried = (text_in(request["messages"][-1]) for request in script.requests[-2:])
+    assert "No more calls" in last and "No more calls" not in retried
+
+
+@pytest.mark.parametrize("protocol", ["chat", "responses", "messages"])
+def test_an_approval_a_steer_a_stop_and_a_retry_keep_the_beginning(writer, provider, use, protocol):
+    use(protocol=protocol)
+    go_on = threading.Event()
+    changes = [calls("add_note", text="Pears."), calls("remove_note", number=0), says("Removed.")]
+    script = provider.script(*changes, says("Half", go_on), says("Whole."))
+    turn = writer.start(script.prompt, context="The list")
+    call = writer.events(turn, to="approval")[-1]
+    writer.ok("POST", f"/ai/turns/{turn['id']}/steer", {"message": f"Quickly, {script.prompt}"})
+    decide(writer, turn, call)
+    writer.events(turn)
+    stopped = writer.start(script.prompt, turn["thread"], context="A note")
+    writer.events(stopped, to="delta")
+    stop(writer, stopped)
+    writer.events(stopped)
+    go_on.set()
+    writer.events(retry(writer, stopped))
+    writer.ask(script.prompt, turn["thread"])
+    assert (len(script.requests), breaks(script.requests)) == (6, 0)
+
+
+def test_a_thread_with_no_notes_gets_them_once_and_no_reader_sees_them(notes_site, writer, provider):
+    script, thread = provider.script(says("Yes.")), writer.thread()
+    writer.ask(script.prompt, thread)
+    change(notes_site, f"Message.objects.filter(role='note', turn__thread={thread!r}).delete()")
+    for _ in range(2):
+        writer.ask(script.prompt, thread, context="Quinces")
+    assert breaks(script.requests) == 0 and json.dumps(script.requests[-1]).count("Quinces") == 1
+    for path in ("turns", "messages", "export"):
+        shown = writer.get(f"/ai/threads/{thread}/{path}").text
+        assert "Yes." in shown and "Today is" not in shown and "has this open" not in shown

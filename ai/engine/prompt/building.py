@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from ai.core.events import TurnStatus
 from ai.core.parts import (
     FilePart,
     NotePart,
@@ -76,13 +77,15 @@ class Material:
         return [note for exchange in self.exchanges for note in notes_in(exchange.parts)]
 
 
-def load(turn: Turn, page: str) -> Material:
+def load(turn: Turn, page: str, *, with_pdfs: bool) -> Material:
     """Reads the branch that leads to an open turn, back to the newest summary on it."""
     summary, rows = _branch_to(turn) if turn.parent_id else ("", _messages_of(turn))
     changes = notes.of_changes(turn) if turn.number > 1 and not turn.rounds else []
     exchanges: list[Exchange] = []
-    for _, turn_id, cause, role, stored in sorted(rows):
+    for _, turn_id, status, cause, role, stored in sorted(rows):
         parts = [part for part in from_stored(stored) if not isinstance(part, ReasoningPart)]
+        if status in (TurnStatus.failed, TurnStatus.stopped):  # A retry may call tools again.
+            parts = [part for part in parts if part != notes.of_last_round()]
         messages = exchanges.pop().messages if exchanges and role != Message.Role.USER else []
         if role in (Message.Role.USER, Message.Role.STEER):
             messages.append(PromptMessage("user", parts))
@@ -90,7 +93,8 @@ def load(turn: Turn, page: str) -> Material:
             messages.append(PromptMessage(role, parts))
         exchanges.append(Exchange(turn_id, messages, never_fitted=cause == "context"))
     exchanges[:-1] = map(_without_long_paste, exchanges[:-1])
-    files = attachments.load([file for exchange in exchanges for file in files_in(exchange.parts)])
+    attached = [file for exchange in exchanges for file in files_in(exchange.parts)]
+    files = attachments.load(attached, with_pdfs=with_pdfs)
     return Material(instructions(), page, changes, files=files, summary=summary, exchanges=exchanges)
 
 
@@ -99,14 +103,21 @@ def _without_long_paste(exchange: Exchange) -> Exchange:
     if not exchange.never_fitted:
         return exchange
     clipped = [
-        _said(role, clip(text_of(parts), _PASTE_TOKENS)) if role == "user" else PromptMessage(role, parts)
+        _said(role, _in_short(parts)) if role == "user" else PromptMessage(role, parts)
         for role, parts in exchange.messages
     ]
     return exchange._replace(messages=clipped)
 
 
+def _in_short(parts: Sequence[Part]) -> str:
+    """Files are named, since a question may have no words, and providers refuse an empty message."""
+    left_out = [f"(The file {notes.quoted(file.name)} is left out.)" for file in files_in(parts)]
+    return "\n\n".join(filter(None, [*left_out, clip(text_of(parts), _PASTE_TOKENS)]))
+
+
 def _messages_of(turn: Turn) -> list[tuple[Any, ...]]:
-    return [(row.pk, row.turn_id, "", row.role, row.parts) for row in prepared.select(Message, turn=turn.pk)]
+    rows = prepared.select(Message, turn=turn.pk)
+    return [(row.pk, row.turn_id, turn.status, "", row.role, row.parts) for row in rows]
 
 
 def _branch_to(turn: Turn) -> tuple[str, list[tuple[Any, ...]]]:
@@ -114,7 +125,9 @@ def _branch_to(turn: Turn) -> tuple[str, list[tuple[Any, ...]]]:
     summarised = shown.exclude(summary="").order_by("-number").values_list("number", "summary").first()
     since, summary = summarised or (0, "")
     messages = Message.objects.filter(turn__in=shown.filter(number__gt=since))
-    return summary, list(messages.values_list("pk", "turn_id", "turn__cause", "role", "parts"))
+    return summary, list(
+        messages.values_list("pk", "turn_id", "turn__status", "turn__cause", "role", "parts")
+    )
 
 
 def instructions() -> list[str]:

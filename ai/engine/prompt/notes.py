@@ -52,17 +52,21 @@ def newest_in_system(told: Sequence[NotePart]) -> list[NotePart]:
     return list(told[starts[-1] :]) if starts else []
 
 
-def news(told: Sequence[NotePart], now: Mapping[str, str], *, is_first_round: bool) -> list[NotePart]:
-    """In the middle of a turn there is no place for news, so they wait for the next."""
-    if not (standing := newest_in_system(told)):
-        apart = {"page": ""} if is_first_round else {}
-        standing = for_system({**now, **apart})
-        return [*standing, *news(standing, now, is_first_round=is_first_round)]
-    known = {note.kind.removeprefix(IN_SYSTEM): note.text for note in standing}
+def news(
+    told: Sequence[NotePart], now: Mapping[str, str], *, is_first_round: bool, anew: bool = False
+) -> list[NotePart]:
+    """`anew` starts the system message again. In the middle of a turn, other news wait for the next."""
+    start = []
+    if anew or not newest_in_system(told):
+        start = for_system({**now, "page": ""} if is_first_round else now)
+    if not is_first_round:
+        return start
+    # The model reads the system message first, so even older notes in the messages overrule it.
+    in_system = [note for note in newest_in_system([*told, *start]) if note.kind.startswith(IN_SYSTEM)]
+    known = {note.kind.removeprefix(IN_SYSTEM): note.text for note in in_system}
+    known |= {note.kind: note.text for note in told}
     changed = {kind: text or _GONE[kind] for kind, text in now.items() if text or kind in known}
-    return [
-        NotePart(kind, text) for kind, text in changed.items() if is_first_round and known.get(kind) != text
-    ]
+    return [*start, *(NotePart(kind, text) for kind, text in changed.items() if known.get(kind) != text)]
 
 
 def of_changes(turn: Turn) -> list[NotePart]:
