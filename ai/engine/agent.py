@@ -84,8 +84,10 @@ def _load(turn: Turn, admitted: Admitted | None) -> tuple[list[Target], Material
     targets = asking.targets_for(turn, offered, thread)
     takes_pdfs = any(pdfs for _, pdfs in (target.takes for target in targets))
     material = building.load(turn, thread.context, with_pdfs=takes_pdfs)
-    at_hand = registry.current().at_hand(part for exchange in material.exchanges for part in exchange.parts)
-    return targets, material, at_hand
+    parts = [part for exchange in material.exchanges for part in exchange.parts]
+    if material.summary:  # Files that only the summary names can still be read.
+        parts = [*(file.as_part() for file in thread.files.defer("text")), *parts]
+    return targets, material, registry.current().at_hand(parts)
 
 
 def _admit_again(turn: Turn) -> Admitted:

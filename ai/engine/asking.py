@@ -186,9 +186,11 @@ def _prompt(run: Run, target: Target, material: Material) -> Prompt:
     render = target.rendering(material.files)
     maker = maker_of(target.endpoint)
     messages = building.valid_messages(material, maker=maker, with_tools=bool(target.tools), render=render)
-    attached = files_in(material.exchanges[-1].messages[0].parts)
+    attached = {file.id for file in files_in(material.exchanges[-1].parts)}
     run.round_notes = material.news
-    run.notices = [render.notices[each.id] for each in attached if each.id in render.notices]
+    run.notices = [
+        text for id, text in render.notices.items() if id in attached or text not in material.noticed
+    ]
     system = building.system_message(material, about_tools=target.about_tools)
     cache_key = hashlib.sha256(run.turn.thread_id.encode()).hexdigest()[:32]
     return Prompt(system, messages, target.specs, may_call, constraint, cache_key=cache_key)

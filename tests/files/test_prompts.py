@@ -9,6 +9,7 @@ from ai.testing import calls, refuses, says
 from tests.files.helpers import attach
 from tests.files.samples import pdf, picture, workbook
 from tests.support import types
+from tests.turns.helpers import change
 
 LONG = "".join(f'line {number}: "é"\n' for number in range(3000))
 
@@ -65,6 +66,23 @@ def test_a_model_that_is_set_to_text_gets_no_picture_and_the_user_is_told(ask, s
         "“a.png” was left out: this model cannot see that picture.",
         "“scan.pdf” was left out: this model cannot see that file, which has no text.",
     ]
+
+
+def test_the_user_is_told_once_when_a_later_model_cannot_see_an_earlier_picture(
+    viewer, provider, set_provider
+):
+    thread, script = viewer.thread(), provider.script(says("Seen."))
+    viewer.ask(script.prompt, thread, files=[attach(viewer, "a.png", picture())])
+    set_provider(files="none")
+    assert [types(viewer.ask(script.prompt, thread)).count("notice") for _ in range(2)] == [1, 0]
+
+
+def test_a_long_file_can_be_read_after_its_turn_is_summarised(server, viewer, provider):
+    thread, script = viewer.thread(), provider.script(says("Seen."))
+    viewer.ask(script.prompt, thread, files=[attach(viewer, "long.txt", LONG.encode())])
+    change(server, f"Turn.objects.filter(thread={thread!r}).update(summary='A file was attached.')")
+    viewer.ask(script.prompt, thread)
+    assert "line 0" not in json.dumps(script.requests[-1]) and "read_attachment" in script.tool_names
 
 
 def test_a_model_that_refuses_a_picture_is_not_sent_another(ask, set_provider):

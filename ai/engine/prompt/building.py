@@ -67,6 +67,7 @@ class Material:
     changes: list[NotePart] = field(default_factory=list)
     news: list[NotePart] = field(default_factory=list)  # This round's notes. They are stored with its answer.
     files: dict[str, attachments.Loaded] = field(default_factory=dict)
+    noticed: set[str] = field(default_factory=set)  # What earlier turns have told the user about the files.
     summary: str = ""  # Of all that came before the exchanges.
     exchanges: list[Exchange] = field(default_factory=list)  # The last is the one being answered.
     newly_summarised: str = ""  # The last turn in a summary that is not stored yet.
@@ -95,7 +96,15 @@ def load(turn: Turn, page: str, *, with_pdfs: bool) -> Material:
     exchanges[:-1] = map(_without_long_paste, exchanges[:-1])
     attached = [file for exchange in exchanges for file in files_in(exchange.parts)]
     files = attachments.load(attached, with_pdfs=with_pdfs)
-    return Material(instructions(), page, changes, files=files, summary=summary, exchanges=exchanges)
+    noticed = _earlier_notices(turn) if attached else set()
+    return Material(
+        instructions(), page, changes, files=files, noticed=noticed, summary=summary, exchanges=exchanges
+    )
+
+
+def _earlier_notices(turn: Turn) -> set[str]:
+    shown = Turn.objects.filter(thread_id=turn.thread_id, shown=True)
+    return {notice for notices in shown.values_list("notices", flat=True) for notice in notices or ()}
 
 
 def _without_long_paste(exchange: Exchange) -> Exchange:
