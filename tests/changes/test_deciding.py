@@ -9,8 +9,8 @@ import pytest
 from ai.sdk import Assistant, Conflict, Invalid, TurnFailed
 from ai.testing import calls, calls_together, says
 from tests.changes.conftest import CHANGE, ORDER, in_the_admin, one_by_one, waiting
-from tests.support import of, until
-from tests.turns.helpers import query, system_prompt
+from tests.support import of, text_in, until
+from tests.turns.helpers import query
 
 
 @pytest.fixture
@@ -110,7 +110,7 @@ def test_a_partial_undo_names_the_rows_and_the_model_knows_of_it(client, provide
     )
     later = provider.script(says("So."))
     client.thread_resume(turn.thread_id).turn(later.prompt).run()
-    assert 'for ["Order of Buyer 1", "Order of Buyer 2"] only' in system_prompt(later.requests[0])
+    assert 'for ["Order of Buyer 1", "Order of Buyer 2"] only' in text_in(later.requests[0]["messages"][-1])
     orders.set(ids[0], status="packed")
     assert turn.undo().undone == [call] and orders.values() == ["open"] * 3
 

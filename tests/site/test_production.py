@@ -119,7 +119,7 @@ def test_nginx_passes_the_longest_message_and_refuses_a_larger_body_itself(site,
     path = f"/api/v1/ai/threads/{unique('missing')}/turns"
     assert visitor.post(path, content=longest, headers=headers).status_code == 404
     marker = unique("large")
-    refused = visitor.post(f"/{marker}", content=b"x" * 3_000_000)
+    refused = visitor.post(f"/{marker}", content=b"x" * 12_000_000)
     assert (refused.status_code, refused.json()["code"]) == (413, "too_large")
     assert marker not in site.backend.output()
 

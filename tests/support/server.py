@@ -1,10 +1,12 @@
 """A real `manage.py serve` process with data of its own."""
 
 import contextlib
+import functools
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 from pathlib import Path
 
@@ -15,6 +17,13 @@ from tests.support.people import LOOPBACK, PASSWORD, Person, Visitor
 from tests.support.postgres import fresh_database
 
 ROOMY = {"AI_MAX_TURNS_PER_USER": "100000", "AI_TURNS_PER_MINUTE": "100000"}
+
+
+@functools.cache
+def _migrated_database():
+    with tempfile.TemporaryDirectory() as folder:
+        Server(folder, DATABASE_URL="").manage("migrate", "--skip-checks").check_returncode()
+        return Path(folder, "db.sqlite3").read_bytes()
 
 
 class Server:
@@ -48,13 +57,20 @@ class Server:
 
     def __enter__(self):
         try:
-            return self if self.process else self.start()
+            return self if self.process else self._migrated().start()
         except BaseException:
             self.close()
             raise
 
     def __exit__(self, *exception):
         self.close()
+
+    def _migrated(self):
+        """Copying a migrated database saves seconds. `start()` alone leaves the migrating to the server."""
+        database = self.data / "db.sqlite3"
+        if not self.env.get("DATABASE_URL") and self.cwd == ROOT and not database.exists():
+            database.write_bytes(_migrated_database())
+        return self
 
     def launch(self, *arguments):
         """Starts the process without waiting for it."""
