@@ -96,7 +96,7 @@ def test_an_unsent_question_and_a_draft_both_survive_a_reload(wired, provider):
     expect(tab.log).to_contain_text("It arrived.")
     tab.page.reload()
     expect(tab.composer).to_have_value("Half a thought")
-    tab.sidebar.get_by_role("link", name="New chat").click()
+    tab.sidebar.get_by_role("link", name="New chat").first.click()
     expect(tab.composer).to_be_empty()
 
 

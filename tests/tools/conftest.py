@@ -11,6 +11,7 @@ from django.test import modify_settings, override_settings
 
 from ai.tools import Toolbox, registry, running, threads
 from ai.tools.context import Caller
+from fluksio.accounts.models import Installation
 from tests.support import unique
 from tests.tools.shop import shop  # noqa: F401
 
@@ -44,6 +45,7 @@ def db(django_db_setup, django_db_blocker):
         yield
         Group.objects.filter(name__startswith="team-").delete()
         get_user_model().objects.filter(username__startswith="tools_").delete()
+        Installation.objects.all().delete()  # Or later tests would find that a superuser has existed.
 
 
 @pytest.fixture
