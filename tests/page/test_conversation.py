@@ -23,6 +23,7 @@ def test_a_live_answer_and_the_same_answer_after_a_reload_look_the_same(tab, pro
     live = tab.log.inner_html()
     assert serious_violations(tab.page) == []
     tab.page.reload()
+    expect(tab.log.locator("[data-token=str]")).to_be_visible()  # The highlighter loads on demand.
     expect(tab.log.get_by_role("cell", name="2")).to_be_visible()
     assert tab.log.inner_html() == live
 

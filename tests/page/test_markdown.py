@@ -11,6 +11,7 @@ RENDER = """async ({pieces, whole}) => {
   const stream = new MarkdownStream(target);
   for (const piece of pieces) stream.append(piece);
   stream.finish(whole);
+  await stream.loaded();
   return target.innerHTML;
 }"""
 # The parser gets the renderer's whole window for each piece, so the longest input bounds a piece's cost.
@@ -109,3 +110,8 @@ def test_a_link_elsewhere_opens_apart_and_shows_where_it_goes(page):
 
 def test_nesting_without_end_does_not_stop_the_rest_of_the_answer(page):
     assert "The end." in render(page, ">" * 5000 + " deep\n\n" + "[" * 5000 + "\n\nThe end.")
+
+
+def test_named_characters_are_read_and_unknown_names_stay(page):
+    html = render(page, "&rarr; &check; &lt;b&gt; &nothing; &notit; a&Tab;b")
+    assert html == '<p dir="auto">→ ✓ &lt;b&gt; &amp;nothing; &amp;notit; a\tb</p>'

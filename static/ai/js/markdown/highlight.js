@@ -1,7 +1,7 @@
 // Colours code a line at a time, so that a new line costs the same however long its block is.
 
 import * as vendor from "../../vendor/speed-highlight.js";
-import { node } from "./parse.js";
+import { node } from "./tree.js";
 
 const { tokenizeWith, ...languages } = vendor;
 const ALIASES = {

@@ -3,6 +3,8 @@
 
 import markdownit from "../../vendor/markdown-it.js";
 import { t } from "../dom.js";
+import { highlighter } from "./libraries.js";
+import { node } from "./tree.js";
 
 const parser = markdownit({ html: false, linkify: true, breaks: true, maxNesting: 40 });
 // Fuzzy matching would turn "settings.py" and "README.md" into links, since .py and .md are domains.
@@ -17,14 +19,12 @@ function resolve(address) {
   }
 }
 
-export function node(tag, attributes = {}, children = [], line = undefined) {
-  return { tag, attributes, children, line };
-}
-
 export function parse(source) {
   const found = {};
   const root = node("root");
-  build(parser.parse(source, found), root);
+  const tokens = parser.parse(source, found);
+  build(tokens, root);
+  root.needs = tokens.some((token) => token.type === "fence" && token.info) ? [highlighter] : [];
   // Set `dir` only on top-level blocks, because "auto" ignores children that have their own direction.
   for (const block of root.children) if (block.tag !== "code-block") block.attributes.dir = "auto";
   root.definesLinks = Boolean(found.references);

@@ -2,7 +2,7 @@
 // node keeps its element in `dom`. Elements that neither tree mentions are left alone.
 
 import { element, partial, parts, t } from "../dom.js";
-import { highlight } from "./highlight.js";
+import { highlighter } from "./libraries.js";
 
 // Code lines go in groups, so that the browser lays out and paints only the last one again.
 const LINES_IN_GROUP = 32;
@@ -41,6 +41,7 @@ function patchText(dom, before, after) {
 }
 
 function colour(before, after) {
+  const highlight = highlighter.module?.highlight ?? ((code) => ({ nodes: [{ text: `${code}\n` }], opener: "" }));
   after.children.forEach((line, index) => {
     const old = before.children[index];
     line.opener = old?.opener ?? after.children[index - 1]?.coloured.opener ?? "";

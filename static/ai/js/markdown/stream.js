@@ -1,8 +1,9 @@
 // Renders Markdown as it streams. Only a short window of the source is parsed for each piece. Blocks, list items, table
 // rows and code lines that can no longer change are cut from the window, and their elements stay on the page.
 
-import { node, parse } from "./parse.js";
+import { parse } from "./parse.js";
 import { create, patch, same } from "./patch.js";
+import { node } from "./tree.js";
 
 // The last two blocks can still change, because the unfinished last line may join them.
 const UNSETTLED = 2;
@@ -13,10 +14,16 @@ export class MarkdownStream {
   #window = "";
   #tree;
   #definesLinks = false;
+  #awaited = new Set();
 
   constructor(target) {
     this.target = target;
-    this.#tree = { ...node("root"), dom: target, slot: target };
+    this.#clear();
+  }
+
+  /** Resolves once the libraries that the text needs have loaded, or failed to. */
+  loaded() {
+    return Promise.all([...this.#awaited].map((library) => library.load()));
   }
 
   append(piece) {
@@ -40,6 +47,27 @@ export class MarkdownStream {
     this.#definesLinks ||= tree.definesLinks;
     this.#window = source;
     this.#tree = tree;
+    this.#loadFor(tree);
+  }
+
+  #clear() {
+    this.target.replaceChildren();
+    this.#tree = { ...node("root"), dom: this.target, slot: this.target };
+  }
+
+  #loadFor(tree) {
+    for (const library of tree.needs) {
+      if (library.module || this.#awaited.has(library)) continue;
+      this.#awaited.add(library);
+      library.load().then(() => library.module && this.#drawAgain());
+    }
+  }
+
+  #drawAgain() {
+    if (!this.#tree) return this.#redraw(this.text);
+    this.#clear();
+    this.#show(this.text);
+    this.#settle();
   }
 
   #settle() {
@@ -68,7 +96,9 @@ export class MarkdownStream {
 
   #redraw(text) {
     const shown = [...this.target.children];
-    const blocks = parse(text).children.map(create);
+    const tree = parse(text);
+    const blocks = tree.children.map(create);
+    this.#loadFor(tree);
     blocks.forEach((block, index) => {
       if (!shown[index]) this.target.append(block);
       else if (!shown[index].isEqualNode(block)) shown[index].replaceWith(block);
