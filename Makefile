@@ -3,8 +3,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 # A copy of the requirements that were last installed. Comparing contents ignores what git does to dates.
 INSTALLED := $(VENV)/installed-requirements.txt
+INSTALLED_JS := node_modules/installed-lock.json
 
-.PHONY: run test lint format bench install requirements
+.PHONY: run test lint lint-js format bench install install-js requirements
 
 run: install
 	@exec $(BIN)/python manage.py serve --local-model $(ARGS)
@@ -12,12 +13,16 @@ run: install
 test: install
 	$(BIN)/python -m pytest $(ARGS)
 
-lint: install
+lint: install lint-js
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+lint-js: install-js
+	node_modules/.bin/biome lint --error-on-warnings
+	node_modules/.bin/tsc
 
 format: install
 	$(BIN)/ruff check --fix-only .
@@ -34,6 +39,11 @@ install:
 	  echo "Installing the requirements into $(VENV). This takes a minute, once." \
 	  && $(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt \
 	  && cp requirements.txt $(INSTALLED); }
+
+# Only the checks of the browser code need Node.js. Running and testing do not.
+install-js:
+	@command -v npm >/dev/null || { echo "Checking the browser code needs Node.js 18 or later, with npm."; exit 1; }
+	@cmp -s package-lock.json $(INSTALLED_JS) || { npm ci --loglevel error && cp package-lock.json $(INSTALLED_JS); }
 
 # Pins pyproject.toml's ranges for every platform. Present pins stay, unless ARGS=--upgrade.
 requirements:
