@@ -54,7 +54,7 @@ export class Actions {
           show();
           return (transcript.find(id) ?? transcript.last).element;
         });
-      await conversation.reload({ present });
+      await conversation.reload({ present, including: id });
       transcript.find(id)?.focusVersions(direction);
     });
   }

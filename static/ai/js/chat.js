@@ -6,6 +6,7 @@ import { Attachments } from "./attachments.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { learn, parts, t } from "./dom.js";
+import { Drafts } from "./drafts.js";
 import { Models } from "./models.js";
 import { Notices } from "./notices.js";
 import { Outbox } from "./outbox.js";
@@ -30,6 +31,7 @@ export class Chat {
     const actions = new Actions(this);
 
     this.api = new Api(state);
+    this.drafts = new Drafts(state.scope);
     this.tabs = new Tabs(state.scope);
     this.notices = new Notices(own);
     this.models = new Models(own, lasting);
@@ -41,7 +43,7 @@ export class Chat {
     });
     const attachments = new Attachments(own, lasting, this.api, state);
     listenForFiles(root, own, (files) => attachments.add(files));
-    this.composer = new Composer(own, lasting, attachments, {
+    this.composer = new Composer(own, this.drafts, attachments, {
       onSend: (question) => this.#send(question),
       onStop: () => actions.stop(),
       onContextRemoved,

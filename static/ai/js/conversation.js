@@ -53,13 +53,13 @@ export class Conversation extends EventTarget {
   }
 
   /** Fetches the thread again. `present` may wrap the page update. `replay` is a turn's id to watch from its start. */
-  async reload({ present = (show) => show(), replay } = {}) {
+  async reload({ present = (show) => show(), replay, since = this.transcript.views[0]?.turn.created, including } = {}) {
     const load = ++this.#loads;
     const where = path`threads/${this.thread.id}`;
     this.loaded = false;
     this.#fire("state");
     try {
-      const [thread, page] = await Promise.all([this.api.get(where), this.api.get(`${where}/turns`)]);
+      const [thread, page] = await Promise.all([this.api.get(where), this.#turns(`${where}/turns`, since, including)]);
       if (load !== this.#loads) return;
       this.describe(thread);
       present(() => this.#show(rewound(page, replay)));
@@ -69,6 +69,17 @@ export class Conversation extends EventTarget {
       if (error.status) this.#fire("refused", { detail: error.message });
       if (error.status !== 401) this.#reloadLater();
     }
+  }
+
+  /** The newest turns, back to the time `since` and to the turn `including`. */
+  async #turns(where, since, including) {
+    const page = await this.api.get(where);
+    const lacksSome = () => Date.parse(page.data[0].created) > Date.parse(since) || (including && !page.data.some(({ id }) => id === including));
+    while (page.next && lacksSome()) {
+      const { data, next } = await this.api.get(where, { cursor: page.next });
+      Object.assign(page, { data: [...data, ...page.data], next });
+    }
+    return page;
   }
 
   #reloadLater() {

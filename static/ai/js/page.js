@@ -36,7 +36,14 @@ function address(thread) {
 function visit(event, thread) {
   if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
+  const turn = new URL(event.currentTarget.href).searchParams.get("turn");
   open(thread);
+  showTurn(turn);
+}
+
+function showTurn(id) {
+  if (!id || !conversation.thread) return;
+  import("./reveal.js").then(({ reveal }) => reveal(chat, id)).catch((error) => onProblem(error.message));
 }
 
 function open(thread) {
@@ -50,6 +57,7 @@ function openFromAddress() {
   const query = new URLSearchParams(location.search);
   conversation.open(query.get("thread") ? { id: query.get("thread") } : null);
   if (!conversation.thread) composer.context = query.get("about")?.slice(0, state.maxContext);
+  showTurn(query.get("turn"));
 }
 
 /** Does nothing on a touch screen, where the keyboard would cover the conversation. */
@@ -123,3 +131,4 @@ conversation.open(state.thread, state.turns);
 if (!state.thread) composer.context = state.about;
 if (state.missing) onProblem(t("thread-gone"));
 focusComposer();
+showTurn(new URLSearchParams(location.search).get("turn"));

@@ -25,6 +25,12 @@ export class Scroller {
     this.#resized();
   }
 
+  /** @param {Element} element */
+  showTop(element) {
+    this.box.scrollTop += element.getBoundingClientRect().top - this.box.getBoundingClientRect().top - NEAR_END / 2;
+    this.hold(element, () => {});
+  }
+
   /** Runs `change` and keeps `anchor` where it is on the screen. `change` may return an element that replaces it. */
   hold(anchor, change) {
     const before = anchor.getBoundingClientRect().top;

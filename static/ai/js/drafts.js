@@ -1,0 +1,92 @@
+// Keeps what the user has typed and not sent, for any field.
+//
+// Each tab has its own drafts, in sessionStorage. localStorage holds a copy of every tab's, so that a draft
+// outlives its tab and shows in the next one that opens the same field.
+
+import { Store } from "./storage.js";
+
+/** @typedef {{value: any, left?: boolean}} Copy A copy is `left` once its page has been closed. */
+
+export class Drafts {
+  /** @type {Map<string, any>} The drafts that this page has shown. */
+  #held = new Map();
+  #own;
+  #shared;
+
+  /** @param {string} scope Keeps users and sites apart. */
+  constructor(scope) {
+    this.#own = new Store("sessionStorage", scope);
+    this.#shared = new Store("localStorage", scope);
+    addEventListener("pagehide", () => this.#held.forEach((value, name) => this.#copy(name, value, { value, left: true })));
+    // Another tab may have begun from this tab's draft, and so replaced its copy.
+    addEventListener("storage", () => {
+      for (const [name, value] of this.#held) {
+        if (!this.#copies(name).some((copy) => isSame(copy.value, value))) this.#copy(name, value, { value });
+      }
+    });
+  }
+
+  /**
+   * Shows the draft in `field`, or else `original`, and keeps what is typed there.
+   * Call `set(name, null)` once the server has the text, or the user has cancelled.
+   * @param {HTMLInputElement | HTMLTextAreaElement} field
+   * @param {string} name Says which field of what, such as `title:${thread.id}`.
+   * @param {string} original
+   */
+  keep(field, name, original = "") {
+    field.value = this.get(name) ?? original;
+    field.oninput = () => this.set(name, field.value === original ? null : field.value);
+  }
+
+  /**
+   * @param {string} name
+   * @returns {any} This tab's draft, or else one from another tab, or else null.
+   */
+  get(name) {
+    const own = this.#own.get(name);
+    const copies = this.#copies(name);
+    // A page that crashed could not mark its copy, so a tab that is new to this field takes any.
+    const value = own?.value ?? (copies.findLast(({ left }) => left) ?? (own ? null : copies.at(-1)))?.value ?? null;
+    if (value) this.set(name, value);
+    return value;
+  }
+
+  /**
+   * @param {string} name
+   * @param {any} value Anything that JSON can hold. An empty value forgets the draft.
+   */
+  set(name, value) {
+    this.#copy(name, this.#own.get(name)?.value, { value });
+    this.#own.set(name, { value: value || null });
+    if (value) this.#held.set(name, value);
+    else this.#held.delete(name);
+  }
+
+  /**
+   * @param {string} name
+   * @returns {Copy[]}
+   */
+  #copies(name) {
+    const stored = this.#shared.get(name) ?? [];
+    return typeof stored === "string" ? [{ value: stored, left: true }] : stored; // As the first release kept it.
+  }
+
+  /**
+   * @param {string} name
+   * @param {any} replaced
+   * @param {Copy} copy
+   */
+  #copy(name, replaced, copy) {
+    const copies = this.#copies(name).filter(({ value }) => !isSame(value, replaced) && !isSame(value, copy.value));
+    if (copy.value) copies.push(copy);
+    this.#shared.set(name, copies.length ? copies : null);
+  }
+}
+
+/**
+ * @param {any} one
+ * @param {any} other
+ */
+function isSame(one, other) {
+  return JSON.stringify(one) === JSON.stringify(other);
+}
