@@ -15,6 +15,7 @@ def favicon(request: HttpRequest) -> HttpResponse:
 urlpatterns = [
     path("", include("ai.urls")),
     path("api/v1/", api.urls),
+    path("mcp", include("ai.mcp")),
     path("flows/", include("fluksio.flows.urls")),
     path("accounts/", include("fluksio.accounts.urls")),
     path("admin/", admin.site.urls),

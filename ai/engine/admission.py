@@ -78,7 +78,7 @@ def check(question: Question) -> None:
 def start(
     worker_id: str, user: User, thread_id: str, question: Question, unattended: Unattended | None
 ) -> Started:
-    _check_user(user)
+    check_user(user)
     thread = Thread.objects.find(user, thread_id, lock=True)
     if repeated := _with_key(thread, question.key):
         return Started(repeated)
@@ -90,7 +90,7 @@ def start(
         queued = pending.enqueue(thread, turn, question.model_dump(include=set(Question.model_fields)))
         return Started(queued.as_turn(), thread=thread)
     _check_room(thread, turn)
-    return Started(turn, _ask(worker_id, thread, turn, parent, question, files), Admitted(offered, thread))
+    return Started(turn, ask(worker_id, thread, turn, parent, question, files), Admitted(offered, thread))
 
 
 def start_queued(thread_id: str) -> Started | None:
@@ -103,7 +103,7 @@ def start_queued(thread_id: str) -> Started | None:
     turn.id, turn.created = queued.pk, queued.created
     queued.delete()
     pending.note_change(thread)
-    batch = _ask("", thread, turn, _parent_for(thread, question), question, _attach(thread, question))
+    batch = ask("", thread, turn, _parent_for(thread, question), question, _attach(thread, question))
     return Started(turn, batch, thread=thread)
 
 
@@ -115,7 +115,7 @@ def retry(
     model: str | None,
     unattended: Unattended | None,
 ) -> Started:
-    _check_user(user)
+    check_user(user)
     earlier = pending.find_turn(user, turn_id)
     thread = Thread.objects.find(user, earlier.thread_id, lock=True)
     if repeated := _with_key(thread, key):
@@ -134,7 +134,7 @@ def retry(
     return Started(turn, _open(worker_id, thread, turn, earlier.pk, None), Admitted(offered, thread))
 
 
-def _check_user(user: User) -> None:
+def check_user(user: User) -> None:
     """The web's doors have checked this already, but commands have not."""
     if not may_chat(user):
         raise NotAllowed(NOT_FOR_YOU)
@@ -181,7 +181,7 @@ def _attach(thread: Thread, question: Question) -> list[FilePart]:
     return [file.as_part() for file in files]
 
 
-def _ask(
+def ask(
     worker_id: str, thread: Thread, turn: Turn, parent: str, question: Question, files: list[FilePart]
 ) -> Batch:
     message = clean(question.message)

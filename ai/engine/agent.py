@@ -50,6 +50,9 @@ async def run_turn(run: Run, admitted: Admitted | None) -> None:
 async def _one_round(run: Run, admitted: Admitted | None) -> bool:
     """True when the model is to be asked again."""
     run.check()
+    if run.turn.model == Turn.NO_MODEL and not (run.turn.unheard or run.turn.steered_at):
+        await run.commit(record.complete, None)
+        return run.turn.is_open
     if run.turn.unheard:
         run.notes = Notes(fallbacks_used=run.notes.fallbacks_used)
         await run.commit(record.hear)

@@ -34,10 +34,10 @@ def _without_worker(lapsed_too: bool) -> QuerySet[Turn]:
     return Turn.objects.filter(free, ended=None, status=TurnStatus.running.value)
 
 
-def unclaimed(only: Collection[str] | None, lapsed_too: bool) -> list[tuple[str, Any]]:
-    """Each turn that has no live worker, with its user. The one that has waited longest comes first."""
+def unclaimed(only: Collection[str] | None, lapsed_too: bool) -> list[tuple[str, Any, str]]:
+    """Each turn that has no live worker, with its user and model. The longest waiting comes first."""
     turns = _without_worker(lapsed_too) if only is None else _without_worker(lapsed_too).filter(pk__in=only)
-    return list(turns.order_by("renewed").values_list("pk", "user_id")[:_MOST_A_SWEEP])
+    return list(turns.order_by("renewed").values_list("pk", "user_id", "model")[:_MOST_A_SWEEP])
 
 
 def claim(worker_id: str, turn_id: str, lapsed_too: bool) -> TurnStep | None:

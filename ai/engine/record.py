@@ -177,14 +177,15 @@ def hear(step: TurnStep) -> None:
     step.change(unheard=False, steered_at=step.turn.rounds)
 
 
-def complete(step: TurnStep, answer: Round, output: Any = None) -> None:
+def complete(step: TurnStep, answer: Round | None, output: Any = None) -> None:
     """Ends the turn, unless the user has said more meanwhile."""
-    keep_round(step, answer)
+    if answer:
+        keep_round(step, answer)
     if step.turn.unheard:
         return
     if output is not None:
         step.change(output=output)
-    _end(step, TurnStatus.completed, finish=answer.reply.finish if answer.reply else "stop")
+    _end(step, TurnStatus.completed, finish=answer.reply.finish if answer and answer.reply else "stop")
 
 
 def stop(step: TurnStep, answer: Round | None = None) -> None:
@@ -271,7 +272,8 @@ def _wind_up(step: TurnStep, answer: Round | None, reason: str) -> None:
 
 def _end(step: TurnStep, status: TurnStatus, finish: str = "", changes: tuple[str, ...] = ()) -> None:
     step.change(status=status.value, finish=finish, ended=timezone.now(), runner="")
-    step.spent["turns"] += 1
+    if step.spent_on != Turn.NO_MODEL:
+        step.spent["turns"] += 1
     step.emit(events.Done(status=status, finish=finish or None, usage=step.turn.usage, changes=changes))
 
 

@@ -101,15 +101,15 @@ def _earlier_attempts(turn: Turn) -> list[str]:
 
 
 def _same(one: Call, other: Call) -> bool:
-    return one.name == other.name and _comparable(one.arguments) == _comparable(other.arguments)
+    return one.name == other.name and comparable(one.arguments) == comparable(other.arguments)
 
 
-def _comparable(value: Any) -> Any:
+def comparable(value: Any) -> Any:
     """Tags booleans, since `True == 1` would make a corrected call look like a repeat."""
     if isinstance(value, dict):
-        return {key: _comparable(item) for key, item in value.items()}
+        return {key: comparable(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_comparable(item) for item in value]
+        return [comparable(item) for item in value]
     return isinstance(value, bool), value
 
 

@@ -10,7 +10,7 @@ from ai.core.errors import Invalid, NotFound, TooLarge, Unavailable
 from ai.core.events import Position, TurnStatus
 from ai.core.parts import text_of
 from ai.core.text import to_json_bytes
-from ai.engine import admission, deciding, limits, pending, record, undoing, worker
+from ai.engine import admission, deciding, direct, limits, pending, record, undoing, worker
 from ai.engine.admission import Question, Started, Unattended
 from ai.engine.record import TurnStep
 from ai.engine.run import publish
@@ -20,6 +20,7 @@ from ai.providers.interface import MAX_PART_BYTES
 from ai.tools import cards, running
 from ai.tools.context import Caller
 from ai.tools.outcomes import Outcome
+from ai.tools.tool import Tool
 
 T = TypeVar("T")
 
@@ -52,6 +53,17 @@ async def retry(
     model: str | None = None,
 ) -> Started:
     return await _admit(admission.retry, user, turn_id, key, model, unattended=unattended)
+
+
+async def start_call(user: User, title: str, tool: Tool, arguments: dict[str, Any]) -> Started:
+    """Starts a turn that only makes this call, in a thread with this title."""
+    _check_size(arguments)
+    return await _admit(direct.start, user, title, tool, arguments, unattended=None)
+
+
+def _check_size(arguments: dict[str, Any]) -> None:
+    if len(to_json_bytes(arguments)) > MAX_PART_BYTES:
+        raise TooLarge(f"A call's arguments may take at most {MAX_PART_BYTES // 1024} KiB as JSON.")
 
 
 async def _admit(work: Callable[..., Started], *args: Any, unattended: Unattended | None) -> Started:
@@ -108,8 +120,7 @@ async def decide(user: User, turn_id: str, verdict: deciding.Verdict) -> Turn:
 
 async def correct(user: User, turn_id: str, call_id: str, arguments: dict[str, Any]) -> None:
     """Replaces a waiting call's arguments, if they give a preview."""
-    if len(to_json_bytes(arguments)) > MAX_PART_BYTES:
-        raise TooLarge(f"A call's arguments may take at most {MAX_PART_BYTES // 1024} KiB as JSON.")
+    _check_size(arguments)
     call = await db.read(deciding.find_waiting, user, turn_id, call_id)
     shown = await running.preview(Caller(user.pk, turn_id, call_id), call.name, arguments)
     if isinstance(shown, Outcome):
@@ -166,8 +177,11 @@ def streaming_text(turn_id: str) -> str:
     return text_of(run.answer.parts) if run and run.answer else ""
 
 
-async def wait(turn_id: str, on_waiting: Callable[[Turn], None] | None = None) -> Turn:
-    """The turn once it has ended, wherever it runs. `on_waiting` is called at each wait for approval."""
+async def wait(turn_id: str, on_waiting: Callable[[Turn], bool | None] | None = None) -> Turn:
+    """The turn once it has ended, wherever it runs.
+
+    `on_waiting` is called at each wait for approval, and can end this wait by returning True.
+    """
     here = worker.current()
     mine = set() if here.only is None else here.only
     mine.add(turn_id)  # A command's worker may now claim it, should it have no other.
@@ -177,7 +191,7 @@ async def wait(turn_id: str, on_waiting: Callable[[Turn], None] | None = None) -
         mine.discard(turn_id)
 
 
-async def _wait(here: worker.Worker, turn_id: str, on_waiting: Callable[[Turn], None] | None) -> Turn:
+async def _wait(here: worker.Worker, turn_id: str, on_waiting: Callable[[Turn], bool | None] | None) -> Turn:
     told = 0
     while True:
         if run := here.runs.get(turn_id):
@@ -191,7 +205,8 @@ async def _wait(here: worker.Worker, turn_id: str, on_waiting: Callable[[Turn], 
             return turn
         if on_waiting and turn.status == TurnStatus.waiting and turn.seq > told:
             told = turn.seq
-            on_waiting(turn)
+            if on_waiting(turn):
+                return turn
         await asyncio.sleep(_POLL)
 
 

@@ -177,8 +177,8 @@ class Worker:
         only = None if self.only is None else list(self.only)
         turns = await db.read(claims.unclaimed, only, lapsed_too)
         if turns and time.monotonic() - self._began < _MODEL_START and not await db.read(choices):
-            return at_limit
-        for turn_id, user_id in turns:
+            turns = [turn for turn in turns if turn[2] == Turn.NO_MODEL]
+        for turn_id, user_id, _ in turns:
             if not self.is_open or turn_id in self.runs or user_id in at_limit:
                 continue
             if step := await db.write(claims.claim, self.id, turn_id, lapsed_too):

@@ -76,6 +76,8 @@ class TurnManager(models.Manager["Turn"]):
 
 
 class Turn(models.Model):
+    NO_MODEL = ""  # The `model` of a turn that only makes one call, which an MCP client chose.
+
     id = models.CharField(primary_key=True, max_length=ID_LENGTH, default=new_id)
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="turns", db_index=False)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False)

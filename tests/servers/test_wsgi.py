@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from ai.sdk import Assistant
 from ai.testing import calls, says
+from tests.mcp import door
 from tests.page.tab import Tab
 from tests.support import sse, text
 
@@ -28,6 +29,12 @@ def test_a_turn_is_refused_without_a_worker_and_runs_with_one(person, start, pro
         turn = assistant.thread_start().turn(script.prompt)
         turn.approve(turn.run(timeout=15).approvals[0].id)
         assert turn.run(timeout=15).text == "Gone."
+    user, flow = door.User("accept"), {"name": person.save_flow()["name"]}
+    assert (
+        "?thread="
+        in door.call(person, "delete_flow", flow, mode="legacy", elicitation_callback=user).content[0].text
+    )
+    assert not door.call(person, "delete_flow", flow, elicitation_callback=user).is_error
 
 
 def test_the_page_polls_steers_queues_and_outlives_its_worker(person, start, provider, browser):

@@ -54,12 +54,14 @@ async def events_of(
 ) -> StreamingHttpResponse:
     """Under WSGI a `resumable` stream ends early, and its client connects again."""
     stream = _Stream(rest.credential_of(request), slot, turn, after, reshape)
-    content: Iterator[bytes] | AsyncIterator[bytes]
     if isinstance(request, ASGIRequest):
+        return await event_stream(stream.pushed(unsent_bytes.of(request.scope)))
+    return await event_stream(stream.polled(resumable))
+
+
+async def event_stream(content: Iterator[bytes] | AsyncIterator[bytes]) -> StreamingHttpResponse:
+    if isinstance(content, AsyncIterator):
         await sync_to_async(_release_connections)()
-        content = stream.pushed(unsent_bytes.of(request.scope))
-    else:
-        content = stream.polled(resumable)
     return StreamingHttpResponse(content, content_type="text/event-stream; charset=utf-8", headers=_HEADERS)
 
 

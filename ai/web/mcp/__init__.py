@@ -1,0 +1,1 @@
+"""The door for MCP clients. `ai/mcp.py` has its route."""
