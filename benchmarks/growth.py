@@ -9,12 +9,21 @@ from benchmarks import systems
 from benchmarks.chats import Chat, measure
 from tests.support import Person, Server
 
+# The text is varied, as real text is, since an index of one repeated sentence would be tiny.
 _FILL = """
+import itertools, random
 from django.db import connection
 from django.utils import timezone
 from ai.core.parts import TextPart
 from ai.models import Message, Thread, Turn
 user, now = User.objects.get(username={name!r}), timezone.now()
+chance = random.Random({threads})
+letters = "eeeeettttaaaooooiiinnnssshhrrddllcumwfgypbvk"
+words = ["".join(chance.choices(letters, k=chance.randint(2, 9))) for _ in range(30_000)]
+often = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
+def said():
+    more = chance.choices(words, cum_weights=often, k=38)
+    return " ".join(["What would a {thing} of this weight cost?", *more])
 for _ in range({threads}):
     thread = Thread(owner=user, title="A question about parcels", turn_count={turns})
     done = dict(thread=thread, user=user, status="completed", ended=now)
@@ -24,19 +33,17 @@ for _ in range({threads}):
     thread.head = turns[-1].pk
     thread.save(force_insert=True)
     Turn.objects.bulk_create(turns)
-    said = "What would a parcel of this weight cost, and when would it be there? " * 4
     roles = ("user", "assistant")
-    Message.objects.bulk_create(Message.of(t.pk, role, [TextPart(said)]) for t in turns for role in roles)
+    Message.objects.bulk_create(Message.of(t.pk, role, [TextPart(said())]) for t in turns for role in roles)
 if connection.vendor == "postgresql":
     connection.cursor().execute("ANALYZE")  # As autovacuum would have done by then.
 print(thread.pk)
 """
 
 
-def fill(person: Person, threads: int, messages_each: int) -> str:
-    return str(
-        person.server.shell(_FILL.format(name=person.name, threads=threads, turns=messages_each // 2))
-    ).strip()
+def fill(person: Person, threads: int, messages_each: int, thing: str = "parcel") -> str:
+    code = _FILL.format(name=person.name, threads=threads, turns=messages_each // 2, thing=thing)
+    return str(person.server.shell(code)).strip()
 
 
 def milliseconds(work: Callable[[], object], repeats: int = 15) -> float:
@@ -80,13 +87,20 @@ def long_threads(server: Server) -> None:
 
 
 def many_messages(server: Server) -> None:
-    few, many = server.new_user(), server.new_user()
+    few, many, other = (server.new_user() for _ in range(3))
     fill(few, 50, 20)
     fill(many, 5000, 20)
+    fill(other, 1000, 20, "zebra")  # What is missing for one user is common for another.
+    for who, count in ((few, 1000), (other, 20_000), (many, 100_000)):
+        took = milliseconds(lambda who=who: who.get("/ai/threads?q=weight", timeout=600), repeats=1)
+        print(f"The first search, which indexes {count:,} messages: {took / 1000:.1f} s", flush=True)
     for what, query in [
         ("The thread list", ""),
         ("A search that finds", "weight"),
-        ("One that does not", "zebra"),
+        ("One for a single letter", "e"),
+        ("One that does not find", "zebra"),
+        ("One for a single letter that is nowhere", "流"),
+        ("One for common words and a missing one", "a parcel weight zebra"),
     ]:
         times = [
             milliseconds(lambda who=who, q=query: who.ok("GET", f"/ai/threads?q={q}")) for who in (few, many)

@@ -12,11 +12,16 @@ from ai.core.events import TurnStatus, Usage
 from ai.core.parts import Part, from_stored, text_of, to_stored
 from ai.core.text import ID_LENGTH, new_id
 from ai.models import prepared
+from ai.models.search.full_text import TermsField
 
 OPEN = (TurnStatus.queued.value, TurnStatus.running.value, TurnStatus.waiting.value)
 COUNTS = ("prompt_tokens", "completion_tokens", "cached_tokens", "reasoning_tokens")
 MAX_TITLE_LENGTH = 200
 MAX_KEY_LENGTH = 200
+# The threads that can be searched, and hold something that the search index lacks.
+NOT_INDEXED = ~models.Q(kind="batch") & (
+    models.Q(indexed_turns__lt=models.F("turn_count")) | ~models.Q(indexed_title=models.F("title"))
+)
 
 
 class ThreadManager(models.Manager["Thread"]):
@@ -46,6 +51,8 @@ class Thread(models.Model):
     pending_version = models.PositiveIntegerField(default=0)  # Rises when its queue or its steers change.
     # By model id. Set where this thread's text has more tokens than the estimate says.
     context_tokens = models.JSONField(null=True)
+    indexed_turns = models.PositiveIntegerField(default=0)  # The search index has all of this many turns.
+    indexed_title = models.CharField(max_length=MAX_TITLE_LENGTH, blank=True)
     created = models.DateTimeField(default=timezone.now)
     updated = models.DateTimeField(default=timezone.now)
 
@@ -53,7 +60,10 @@ class Thread(models.Model):
 
     class Meta:
         default_permissions = ()
-        indexes = (models.Index(fields=["owner", "-updated", "-id"], name="ai_thread_newest"),)
+        indexes = (
+            models.Index(fields=["owner", "-updated", "-id"], name="ai_thread_newest"),
+            models.Index(fields=["owner"], condition=NOT_INDEXED, name="ai_thread_not_indexed"),
+        )
         constraints = (
             models.UniqueConstraint(
                 fields=["owner"], condition=models.Q(kind="default"), name="ai_one_default_thread"
@@ -177,7 +187,7 @@ class Message(models.Model):
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages")
     role = models.CharField(max_length=9, choices=Role)
     parts = models.JSONField(default=list)  # In the form that `ai.core.parts.to_stored` gives.
-    search_text = models.TextField(blank=True)  # A copy of the text parts, which the database can search.
+    search_text = models.TextField(blank=True)  # A copy of the text parts, which searches read.
     partial = models.BooleanField(default=False)  # Cut short by Stop, a failure or a crash.
     created = models.DateTimeField(default=timezone.now)
 
@@ -194,3 +204,20 @@ class Message(models.Model):
 
     def read_parts(self) -> list[Part]:
         return from_stored(self.parts)
+
+
+class SearchBlock(models.Model):
+    """The search terms of a run of a thread's messages, or with turn 0, of its title."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="+", db_index=False)
+    first_turn = models.PositiveIntegerField()  # A turn's number.
+    last_turn = models.PositiveIntegerField()
+    last_message = models.BigIntegerField()
+    terms = TermsField()
+
+    class Meta:
+        default_permissions = ()
+        indexes = (models.Index(fields=["thread", "last_message"], name="ai_searchblock_newest"),)
+
+    def __str__(self) -> str:
+        return f"Search block {self.pk}"

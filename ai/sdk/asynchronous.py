@@ -12,7 +12,17 @@ from ai.core.events import Approval, Delta, Done, Event, TurnStatus, known_field
 from ai.sdk.api import NO_DEADLINE, Api, Backoff, Deadline, Json, path_to
 from ai.sdk.errors import TurnFailed
 from ai.sdk.files import Files, Upload, download, ids_of, upload
-from ai.sdk.values import CallRecord, File, Model, Models, TextInput, ThreadMessage, TurnResult, UndoResult
+from ai.sdk.values import (
+    CallRecord,
+    File,
+    Model,
+    Models,
+    SearchMatch,
+    TextInput,
+    ThreadMessage,
+    TurnResult,
+    UndoResult,
+)
 from ai.sdk.waiting import AsyncWaiting, Waiting
 from ai.sdk.watching import TurnWatcher
 
@@ -30,6 +40,15 @@ def _said(input: TextInput | str, key: str | None) -> Json:
 
 def _ids(call_id: str | Sequence[str]) -> list[str]:
     return [call_id] if isinstance(call_id, str) else list(call_id)
+
+
+def _match(row: Json) -> SearchMatch:
+    snippet, marks = "", []
+    for piece in row["snippet"]:
+        if piece["marked"]:
+            marks.append((len(snippet), len(snippet) + len(piece["text"])))
+        snippet += piece["text"]
+    return SearchMatch(turn_id=row["turn"], snippet=snippet, marks=tuple(marks))
 
 
 def _message(row: Json) -> ThreadMessage:
@@ -67,10 +86,14 @@ class AsyncAssistant:
         return AsyncThread(self, await self._api.send("GET", path_to("threads", thread_id)))
 
     async def thread_list(
-        self, search: str | None = None, *, archived: bool = False
+        self, search: str | None = None, *, archived: bool | None = False
     ) -> AsyncGenerator["AsyncThread", None]:
-        """The user's threads, newest first, fetched page by page. `search` looks in titles and messages."""
-        async for rows in self._pages("/threads", q=search, archived=archived):
+        """The user's threads, newest first, fetched page by page.
+
+        `search` gives those that have each of its words in their title or messages. With None for
+        `archived`, both kinds are listed.
+        """
+        async for rows in self._pages("/threads", q=search, archived="any" if archived is None else archived):
             for row in rows:
                 yield AsyncThread(self, row)
 
@@ -154,6 +177,7 @@ class AsyncThread:
         self.id: str = info["id"]
         self.title: str = info["title"]
         self.archived: bool = info.get("archived", False)
+        self.match: SearchMatch | None = _match(info["match"]) if info.get("match") else None
         self._assistant, self._api, self._path = assistant, assistant._api, path_to("threads", self.id)
 
     def __repr__(self) -> str:

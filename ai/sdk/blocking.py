@@ -70,9 +70,13 @@ class Assistant:
         return Thread(self, _finish(self._logic.thread_resume(thread_id)))
 
     def thread_list(
-        self, search: str | None = None, *, archived: bool = False
+        self, search: str | None = None, *, archived: bool | None = False
     ) -> Generator["Thread", None, None]:
-        """The user's threads, newest first, fetched page by page. `search` looks in titles and messages."""
+        """The user's threads, newest first, fetched page by page.
+
+        `search` gives those that have each of its words in their title or messages. With None for
+        `archived`, both kinds are listed.
+        """
         return (Thread(self, each) for each in _iterate(self._logic.thread_list(search, archived=archived)))
 
     def turn_resume(self, turn_id: str) -> "Turn":
@@ -119,6 +123,7 @@ class Thread:
 
     def __init__(self, assistant: Assistant, info: AsyncThread) -> None:
         self.id, self.title, self.archived = info.id, info.title, info.archived
+        self.match = info.match
         self._assistant, self._logic = assistant, info
 
     def __repr__(self) -> str:

@@ -75,6 +75,15 @@ class ThreadMessage:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SearchMatch:
+    """The message in which a search found its words."""
+
+    turn_id: str
+    snippet: str
+    marks: tuple[tuple[int, int], ...]  # Where each found word starts and ends in `snippet`.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Model:
     id: str
     provider: str = ""

@@ -1,10 +1,14 @@
 """Threads, transcripts, search and export."""
 
 import json
+import threading
+
+import pytest
+from markdown_it import MarkdownIt
 
 from ai.testing import calls, says
 from tests.support import sse, text, types
-from tests.turns.helpers import change
+from tests.turns.helpers import change, stop
 
 
 def titles(person, **query):
@@ -111,3 +115,47 @@ def test_a_thread_is_exported_under_a_harmless_name(viewer, provider):
     assert markdown.text.endswith("(ok)\n\n**Three.**\n")
     (turn,) = viewer.ok("GET", f"/ai/threads/{thread}/export?format=json")["turns"]
     assert json.loads(turn["steps"][0]["calls"][0]["result"]) == script.tool_results[0]
+
+
+def test_a_title_of_spaces_is_refused(viewer):
+    path = f"/ai/threads/{viewer.ok('POST', '/ai/threads', {'title': 'Kept'})['id']}"
+    for blank in ("   ", "\u3000\n", "\u200b"):
+        assert viewer.patch(path, json={"title": blank}).status_code == 422
+    assert viewer.ok("GET", path)["title"] == "Kept"
+
+
+def test_a_running_and_then_stopped_answer_is_exported_as_far_as_it_came_and_marked(viewer, provider):
+    go_on = threading.Event()
+    turn = viewer.start(provider.script(says("```py\nx = 1", go_on, "never")).prompt)
+    path = f"/ai/threads/{turn['thread']}/export"
+    viewer.events(turn, to="delta")
+    assert viewer.get(path).text.endswith("```py\nx = 1\n```\n\n> *This answer was still being written.*\n")
+    [step] = viewer.ok("GET", f"{path}?format=json")["turns"][0]["steps"]
+    assert (step["content"], step["partial"]) == ("```py\nx = 1", True)
+    stop(viewer, turn)
+    viewer.events(turn)
+    go_on.set()
+    assert viewer.get(path).text.endswith("Assistant\n\n```py\nx = 1\n```\n\n> *This answer was stopped.*\n")
+
+
+@pytest.mark.parametrize(
+    ("said", "closing"),
+    [
+        ("````md\n```\ninner\n```", "\n````"),
+        ("~~~", "\n~~~"),
+        ("1. ```sh\n   ls", "\n   ```"),
+        ("> ```\n> a", "\n> ```"),
+        ("<!-- a note", "\n-->"),
+        ("<script>\nlet a", "\n</script>"),
+        ("- ```\n  a\n  ```", ""),
+        ("Type ``` or <b>", ""),
+    ],
+)
+def test_what_a_question_or_a_cut_answer_leaves_open_swallows_nothing(viewer, provider, said, closing):
+    prompt = provider.script(says(said, finish="length")).prompt
+    turn = viewer.start(f"{prompt}\n\n{said}")
+    viewer.events(turn)
+    markdown = viewer.get(f"/ai/threads/{turn['thread']}/export").text
+    assert markdown.count(f"\n\n{said}{closing}\n\n") == 2
+    html = MarkdownIt().render(markdown)
+    assert "<h2>Assistant</h2>" in html and "<em>This answer was cut short at the length limit.</em>" in html

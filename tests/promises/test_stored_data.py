@@ -65,6 +65,23 @@ def test_the_api_answers_as_the_release_did(upgraded, seen):
     assert as_released(upgraded[1], seen["answers"]) == seen["answers"]
 
 
+def test_the_migration_has_indexed_the_chats(read, tmp_path):
+    site = Server(tmp_path)
+    (site.data / "database.json").write_text(read("database.json"), encoding="utf-8")
+    with contextlib.closing(site):
+        found = site.shell(f"""
+from tests.promises.restore import restore; restore({str(site.data / "database.json")!r})
+call_command("migrate", verbosity=0)
+from ai.models import Message, db
+from ai.models.search import full_text, words
+turn = Message.objects.filter(search_text__contains="你好").first().turn
+with db.snapshot():
+    blocks = full_text.blocks_with(turn.user_id, words.terms_to_find("grusse"))
+print(turn.thread_id in [block.thread for block in blocks])
+""")
+    assert found.strip() == "True"
+
+
 def test_a_turns_events_are_told_again(person, seen):
     for turn in seen["turns"].values():
         told = person.events(turn, to=turn["events"][-1]["type"], skips=True)

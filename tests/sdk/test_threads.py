@@ -23,6 +23,8 @@ def test_a_thread_is_read_renamed_archived_and_deleted(assistant, provider):
     thread.archive()
     assert (thread.title, thread.archived, list(assistant.thread_list(title))) == (title, True, [])
     assert [each.id for each in assistant.thread_list(title, archived=True)] == [thread.id]
+    [found] = assistant.thread_list(f"{title} hI", archived=None)
+    assert (found.match.turn_id, found.match.snippet, found.match.marks) == (turn.id, "Hi", ((0, 2),))
     thread.unarchive()
     assert [each.id for each in assistant.thread_list(title)] == [thread.id]
     thread.delete()

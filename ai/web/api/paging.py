@@ -9,6 +9,7 @@ from django.db.models import Model, QuerySet
 from ai.core.errors import Invalid
 
 M = TypeVar("M", bound=Model)
+T = TypeVar("T")
 
 
 def read_cursor(cursor: str, pattern: str) -> re.Match[str]:
@@ -24,6 +25,8 @@ def before(rows: QuerySet[M], field: str, cursor: str | None) -> QuerySet[M]:
     return rows.order_by(f"-{field}")
 
 
-def take(rows: QuerySet[M], size: int, cursor_of: Callable[[M], Any]) -> tuple[list[M], str | None]:
+def take(
+    rows: QuerySet[Any, T] | list[T], size: int, cursor_of: Callable[[T], Any]
+) -> tuple[list[T], str | None]:
     found = list(rows[: size + 1])
     return found[:size], str(cursor_of(found[size - 1])) if len(found) > size else None

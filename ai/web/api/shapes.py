@@ -46,6 +46,23 @@ class ThreadOut(BaseModel):
     updated: datetime
 
 
+class SnippetPiece(BaseModel):
+    text: str = Field(description="Plain text, never markup.")
+    marked: bool
+
+
+class SearchMatch(BaseModel):
+    turn: str
+    message: str
+    snippet: list[SnippetPiece]
+
+
+class ListedThread(ThreadOut):
+    match: SearchMatch | None = Field(
+        default=None, description="Only in a search. It is null if only the title has the words."
+    )
+
+
 class ChatMessage(Body):
     message: str
 

@@ -3,12 +3,15 @@
 from contextlib import ExitStack
 from typing import Any, Literal
 
+from asgiref.sync import sync_to_async
 from django.http import HttpRequest, HttpResponse
 from ninja import Router, Status
 
+from ai.core.errors import Invalid
 from ai.engine import branches, limits, service
 from ai.models import Thread, db
 from ai.models.credentials import User
+from ai.models.search import words
 from ai.web.api import export, listing, shapes, transcript
 
 router = Router(tags=["Assistant: threads"])
@@ -23,13 +26,17 @@ async def create_thread(request: HttpRequest, thread: shapes.NewThread | None = 
     )
 
 
-@router.get("/threads", response=shapes.Page[shapes.ThreadOut])
-def list_threads(request: HttpRequest, q: str = "", archived: bool = False, cursor: str | None = None) -> Any:
-    """Your threads, newest first. `q` searches titles and messages."""
+@router.get("/threads", response=shapes.Page[shapes.ListedThread], exclude_unset=True)
+def list_threads(
+    request: HttpRequest, q: str = "", archived: bool | Literal["any"] = False, cursor: str | None = None
+) -> Any:
+    """Your threads, newest first. With `q`, those that have each of its words in their title or messages."""
     with ExitStack() as searching:
         if q:
             searching.callback(limits.take_slot(request.user.pk, "searches", limits.MAX_SEARCHES).release)
-        return listing.thread_page(request.user, q, archived=archived, cursor=cursor)
+        return listing.thread_page(
+            request.user, q, archived=None if archived == "any" else archived, cursor=cursor
+        )
 
 
 @router.get("/threads/{slug:thread_id}", response=shapes.ThreadOut)
@@ -55,16 +62,20 @@ def list_messages(request: HttpRequest, thread_id: str, cursor: str | None = Non
 
 
 @router.get("/threads/{slug:thread_id}/export")
-def export_thread(
+async def export_thread(
     request: HttpRequest, thread_id: str, format: Literal["markdown", "json"] = "markdown"
 ) -> HttpResponse:
-    thread = Thread.objects.find(request.user, thread_id)
-    return export.as_json(thread) if format == "json" else export.as_markdown(thread)
+    """The shown branch, with an answer that is being written as far as it has come."""
+    thread = await db.read(Thread.objects.find, request.user, thread_id)
+    write = export.as_json if format == "json" else export.as_markdown
+    return await sync_to_async(write)(thread, service.streaming_text(thread.head))
 
 
 def _change(user: User, thread_id: str, change: shapes.ThreadChange) -> Thread:
     thread = Thread.objects.find(user, thread_id, lock=True)
     if change.title is not None:
+        if change.title and not words.words_of(change.title):
+            raise Invalid("This title is only spaces. Write a title, or keep the old one.")
         thread.title = _one_line(change.title)
     if change.context is not None:
         thread.context = change.context

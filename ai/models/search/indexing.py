@@ -1,0 +1,123 @@
+"""Brings the index up to date. A turn does nothing for it: this runs before a search, and as a chore.
+
+A migration calls this too, so it takes its models from the threads that it is given.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from functools import cache
+from typing import Any, NamedTuple
+
+from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from ai.models import db
+from ai.models.chat import NOT_INDEXED, Thread
+from ai.models.search import full_text, words
+
+THREADS_A_STEP = 50
+_QUIET_FOR = timedelta(minutes=10)
+# A step is a transaction, which on SQLite holds up all other writers.
+_MESSAGES_A_STEP = 900
+_CHARACTERS_A_STEP = 100_000
+# A search reads a block's messages for a snippet. This also keeps its terms far below a tsvector's 1 MB.
+_CHARACTERS_A_BLOCK = 12_000
+
+
+class _Said(NamedTuple):
+    turn: int
+    message: int
+    text: str
+
+
+async def catch_up_quiet_threads() -> None:
+    """Leaves little for the next search to do. Threads that are in use wait, to make fuller blocks."""
+    quiet = Thread.objects.filter(NOT_INDEXED, updated__lt=timezone.now() - _QUIET_FOR)
+    await catch_up(await db.read(lambda: list(quiet.values_list("pk", flat=True))))
+
+
+async def catch_up(ids: Sequence[str]) -> None:
+    for first in range(0, len(ids), THREADS_A_STEP):
+        threads = Thread.objects.filter(pk__in=ids[first : first + THREADS_A_STEP])
+        is_done = False
+        while not is_done:
+            is_done = await db.write(index_some, threads)
+            if len(ids) > THREADS_A_STEP or not is_done:
+                await asyncio.sleep(0.01)  # Lets other processes write.
+
+
+def index_some(threads: QuerySet[Any]) -> bool:
+    """One step, which needs a transaction. Returns whether these threads are now up to date."""
+    turns, blocks = _rows(threads, "Turn"), _rows(threads, "SearchBlock")
+    # The lock keeps out new turns, renames, deletion, and another process that does the same.
+    locked = threads.filter(NOT_INDEXED).select_for_update(no_key=True).order_by("pk")
+    owners = dict(locked.values_list("pk", "owner"))
+    # Ask this before reading the messages, since a turn may add its last one and end at any moment.
+    busy = list(turns.filter(thread__in=owners, ended=None).values_list("thread", flat=True))
+    behind = _rows(threads, "Thread").filter(pk__in=owners)
+    new, is_all = _new_messages(behind)
+    if is_all:
+        renamed = dict(behind.exclude(indexed_title=F("title")).values_list("pk", "title"))
+        blocks.filter(thread__in=renamed, last_turn=0).delete()
+        titles = [(thread, [_Said(0, 0, title)]) for thread, title in renamed.items()]
+        behind.exclude(pk__in=busy).update(indexed_title=F("title"), indexed_turns=F("turn_count"))
+        behind.filter(pk__in=busy).update(indexed_title=F("title"), indexed_turns=F("turn_count") - 1)
+        new += titles
+    terms_of = cache(words.terms_of)
+    blocks.bulk_create(
+        blocks.model(
+            thread_id=thread,
+            first_turn=first.turn,
+            last_turn=last.turn,
+            last_message=last.message,
+            terms=" ".join({full_text.owner_term(owners[thread])}.union(*map(terms_of, stretches))),
+        )
+        for thread, said in new
+        for first, last, stretches in _in_blocks(said)
+    )
+    return is_all
+
+
+def _rows(threads: QuerySet[Any], model: str) -> QuerySet[Any]:
+    rows: QuerySet[Any] = threads.model._meta.apps.get_model("ai", model)._base_manager.using(threads.db)
+    return rows
+
+
+def _new_messages(threads: QuerySet[Any]) -> tuple[list[tuple[str, list[_Said]]], bool]:
+    """Some messages that are not indexed, by thread, and whether those are all.
+
+    Messages are never changed, and those of one thread are committed in the order of their ids.
+    """
+    blocks = _rows(threads, "SearchBlock").filter(thread=OuterRef("turn__thread"))
+    newest = Coalesce(Subquery(blocks.order_by("-last_message").values("last_message")[:1]), 0)
+    messages = _rows(threads, "Message").order_by("turn__thread", "pk")
+    new = messages.filter(
+        turn__thread__in=threads, turn__number__gt=F("turn__thread__indexed_turns"), pk__gt=newest
+    )
+    ids = list(new.exclude(search_text="").values_list("pk", flat=True)[:_MESSAGES_A_STEP])
+    rows = messages.filter(pk__in=ids).values_list("turn__thread", "turn__number", "pk", "search_text")
+    said: dict[str, list[_Said]] = defaultdict(list)
+    characters = 0
+    for thread, turn, message, text in rows.iterator(chunk_size=50):
+        if characters > _CHARACTERS_A_STEP:
+            return list(said.items()), False
+        said[thread].append(_Said(turn, message, text))
+        characters += len(text)
+    return list(said.items()), len(ids) < _MESSAGES_A_STEP
+
+
+def _in_blocks(said: Sequence[_Said]) -> Iterator[tuple[_Said, _Said, set[str]]]:
+    """Each block's first and last message, and its words. A long message is spread over several."""
+    first, characters = said[0], 0
+    stretches: set[str] = set()
+    for each in said:
+        for stretch in words.stretches_of(each.text):
+            if characters >= _CHARACTERS_A_BLOCK:
+                yield first, each, stretches
+                first, stretches, characters = each, set(), 0
+            stretches.add(stretch)
+            characters += len(stretch)
+    yield first, said[-1], stretches
