@@ -51,17 +51,17 @@ class User:
         return ElicitResult(action=action, content={} if action == "accept" else None)
 
 
-def post(person, name, arguments, headers=None, **params):
+def post(person, name, arguments, headers=None, method="tools/call", **params):
     """One bare call in the newest revision, from a client that can ask."""
     meta = {
         "io.modelcontextprotocol/protocolVersion": MODERN,
         "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
     }
     params = {"name": name, "arguments": arguments, "_meta": meta, **params}
-    routing = {"MCP-Protocol-Version": MODERN, "Mcp-Method": "tools/call", "Mcp-Name": name}
+    routing = {"MCP-Protocol-Version": MODERN, "Mcp-Method": method, "Mcp-Name": name}
     return httpx.post(
         f"{person.server.url}/mcp",
-        json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params},
+        json={"jsonrpc": "2.0", "id": 1, "method": method, "params": params},
         headers={
             "Accept": "application/json, text/event-stream",
             **routing,

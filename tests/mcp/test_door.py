@@ -77,6 +77,11 @@ def test_arguments_past_a_limit_are_refused(viewer, value, said):
     assert result["isError"] and said in result["content"][0]["text"]
 
 
+def test_a_client_that_asks_to_listen_is_told_that_there_is_no_such_method(viewer):
+    answer = post(viewer, "any", {}, method="subscriptions/listen", notifications={"toolsListChanged": True})
+    assert answer.json()["error"]["code"] == -32601
+
+
 def test_only_a_token_signs_in_and_only_from_the_sites_own_origin(ann):
     cookie_only = ann.sign_in().post("/mcp", json={})
     assert cookie_only.status_code == 401 and cookie_only.headers["WWW-Authenticate"] == "Bearer"
@@ -150,7 +155,7 @@ def test_an_answer_counts_once_and_only_for_its_own_call_and_user(ann, editor):
     )
     answer["requestState"] = asked["requestState"]
     for person, flow in [(editor, name), (ann, other)]:
-        assert post(person, "delete_flow", {"name": flow}, **answer).json()["result"]["isError"]
+        assert post(person, "delete_flow", {"name": flow}, **answer).json()["error"]["code"] == -32602
     assert exists(ann, name) and exists(ann, other)
     once, twice = (post(ann, "delete_flow", {"name": name}, **answer).json()["result"] for _ in range(2))
     assert once == twice and not once["isError"] and not exists(ann, name)

@@ -20,7 +20,12 @@ from ai.web.mcp import listing, results
 from ai.web.mcp.client import Client
 
 _SPARE_SECONDS = 20  # For a worker to take the turn, beyond the time that the tool may take.
-_NOT_ASKED = "This answers no question that was asked about this call. Make the call anew."
+APPROVAL = "approval"  # The key of the one question, and of its answer.
+
+
+class NotAsked(Invalid):
+    def __init__(self) -> None:
+        super().__init__("This answers no question that was asked about this call. Make the call anew.")
 
 
 class Asked(NamedTuple):
@@ -39,7 +44,7 @@ class Asked(NamedTuple):
             turn, call, revision = clean_json(str(text)).split(".")
             return cls(turn, call, int(revision))
         except ValueError:
-            raise Invalid(_NOT_ASKED) from None
+            raise NotAsked from None
 
 
 class Question(NamedTuple):
@@ -54,8 +59,8 @@ async def call(
     if params.request_state is not None:
         asked = Asked.parse(params.request_state)
         if not _is_same(await db.read(_find, client, asked), tool, arguments):
-            raise Invalid(_NOT_ASKED)
-        if isinstance(response := (params.input_responses or {}).get(asked.call), types.ElicitResult):
+            raise NotAsked
+        if isinstance(response := (params.input_responses or {}).get(APPROVAL), types.ElicitResult):
             await answer(client, asked, approve=response.action == "accept")
         return await outcome(client, asked.turn, can_ask=can_ask)
     if tool.asks and not can_ask:
@@ -96,7 +101,7 @@ def _find(client: Client, asked: Asked) -> Call:
     try:
         return calls.find(client.user, asked.turn, asked.call)
     except NotFound:
-        raise Invalid(_NOT_ASKED) from None
+        raise NotAsked from None
 
 
 async def answer(client: Client, asked: Asked, *, approve: bool, reason: str = "") -> None:

@@ -1,5 +1,6 @@
 """Hands one HTTP request to the protocol's SDK. No session is kept, so any process can take the next one."""
 
+import asyncio
 from typing import Any
 
 import mcp_types as types
@@ -64,12 +65,14 @@ class _Handlers:
             result = await calling.call(self.client, params, can_ask=can_ask)
         except MCPError:
             raise
+        except calling.NotAsked as error:
+            raise MCPError(types.INVALID_PARAMS, str(error)) from None
         except Exception as error:  # As a result, so that the client's model can read it.
             return results.refusal(str(rest.as_refusal(error, "MCP's tools/call")))
         if not isinstance(result, calling.Question):
             return result
         if is_modern:
-            asking: types.InputRequests = {result.asked.call: types.ElicitRequest(params=result.form)}
+            asking: types.InputRequests = {calling.APPROVAL: types.ElicitRequest(params=result.form)}
             return types.InputRequiredResult(input_requests=asking, request_state=str(result.asked))
         assert context.request_id is not None
         self.left_to_ask = (context.request_id, result)
@@ -78,11 +81,11 @@ class _Handlers:
 
 async def _through(manager: StreamableHTTPSessionManager, request: HttpRequest) -> HttpResponse:
     """The SDK speaks ASGI. Behind a view it has the host's middleware, and works under WSGI too."""
-    response, body = HttpResponse(), request.body
+    response = HttpResponse()
+    # After the body, `receive` must wait. Django cancels the view when its client leaves.
+    incoming: asyncio.Queue[Any] = asyncio.Queue()
+    incoming.put_nowait({"type": "http.request", "body": request.body})
     headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in request.headers.items()]
-
-    async def receive() -> dict[str, Any]:
-        return {"type": "http.request", "body": body}
 
     async def send(message: Any) -> None:
         response.status_code = message.get("status", response.status_code)
@@ -91,5 +94,5 @@ async def _through(manager: StreamableHTTPSessionManager, request: HttpRequest) 
         response.write(message.get("body", b""))
 
     scope = {"type": "http", "method": "POST", "path": request.path, "query_string": b"", "headers": headers}
-    await manager.handle_request(scope, receive, send)
+    await manager.handle_request(scope, incoming.get, send)
     return response
