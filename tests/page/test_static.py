@@ -8,6 +8,7 @@ from django.core.management import call_command
 
 class RewritingStorage(ManifestStaticFilesStorage):
     support_js_module_import_aggregation = True
+    max_post_process_passes = 20
 
 
 def test_django_can_give_every_import_its_hashed_name(settings, tmp_path):

@@ -2,6 +2,7 @@
 
 import { element } from "./dom.js";
 import { MarkdownStream } from "./markdown/stream.js";
+import { copyTable, saveTable } from "./spreadsheet.js";
 
 const SHORTEST_PAUSE_MS = 30;
 const LONGEST_PAUSE_MS = 500;
@@ -14,15 +15,21 @@ export class Answer {
   #undrawn = "";
   #timer = 0;
 
+  constructor() {
+    this.element.addEventListener("click", useTable);
+  }
+
   get text() {
     return this.#stream.text + this.#undrawn;
   }
 
+  /** @param {string} piece */
   append(piece) {
     this.#undrawn += piece;
     this.#timer ||= setTimeout(() => this.#draw());
   }
 
+  /** @param {string} text */
   finish(text) {
     clearTimeout(this.#timer);
     this.#undrawn = "";
@@ -39,4 +46,12 @@ export class Answer {
     const pause = (performance.now() - began) * PAUSE_PER_COST;
     this.#timer = setTimeout(() => this.#draw(), Math.min(Math.max(pause, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS));
   }
+}
+
+/** @param {Event} event */
+function useTable({ target }) {
+  const button = /** @type {Element} */ (target).closest("button");
+  const table = button?.closest(".ai-table")?.querySelector("table");
+  if (button?.matches("[data-copies-table]")) copyTable(table, button);
+  if (button?.matches("[data-saves-table]")) saveTable(table);
 }

@@ -32,6 +32,7 @@ const LONGEST_LINE = 500;
 /**
  * `opener` is the earlier line that began a comment or string which is still open, or "". Returns the line's nodes, and
  * the opener for the next line.
+ * @type {(code: string, language: string, opener: string) => import("./tree.js").Node["coloured"]}
  */
 export function highlight(code, language, opener) {
   const line = `${code}\n`;

@@ -24,3 +24,4 @@ export class Library {
 }
 
 export const highlighter = new Library(() => import("./highlight.js"));
+export const typesetter = new Library(() => import("./typeset.js"));

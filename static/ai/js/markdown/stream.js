@@ -1,6 +1,9 @@
 // Renders Markdown as it streams. Only a short window of the source is parsed for each piece. Blocks, list items, table
 // rows and code lines that can no longer change are cut from the window, and their elements stay on the page.
 
+/** @typedef {import("./tree.js").Node} Node */
+
+import { highlighter } from "./libraries.js";
 import { parse } from "./parse.js";
 import { create, patch, same } from "./patch.js";
 import { node } from "./tree.js";
@@ -12,27 +15,28 @@ const CUT_AT_LEAST = 3;
 export class MarkdownStream {
   text = "";
   #window = "";
+  /** @type {Node | null} */
   #tree;
   #definesLinks = false;
-  #awaited = new Set();
+  #awaitsColours = false;
 
+  /** @param {Element} target */
   constructor(target) {
     this.target = target;
     this.#clear();
   }
 
-  /** Resolves once the libraries that the text needs have loaded, or failed to. */
-  loaded() {
-    return Promise.all([...this.#awaited].map((library) => library.load()));
-  }
-
+  /** @param {string} piece */
   append(piece) {
     this.text += piece;
     this.#show(this.#window + piece);
     this.#settle();
   }
 
-  /** Ends the stream with the whole text, which replaces what was appended. */
+  /**
+   * Ends the stream with the whole text, which replaces what was appended.
+   * @param {string} text
+   */
   finish(text) {
     const continues = text.startsWith(this.text);
     if (continues) this.#show(this.#window + text.slice(this.text.length));
@@ -42,12 +46,13 @@ export class MarkdownStream {
     this.#tree = null;
   }
 
+  /** @param {string} source */
   #show(source, tree = parse(source)) {
     patch(this.#tree, tree);
     this.#definesLinks ||= tree.definesLinks;
     this.#window = source;
     this.#tree = tree;
-    this.#loadFor(tree);
+    if (tree.namesLanguage) this.#colourLater();
   }
 
   #clear() {
@@ -55,12 +60,10 @@ export class MarkdownStream {
     this.#tree = { ...node("root"), dom: this.target, slot: this.target };
   }
 
-  #loadFor(tree) {
-    for (const library of tree.needs) {
-      if (library.module || this.#awaited.has(library)) continue;
-      this.#awaited.add(library);
-      library.load().then(() => library.module && this.#drawAgain());
-    }
+  #colourLater() {
+    if (highlighter.module || this.#awaitsColours) return;
+    this.#awaitsColours = true;
+    highlighter.load().then(() => highlighter.module && this.#drawAgain());
   }
 
   #drawAgain() {
@@ -77,7 +80,10 @@ export class MarkdownStream {
     }
   }
 
-  /** Cuts a block's settled children out of the window, if the parser reads the rest as it did before. */
+  /**
+   * Cuts a block's settled children out of the window, if the parser reads the rest as it did before.
+   * @param {Node} block
+   */
   #cut(block) {
     const all = block.children;
     const first = keptFirst(block);
@@ -94,11 +100,12 @@ export class MarkdownStream {
     return harmless;
   }
 
+  /** @param {string} text */
   #redraw(text) {
     const shown = [...this.target.children];
     const tree = parse(text);
     const blocks = tree.children.map(create);
-    this.#loadFor(tree);
+    if (tree.namesLanguage) this.#colourLater();
     blocks.forEach((block, index) => {
       if (!shown[index]) this.target.append(block);
       else if (!shown[index].isEqualNode(block)) shown[index].replaceWith(block);
@@ -107,12 +114,18 @@ export class MarkdownStream {
   }
 }
 
-/** A nested block's first child stays, because its line holds the marker that opens the block. */
+/**
+ * A nested block's first child stays, because its line holds the marker that opens the block.
+ * @param {Node} block
+ */
 function keptFirst(block) {
-  return block.tag === "root" ? 0 : 1;
+  return block.tag === "root" ? 0 : (block.kept ?? 1);
 }
 
-/** The blocks that have settled children to cut, outermost first. */
+/**
+ * The blocks that have settled children to cut, outermost first.
+ * @type {(block: Node) => Node[]}
+ */
 function crowded(block) {
   const children = (block.children ?? []).filter((child) => child.line !== undefined);
   const settled = children.length - keptFirst(block) - UNSETTLED;
