@@ -2,19 +2,22 @@
 
 import csv
 import io
+import logging
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import chardet
 
 from ai.core.errors import AssistantError, Invalid, TooLarge
 from ai.core.parts import NO_TEXT
 from ai.core.text import clean
+from ai.files.encodings import detect, plain_lines
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+logger = logging.getLogger(__name__)
 
 MAX_PIXELS = 40_000_000
 MAX_PAGES = 500
@@ -51,43 +54,49 @@ def read(name: str, data: bytes) -> Content:
 
 
 def _text(name: str, data: bytes) -> Content:
-    era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(
-        data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True, compat_names=False
-    )
-    if found["encoding"] is None:
+    encoding, _ = detect(data)
+    if encoding is None:
         raise Invalid(f"This kind of file cannot be read. {_KINDS}")
-    text = clean(data.decode(found["encoding"], "replace")).lstrip("\ufeff")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = plain_lines(data.decode(encoding, "replace"))
     return Content("text/csv" if PurePath(name).suffix.lower() == ".csv" else "text/plain", _joined([text]))
 
 
-def _picture(data: bytes) -> Content:
-    from PIL import Image  # Imported late, like the other readers, since few processes need it.
-
-    too_large = TooLarge(f"A picture may have at most {MAX_PIXELS // 10**6} million pixels. Make it smaller.")
+@contextmanager
+def _refusing(damaged: str, limit: type[Exception], too_large: str) -> Iterator[None]:
+    """Goes around calls of Pillow and pypdf alone, which raise any kind of error for a damaged file."""
     try:
-        with Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_large
-            image.load()
-            media_type = "image/jpeg" if image.format == "MPO" else image.get_format_mimetype() or ""
-            is_odd = getattr(image, "is_animated", False) or image.getexif().get(0x0112, 1) != 1  # Or turned.
-            if max(image.size) <= _LONGEST_SIDE and len(data) <= _MOST_PICTURE_BYTES and not is_odd:
-                return Content(media_type)
-            return Content(media_type, small=_small_copy(image))
-    except Image.DecompressionBombError:
-        raise too_large from None
-    except TooLarge:
+        yield
+    except AssistantError:
         raise
-    except Exception:  # Pillow raises many kinds of error for a damaged file.
-        raise Invalid(f"This picture is damaged, or of another kind. {_KINDS}") from None
+    except limit:
+        raise TooLarge(too_large) from None
+    except Exception:
+        logger.info("A file was refused as damaged.", exc_info=True)
+        raise Invalid(damaged) from None
 
 
-def _small_copy(image: "Image") -> bytes:
-    from PIL import Image, ImageOps
+def _picture(data: bytes) -> Content:
+    from PIL import Image, ImageOps  # Imported late, like the other readers, since few processes need it.
 
-    upright = ImageOps.exif_transpose(image)
+    too_large = f"A picture may have at most {MAX_PIXELS // 10**6} million pixels. Make it smaller."
+    damaged = f"This picture is damaged, or of another kind. {_KINDS}"
+    with (
+        _refusing(damaged, Image.DecompressionBombError, too_large),
+        Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]) as image,
+    ):
+        if image.width * image.height > MAX_PIXELS:
+            raise TooLarge(too_large)
+        image.load()
+        is_odd = getattr(image, "is_animated", False) or image.getexif().get(0x0112, 1) != 1  # Or turned.
+        fits = max(image.size) <= _LONGEST_SIDE and len(data) <= _MOST_PICTURE_BYTES and not is_odd
+        upright = None if fits else ImageOps.exif_transpose(image)
+    media_type = "image/jpeg" if image.format == "MPO" else image.get_format_mimetype() or ""
+    return Content(media_type, small=b"" if upright is None else _small_copy(upright))
+
+
+def _small_copy(upright: "Image") -> bytes:
+    from PIL import Image
+
     if upright.mode == "I;16":  # Converting would turn all but the darkest greys white.
         upright = upright.point(lambda grey: grey / 256)
     upright = upright.convert("RGBA")
@@ -102,23 +111,28 @@ def _small_copy(image: "Image") -> bytes:
 def _pdf(data: bytes) -> Content:
     import pypdf
 
-    try:
+    with _reading_pdf():
         pdf = pypdf.PdfReader(io.BytesIO(data))
         if pdf.is_encrypted and not pdf.decrypt(""):
             raise Invalid("This PDF is encrypted. Save a copy with no password.")
-        if not pdf.pages:
-            raise Invalid("This PDF has no pages.")
-        if len(pdf.pages) > MAX_PAGES:
-            raise TooLarge(f"A PDF may have at most {MAX_PAGES} pages, and this has {len(pdf.pages):,}.")
-        text = _joined(_pages(pdf.pages))
-        is_scan = text.count(NO_TEXT) == len(pdf.pages)
-        return Content("application/pdf", "" if is_scan else text, len(pdf.pages))
-    except AssistantError:
-        raise
-    except pypdf.errors.LimitReachedError:
-        raise TooLarge("This PDF unpacks to too much. Split it, or print it to a new PDF.") from None
-    except Exception:  # pypdf raises many kinds of error for a damaged file.
-        raise Invalid("This PDF is damaged. Open it, and save or print it as a new PDF.") from None
+        pages = list(pdf.pages)
+    if not pages:
+        raise Invalid("This PDF has no pages.")
+    if len(pages) > MAX_PAGES:
+        raise TooLarge(f"A PDF may have at most {MAX_PAGES} pages, and this has {len(pages):,}.")
+    text = _joined(_pages(pages))
+    is_scan = text.count(NO_TEXT) == len(pages)
+    return Content("application/pdf", "" if is_scan else text, len(pages))
+
+
+def _reading_pdf() -> AbstractContextManager[None]:
+    from pypdf.errors import LimitReachedError
+
+    return _refusing(
+        "This PDF is damaged. Open it, and save or print it as a new PDF.",
+        LimitReachedError,
+        "This PDF unpacks to too much. Split it, or print it to a new PDF.",
+    )
 
 
 def _pages(pages: Iterable[Any]) -> Iterator[str]:
@@ -129,10 +143,13 @@ def _pages(pages: Iterable[Any]) -> Iterator[str]:
             raise TooLarge(f"Reading this PDF takes over {_MAX_PDF_SECONDS} seconds. Split it.")
 
     for number, page in enumerate(pages, 1):
-        if (drawing := page.get_contents()) is not None and len(drawing.get_data()) > _MAX_PAGE_BYTES:
-            raise TooLarge(f"Page {number} unpacks to more than {_MAX_PAGE_BYTES >> 20} MiB. Leave it out.")
-        text = clean(page.extract_text(visitor_operand_before=watch)).strip()
-        yield f"[Page {number}]\n{text or NO_TEXT}\n"
+        with _reading_pdf():
+            if (drawing := page.get_contents()) is not None and len(drawing.get_data()) > _MAX_PAGE_BYTES:
+                raise TooLarge(
+                    f"Page {number} unpacks to more than {_MAX_PAGE_BYTES >> 20} MiB. Leave it out."
+                )
+            text = page.extract_text(visitor_operand_before=watch)
+        yield f"[Page {number}]\n{clean(text).strip() or NO_TEXT}\n"
 
 
 def _sheets(data: bytes) -> Iterator[str]:

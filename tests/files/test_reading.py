@@ -130,3 +130,12 @@ def test_the_limit_on_a_workbooks_unpacked_size():
             padding = b" " * reading.MAX_WORKBOOK_BYTES if name.endswith("sheet1.xml") else b""
             new.writestr(name, book.read(name) + padding, compresslevel=1)
     assert "unpacks to more than the limit of 50 MiB" in refusal(TooLarge, "a.xlsx", packed.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("step", "data"), [("_joined", pdf("Text")), ("_small_copy", picture((2100, 2)))], ids=["pdf", "picture"]
+)
+def test_a_fault_of_ours_is_not_blamed_on_the_file(monkeypatch, step, data):
+    monkeypatch.setattr(reading, step, None)
+    with pytest.raises(TypeError):
+        read("file", data)

@@ -3,11 +3,9 @@
 import re
 from typing import NamedTuple
 
-import chardet
-
 from ai.core.errors import Invalid
-from ai.core.text import clean
 from ai.files.common import Note, quoted
+from ai.files.encodings import detect, plain_lines
 
 OPENING_FENCE = re.compile(r"```\w* *(?=\n)")
 
@@ -22,7 +20,7 @@ def decode(data: bytes, given_encoding: str | None, note: Note) -> Text:
     """The text with LF line ends, whichever the file has."""
     encoding = given_encoding or _detect(data)
     try:
-        raw = clean(data.decode(encoding))
+        raw = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         raise Invalid(
@@ -30,31 +28,25 @@ def decode(data: bytes, given_encoding: str | None, note: Note) -> Text:
         ) from None
     except (LookupError, ValueError):
         raise Invalid(f"There is no encoding {quoted(encoding)}. Try utf-8, utf-16 or cp1252.") from None
-    content = _without_wrapping(raw.replace("\r\n", "\n").replace("\r", "\n"))
+    content = _without_wrapping(plain_lines(raw))
     if not given_encoding and not encoding.startswith("utf-8") and (sample := _sample(content)):
         note(f"Read as {encoding}, in which {sample}. If that is wrong, use --encoding.")
     return Text(content, encoding, 0 < raw.count("\r\n") < raw.count("\n"))
 
 
 def _detect(data: bytes) -> str:
-    found = chardet.detect(
-        data,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        max_bytes=len(data) + 1,  # The only accent may be in the last row.
-        prefer_superset=True,
-        compat_names=False,
-    )
-    if found["encoding"] is None:
+    encoding, media_type = detect(data)
+    if encoding is None:
         raise Invalid(
-            f"The file is not text ({found['mime_type']}). Save it as CSV, or as .xlsx with no password; "
+            f"The file is not text ({media_type}). Save it as CSV, or as .xlsx with no password; "
             "the old .xls cannot be read. If it is text, name its encoding with --encoding."
         )
-    return found["encoding"]
+    return encoding
 
 
 def _without_wrapping(text: str) -> str:
-    """Drops a byte-order mark, DOS's end-of-file mark, and the code fence of text copied from a chat."""
-    text = text.lstrip("\ufeff").removesuffix("\x1a")
+    """Drops DOS's end-of-file mark, and the code fence of text copied from a chat."""
+    text = text.removesuffix("\x1a")
     fence = OPENING_FENCE.match(text)
     return text[fence.end() :].rstrip().removesuffix("\n```") if fence else text
 
