@@ -44,6 +44,7 @@ ANSWERS = {
     "eight sections with code and tables": ("", SECTION * 2 + "{}\n\n"),
     "one code block": ("```python\n", code_lines(100) + "# {}\n"),
     "one table": (TABLE_HEAD, table_rows(130) + "| {} |\n"),
+    "formulas": ("", "So $a^2 + b_1$ gives:\n$$\n\\frac{{a}}{{b}}\n$$\n\n" * 60 + "{}\n\n"),
     "one list": ("", "- an item with **a few** words in it\n" * 130 + "- {}\n"),
 }
 
