@@ -1,5 +1,5 @@
 """The assistant's pages in the Django admin. Threads and messages have none, on purpose."""
 
-from ai.admin import audit, batch, policies, prices, providers, reports, tokens
+from ai.admin import audit, batch, mcp_servers, policies, prices, providers, reports, tokens
 
-__all__ = ["audit", "batch", "policies", "prices", "providers", "reports", "tokens"]
+__all__ = ["audit", "batch", "mcp_servers", "policies", "prices", "providers", "reports", "tokens"]

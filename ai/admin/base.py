@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.auth import get_user_model
 from django.http import HttpRequest
 from django.utils.formats import number_format
+
+from ai.diagnosis.findings import Finding, Level
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -13,6 +15,7 @@ else:
     ModelAdmin = admin.ModelAdmin
 
 USERNAME = f"user__{get_user_model().USERNAME_FIELD}"
+_MESSAGE_LEVELS = {Level.OK: messages.SUCCESS, Level.WARNING: messages.WARNING, Level.FAILED: messages.ERROR}
 
 
 def is_superuser(request: HttpRequest) -> bool:
@@ -21,6 +24,10 @@ def is_superuser(request: HttpRequest) -> bool:
 
 def format_count(count: int) -> str:
     return number_format(count, force_grouping=True)
+
+
+def message_finding(request: HttpRequest, finding: Finding) -> None:
+    messages.add_message(request, _MESSAGE_LEVELS[finding.level], str(finding))
 
 
 class AssistantAdmin(ModelAdmin):

@@ -13,10 +13,11 @@ from django.core import checks
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from ai.diagnosis import mcp_servers
 from ai.diagnosis.findings import Finding, Level, failed, ok, warning
 from ai.diagnosis.provider import try_provider, unreadable_key
 from ai.engine.service import NO_WORKER
-from ai.models import Instruction, Provider, WorkerLease, db
+from ai.models import AddedMcpServer, Instruction, Provider, WorkerLease, db, sealing
 from ai.tools import registry
 
 LAYER_SECONDS = 5.0
@@ -39,6 +40,7 @@ def examine() -> Iterator[_Topic]:
     yield "Workers", [_workers()]
     Provider.objects.seed()
     yield "Keys", list(_keys())
+    yield from _other_servers()
     yield from _providers()
 
 
@@ -139,18 +141,27 @@ def _tools() -> Iterator[Finding]:
     if box.tools:
         more = f", and {len(box.tools) - len(box.pinned):,} more to search" if box.is_searched else ""
         yield ok(f"Offered to the model: {', '.join(box.pinned)}{more}.")
-    elif not box.problems:
+    elif not (box.problems or box.toolbox.servers):
         yield warning("The assistant has no tools, so it can only chat.", "List some in AI_TOOLS.")
 
 
 def _keys() -> Iterator[Finding]:
-    sealed = list(Provider.objects.exclude(sealed_key=""))
-    lost = [provider for provider in sealed if provider.api_key is None]
-    for provider in lost:
-        finding, problem = failed if provider.enabled else warning, unreadable_key()
-        yield finding(f"{provider}: {problem.seen}", problem.fix)
+    sealed: list[Provider | AddedMcpServer] = [
+        *Provider.objects.exclude(sealed_key=""),
+        *AddedMcpServer.objects.exclude(sealed_key=""),
+    ]
+    lost = [row for row in sealed if sealing.unseal(row.sealed_key) is None]
+    for row in lost:
+        finding, problem = failed if row.enabled else warning, unreadable_key()
+        yield finding(f"{row}: {problem.seen}", problem.fix)
     if not lost:
         yield ok("Every stored key can be decrypted." if sealed else "No key is stored.")
+
+
+def _other_servers() -> Iterator[_Topic]:
+    site = registry.current()
+    for found in mcp_servers.joined(site, site.mcp_source.servers()).others:
+        yield f"MCP server {found.server.name}", list(mcp_servers.findings(found, with_user=False))
 
 
 def _providers() -> Iterator[_Topic]:

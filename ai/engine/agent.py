@@ -3,26 +3,37 @@
 import asyncio
 import logging
 from dataclasses import replace
+from typing import NamedTuple
 
 from ai import conf
 from ai.core.errors import AllowanceSpent, without_text
-from ai.core.parts import calls_in, text_of
+from ai.core.parts import Part, calls_in, text_of
 from ai.engine import asking, calling, limits, output_schema, record
 from ai.engine.asking import Target
 from ai.engine.prompt import building, guidance
 from ai.engine.prompt.building import Material
 from ai.engine.record import Round
 from ai.engine.run import MOST_BAD_ROUNDS, Admitted, Failure, Interrupted, Notes, Run, TurnLost
-from ai.models import Thread, Turn, choices, db, prepared
+from ai.models import Provider, Thread, Turn, choices, db, prepared
 from ai.providers.interface import ProviderError
-from ai.tools import offering, registry
+from ai.tools import offering, other_servers, registry
 from ai.tools.context import Caller
+from ai.tools.offering import Offer
+from ai.tools.registry import Registry
 from ai.tools.tool import Tool
 
 logger = logging.getLogger("ai.turns")
 
 _BAD_CALLS = "The model kept calling tools wrongly. Retry, ask in other words, or pick another model."
 _BROKEN = "Something went wrong on the server. Retry, or ask an administrator to look at its log."
+
+
+class _Loaded(NamedTuple):
+    targets: list[Target]
+    material: Material
+    conversation: list[Part]
+    at_hand: list[Tool]
+    servers: list[other_servers.Server]  # Those still to be asked for their tools.
 
 
 async def run_turn(run: Run, admitted: Admitted | None) -> None:
@@ -59,10 +70,10 @@ async def _one_round(run: Run, admitted: Admitted | None) -> bool:
     if run.rounds_left <= 0:
         most = conf.current().max_rounds
         raise Failure("rounds", f"The model gave no answer in {most} rounds. Retry, or ask for less at once.")
-    targets, material, at_hand = await db.until_done(lambda: db.read(_load, run.turn, admitted))
-    await _equip(run, targets, at_hand)
+    loaded = await db.until_done(lambda: db.read(_load, run.turn, admitted, run.offer))
+    await _equip(run, loaded)
     try:
-        answer, target = await asking.ask(run, targets, material)
+        answer, target = await asking.ask(run, loaded.targets, loaded.material)
     except ProviderError as error:
         await _ask_again_if_unreadable(run, error)
         return True
@@ -72,16 +83,17 @@ async def _one_round(run: Run, admitted: Admitted | None) -> bool:
     if run.notes.bad_rounds > MOST_BAD_ROUNDS:
         raise Failure("bad_arguments", _BAD_CALLS)
     if target.constrained and answer.reply:
-        parts, run.notes.due = guidance.read_first(answer.parts, target.tools, material.exchanges[-1])
+        parts, run.notes.due = guidance.read_first(answer.parts, target.tools, loaded.material.exchanges[-1])
         answer.reply = replace(answer.reply, parts=parts)
     run.notes.reads_only = target.reads_only
     run.notes.bad_rounds += 1  # It is set back to zero as soon as one of the calls proves sound.
-    await run.commit(record.keep_round, answer, calling.rows_for(calls_in(answer.parts), target.may_call))
+    calls = calling.rows_for(calls_in(answer.parts), target.may_call, run.offer.tools if run.offer else None)
+    await run.commit(record.keep_round, answer, calls)
     run.answer = None
     return await calling.run_calls(run, offered=list(target.tools))
 
 
-def _load(turn: Turn, admitted: Admitted | None) -> tuple[list[Target], Material, list[Tool]]:
+def _load(turn: Turn, admitted: Admitted | None, offer: Offer | None) -> _Loaded:
     """Reads all that one round needs, in one visit to the database's threads."""
     offered, thread = admitted or _admit_again(turn)
     targets = asking.targets_for(turn, offered, thread)
@@ -90,7 +102,10 @@ def _load(turn: Turn, admitted: Admitted | None) -> tuple[list[Target], Material
     parts = [part for exchange in material.exchanges for part in exchange.parts]
     if material.summary:  # Files that only the summary names can still be read.
         parts = [*(file.as_part() for file in thread.files.defer("text")), *parts]
-    return targets, material, registry.current().at_hand(parts)
+    tools = (offer and offer.tools) or registry.current()
+    takes_tools = any(target.choice.provider.tool_access != Provider.ToolAccess.NONE for target in targets)
+    servers = other_servers.listed() if takes_tools and offer is None else []
+    return _Loaded(targets, material, parts, tools.at_hand(parts), servers)
 
 
 def _admit_again(turn: Turn) -> Admitted:
@@ -103,14 +118,27 @@ def _admit_again(turn: Turn) -> Admitted:
     return Admitted(choices(), thread)
 
 
-async def _equip(run: Run, targets: list[Target], at_hand: list[Tool]) -> None:
+async def _equip(run: Run, loaded: _Loaded) -> None:
     """Fetches the offer only once, so that each prompt begins as the last did and can be cached."""
-    if run.offer is None and any(target.may_call(tool) for target in targets for tool in at_hand):
+    targets, at_hand, caller = loaded.targets, loaded.at_hand, Caller(run.turn.user_id, run.turn.pk, "")
+    if loaded.servers:
+        tools = await _with_other_servers(run, caller, loaded.servers)
+        caller, at_hand = replace(caller, tools=tools), await db.read(tools.at_hand, loaded.conversation)
+    may_call = any(target.may_call(tool) for target in targets for tool in at_hand)
+    if run.offer is None and (may_call or loaded.servers):
         async with run.interruptible():
-            run.offer = await offering.fetch(Caller(run.turn.user_id, run.turn.pk, ""), at_hand)
+            run.offer = await offering.fetch(caller, at_hand)
     withheld = run.offer.withheld if run.offer else ()
     for target in targets:
         target.equip(tool for tool in at_hand if tool.name not in withheld)
+
+
+async def _with_other_servers(run: Run, caller: Caller, servers: list[other_servers.Server]) -> Registry:
+    async with run.interruptible():
+        tools = await other_servers.tools_for(caller, servers)
+    if untold := [notice for notice in tools.notices if notice not in (run.turn.notices or ())]:
+        await run.commit(record.tell_user, untold)
+    return tools
 
 
 async def _ask_again_if_unreadable(run: Run, error: ProviderError) -> None:

@@ -2,19 +2,21 @@
 
 import difflib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import takewhile
 
 from ai.core.events import TurnStatus
 from ai.core.parts import CallPart
 from ai.engine import record, repeats
-from ai.engine.run import Run, TurnLost
+from ai.engine.run import Interrupted, Run, TurnLost
 from ai.models import Call, CallState, Decision, db
-from ai.tools import registry, running
+from ai.tools import other_servers, outcomes, registry, running
 from ai.tools.confirming import ShownPreview
 from ai.tools.context import Caller
 from ai.tools.finding import TOOL_FINDER
 from ai.tools.outcomes import Outcome
+from ai.tools.registry import Registry
 from ai.tools.tool import Tool
 
 _LONGEST_NAME = 100
@@ -26,12 +28,12 @@ _NOBODY_TO_ASK = record.failure(
 )
 
 
-def rows_for(parts: Sequence[CallPart], may_call: Callable[[Tool], bool]) -> list[Call]:
-    """Any of the site's tools can be called by name, whether or not the prompt listed it."""
-    tools = registry.current().callable
-    known = {
-        part.name: tools[part.name] for part in parts if part.name in tools and may_call(tools[part.name])
-    }
+def rows_for(
+    parts: Sequence[CallPart], may_call: Callable[[Tool], bool], tools: Registry | None = None
+) -> list[Call]:
+    """Any tool can be called by name, even if the prompt lacks it. `tools` are the site's own unless given."""
+    named = map((tools or registry.current()).get, (part.name for part in parts))
+    known = {tool.name: tool for tool in named if tool and may_call(tool)}
     return [
         Call(
             id=part.id,
@@ -46,13 +48,16 @@ def rows_for(parts: Sequence[CallPart], may_call: Callable[[Tool], bool]) -> lis
 
 async def run_calls(run: Run, offered: Sequence[str] = ()) -> bool:
     """True when every call has its result, and False when the turn now waits for a decision."""
-    tools = (await db.read(registry.current)).callable
+    tools = (run.offer and run.offer.tools) or await db.read(registry.current)
     while todo := await db.until_done(lambda: db.read(record.unsettled, run.turn)):
         run.check()
+        if not tools.others and any(call.known and not tools.get(call.name) for call in todo):
+            async with run.interruptible():  # The turn goes on after a wait, with a call to another server.
+                tools = await other_servers.tools_for(_caller(run, todo[0], tools))
         if todo[0].undecided:
             await run.commit(record.wait_for_decision)
         elif not todo[0].known:
-            await run.commit(record.settle, todo[0], _unknown(todo[0].name, offered))
+            await run.commit(record.settle, todo[0], _unknown(todo[0].name, offered, tools))
         else:
             await _advance(run, todo, tools)
         if run.turn.status == TurnStatus.waiting:
@@ -60,7 +65,7 @@ async def run_calls(run: Run, offered: Sequence[str] = ()) -> bool:
     return True
 
 
-async def _advance(run: Run, todo: list[Call], tools: Mapping[str, Tool]) -> None:
+async def _advance(run: Run, todo: list[Call], tools: Registry) -> None:
     call, turn = todo[0], run.turn
     if outcome := record.refusal(call):
         run.notes.bad_rounds = 0
@@ -71,7 +76,7 @@ async def _advance(run: Run, todo: list[Call], tools: Mapping[str, Tool]) -> Non
             run.notes.bad_rounds = 0
         await run.commit(record.decide_and_settle, call, Decision.REPEAT, outcome)
     elif call.decision or not _asks(call, tools):
-        await _execute(run, call)
+        await _execute(run, call, tools)
     elif call.name in turn.preapproved:
         await run.commit(lambda step: record.decide(call, Decision.PREAPPROVED))
     elif turn.attended:
@@ -88,7 +93,9 @@ async def _done_before(run: Run, call: Call) -> Outcome | None:
     return await db.until_done(lambda: db.read(repeats.answer_to, turn, call))
 
 
-def _unknown(name: str, offered: Sequence[str]) -> Outcome:
+def _unknown(name: str, offered: Sequence[str], tools: Registry) -> Outcome:
+    if failure := tools.failure_of(name):
+        return record.failure(failure)
     near = difflib.get_close_matches(name, offered, n=1, cutoff=_NEAR)
     advice = (
         f"Search with {TOOL_FINDER}." if TOOL_FINDER in offered else "Use only the tools that you were given."
@@ -97,11 +104,12 @@ def _unknown(name: str, offered: Sequence[str]) -> Outcome:
     return record.failure(f"There is no tool called {name!r}. {advice}")
 
 
-def _asks(call: Call, tools: Mapping[str, Tool]) -> bool:
-    return call.known and call.name in tools and tools[call.name].asks
+def _asks(call: Call, tools: Registry) -> bool:
+    tool = tools.get(call.name)
+    return call.known and tool is not None and tool.asks
 
 
-async def _ask_user(run: Run, todo: list[Call], tools: Mapping[str, Tool]) -> None:
+async def _ask_user(run: Run, todo: list[Call], tools: Registry) -> None:
     """Asks about all calls up to the first write that needs no approval, which could change previews."""
 
     def needs_decision(call: Call) -> bool:
@@ -111,7 +119,7 @@ async def _ask_user(run: Run, todo: list[Call], tools: Mapping[str, Tool]) -> No
     for call in takewhile(lambda call: needs_decision(call) or not call.writes, todo):
         if call.state != CallState.PENDING or not needs_decision(call) or await _done_before(run, call):
             continue
-        shown = await running.preview(_caller(run, call), call.name, call.arguments)
+        shown = await running.preview(_caller(run, call, tools), call.name, call.arguments)
         if isinstance(shown, ShownPreview):
             previews.append((call, shown))
         elif call is todo[0]:  # It could not run, so there is nothing to approve.
@@ -120,19 +128,34 @@ async def _ask_user(run: Run, todo: list[Call], tools: Mapping[str, Tool]) -> No
     await run.commit(record.ask_user, previews)
 
 
-async def _execute(run: Run, call: Call) -> None:
+async def _execute(run: Run, call: Call, tools: Registry) -> None:
     await run.commit(record.begin, call)
     if call.state != CallState.RUNNING:  # A Stop came first.
         return
-    approved = (
-        None if call.preview is None else ShownPreview(call.preview, call.preview_state, call.skipped or ())
-    )
-    outcome = await running.call(_caller(run, call), call.name, call.arguments, approved)
+    outcome = await _outcome(run, call, tools)
     try:
         await _settle(run, call, outcome)
     except TurnLost:  # The thread may be gone, but what happened still belongs in the audit trail.
         await db.until_done(lambda: db.write(record.audit, call.pk, outcome=outcome.state))
         raise
+
+
+async def _outcome(run: Run, call: Call, tools: Registry) -> Outcome:
+    """The site's own tool runs to its end, so that its change is recorded. Stop waits for no other server."""
+    approved = (
+        None if call.preview is None else ShownPreview(call.preview, call.preview_state, call.skipped or ())
+    )
+    act = partial(running.call, _caller(run, call, tools), call.name, call.arguments, approved)
+    if not ((tool := tools.get(call.name)) and tool.server):
+        return await act()
+    try:
+        async with run.interruptible():
+            return await act()
+    except Interrupted:
+        if run.interruption != "stop":
+            raise
+        stopped = f"The turn was stopped before “{tool.server}” answered."
+        return outcomes.failed(stopped) if tool.reads else outcomes.unknown(stopped)
 
 
 async def _settle(run: Run, call: Call, outcome: Outcome) -> None:
@@ -141,5 +164,5 @@ async def _settle(run: Run, call: Call, outcome: Outcome) -> None:
     await run.commit(record.settle, call, outcome)
 
 
-def _caller(run: Run, call: Call) -> Caller:
-    return Caller(run.turn.user_id, call.turn_id, call.pk, run.notes.reads_only)
+def _caller(run: Run, call: Call, tools: Registry) -> Caller:
+    return Caller(run.turn.user_id, call.turn_id, call.pk, run.notes.reads_only, tools)

@@ -6,12 +6,14 @@ from ai.models.chat import Message, Thread, Turn
 from ai.models.credentials import Token
 from ai.models.event_batch import EventBatch
 from ai.models.file import File
+from ai.models.mcp import AddedMcpServer, McpDefinition
 from ai.models.pending import QueuedTurn, Steer
 from ai.models.provider import Choice, Instruction, Provider, choices
 from ai.models.usage import Allowance, DailyFailure, DailyUsage, Price, TurnRate
 from ai.models.worker import WorkerLease
 
 __all__ = [
+    "AddedMcpServer",
     "Allowance",
     "AuditRecord",
     "Batch",
@@ -25,6 +27,7 @@ __all__ = [
     "EventBatch",
     "File",
     "Instruction",
+    "McpDefinition",
     "Message",
     "Price",
     "Provider",

@@ -1,4 +1,4 @@
-"""Seals provider keys at rest."""
+"""Seals the keys of providers and MCP servers at rest."""
 
 import base64
 import hmac

@@ -11,13 +11,14 @@ The site lists its tools in a `Toolbox` and names that in the setting `AI_TOOLS`
 
 from ai.tools.diffs import diff
 from ai.tools.hooks import Answer, Call, Change, Preview, Step, ToolError
-from ai.tools.toolbox import Function, Operation, Toolbox
+from ai.tools.toolbox import Function, McpServer, Operation, Toolbox
 
 __all__ = [
     "Answer",
     "Call",
     "Change",
     "Function",
+    "McpServer",
     "Operation",
     "Preview",
     "Step",

@@ -34,6 +34,7 @@ class Caller:
     turn_id: Any
     call_id: Any
     reads_only: bool = False  # The model's provider is set to get only tools that read.
+    tools: "Registry | None" = None  # Those of its turn. Without them, it has the site's own.
 
 
 @dataclass

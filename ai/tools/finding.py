@@ -31,9 +31,9 @@ _QUERY = {"type": "string", "maxLength": 500}
 
 
 class FindTools(Tool):
-    def __init__(self, topics: Iterable[search.Topic]) -> None:
+    def __init__(self, searched: Iterable[str]) -> None:
         """It names the site's things, since a model is better than a search at knowing what a user means."""
-        things = " ".join(dict.fromkeys(topic.thing for topic in topics if not topic.parent))
+        things = " ".join(dict.fromkeys(searched))
         things = things if len(things) <= _THINGS_CHARACTERS else f"{things[:_THINGS_CHARACTERS]}…"
         description = (
             "This site has many more tools. Search them before you say that something cannot be done. "

@@ -31,6 +31,10 @@ class BadArguments(ToolError):
     """The model botched the call, so the site never saw it."""
 
 
+class Unsure(ToolError):
+    """The call failed, and nobody knows whether it had changed something."""
+
+
 class PartlyDone(ToolError):
     """The call failed after it had changed something."""
 

@@ -10,6 +10,7 @@ from ai.core.errors import without_text
 from ai.core.text import clean
 from ai.tools import registry
 from ai.tools.context import CallContext, Caller, as_user
+from ai.tools.registry import Registry
 from ai.tools.threads import FOR_BRIEFINGS, FOR_CALLS, Overdue, Progress, in_thread
 from ai.tools.tool import Tool
 
@@ -26,11 +27,12 @@ _MORE = "(There is more, which is not listed here.)"
 class Offer:
     withheld: set[str] = field(default_factory=set)  # The tools that this user may not use.
     briefing: list[str] = field(default_factory=list)
+    tools: Registry | None = None  # The caller's.
 
 
 async def fetch(caller: Caller, at_hand: Iterable[Tool]) -> Offer:
     """What fails or is slow is left out. Tools can tell the same, and each call is checked again."""
-    site, offer = registry.current(), Offer()
+    site, offer = caller.tools or registry.current(), Offer()
     doubtful = [tool for tool in at_hand if not tool.is_for_everyone]
     hook, admin = site.toolbox.briefing, site.admin_source
 
@@ -52,7 +54,11 @@ async def fetch(caller: Caller, at_hand: Iterable[Tool]) -> Offer:
         logger.warning("The Toolbox's briefing took too long, and was left out.")
     except Exception as error:  # Database errors too, since waiting would not mend a hook's bad query.
         logger.error("The Toolbox's briefing raised %s", without_text(error))
-    return Offer(set(offer.withheld), list(offer.briefing))  # A thread that is overdue may still add to it.
+    missing = [
+        f"No tools from “{each.server.name}” for now. {each.failure}" for each in site.others if each.failure
+    ]
+    # These are copies, since a thread that is overdue may still add to the offer.
+    return Offer(set(offer.withheld), [*offer.briefing, *missing], caller.tools)
 
 
 def _guarded(work: Callable[[CallContext], T], call: CallContext, otherwise: T) -> T:

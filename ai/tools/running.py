@@ -12,15 +12,14 @@ from django.utils.translation import gettext as _
 
 from ai import conf
 from ai.core.errors import without_text
-from ai.models import CallState
-from ai.tools import confirming, outcomes, outlines, registry, results
+from ai.models import CallState, db
+from ai.tools import confirming, other_servers, outcomes, outlines, registry, results
 from ai.tools.arguments import instead_of
-from ai.tools.attached import FILE_READER
 from ai.tools.confirming import ShownPreview, Stale
 from ai.tools.context import CallContext, Caller, as_user
-from ai.tools.hooks import Answer, BadArguments, Change, PartlyDone, ToolError
+from ai.tools.hooks import Answer, BadArguments, Change, PartlyDone, ToolError, Unsure
 from ai.tools.outcomes import Outcome, failed, unknown
-from ai.tools.threads import Overdue, Progress, in_thread
+from ai.tools.threads import FOR_CALLS, FOR_OTHER_SERVERS, Overdue, Progress, in_thread
 from ai.tools.tool import GUIDE_READER, Tool
 
 logger = logging.getLogger(__name__)
@@ -34,6 +33,10 @@ _UNDONE = Outcome(CallState.OK, "{}")
 
 async def preview(caller: Caller, name: str, arguments: Any) -> ShownPreview | Outcome:
     """What to ask the user to approve, or the failure of a call that cannot run."""
+    if not caller.tools and not (await db.read(registry.current)).get(
+        name
+    ):  # A correction, outside its turn.
+        caller = replace(caller, tools=await other_servers.tools_for(caller))
 
     def work(progress: Progress) -> ShownPreview:
         with _prepared(caller, name, arguments, progress) as (tool, context, _part):
@@ -112,8 +115,10 @@ async def _guarded(caller: Caller, name: str, work: Callable[[Progress], T]) -> 
 async def _attempt(
     caller: Caller, name: str, work: Callable[[Progress], T], progress: Progress
 ) -> T | Outcome:
+    tool = caller.tools and caller.tools.get(name)
+    threads = FOR_OTHER_SERVERS if tool and tool.server else FOR_CALLS
     try:
-        return await in_thread(name, lambda: work(progress), progress)
+        return await in_thread(name, lambda: work(progress), progress, threads)
     except ToolError as error:
         failure = _refusal(error)
     except Overdue:
@@ -132,6 +137,8 @@ async def _attempt(
 
 
 def _refusal(error: ToolError) -> Outcome:
+    if isinstance(error, Unsure):
+        return unknown(str(error))
     if isinstance(error, PartlyDone):
         return unknown(f"{error} It had already changed something.")
     refusal = failed(str(error) or "The call was refused.")
@@ -147,11 +154,10 @@ def _refusal(error: ToolError) -> Outcome:
 def _prepared(
     caller: Caller, name: str, arguments: Any, progress: Progress
 ) -> Iterator[tuple[Tool, CallContext, results.Part | None]]:
-    site = registry.current()
-    tool = site.callable[name] if name == FILE_READER else next(site.built([name]), None)
-    if tool is None:
+    site = caller.tools or registry.current()
+    if (tool := next(site.built([name]), None)) is None:
         why = site.skipped.get(name) or instead_of(name, site.pinned, "the tools are")
-        raise ToolError(f"There is no tool called {name[:64]!r} ({why}).")
+        raise ToolError(site.failure_of(name) or f"There is no tool called {name[:64]!r} ({why}).")
     with as_user(site, caller, {}, progress) as context:
         if not tool.allows(context):
             raise ToolError("This user does not have permission to do that.")

@@ -28,7 +28,7 @@ _IN_WORDS = {
 }
 
 
-class _TooBig(Exception):
+class TooBig(Exception):
     pass
 
 
@@ -68,17 +68,18 @@ def schema_name(node: Any) -> str:
     return next(filter(None, map(schema_name, inner)), "")
 
 
-def inline(document: Mapping[str, Any], schema: Any) -> Schema:
+def inline(document: Mapping[str, Any], schema: Any, *, at_any_size: bool = True) -> Schema:
     """Plain JSON Schema with no references, `allOf` or nested read-only fields.
 
     It never refuses what the original allows: where recursion or sheer size cuts it short, anything fits.
+    Without `at_any_size`, it raises `TooBig` if even the first level is huge.
     """
     for depth in _DEPTHS:
         try:
             return _Inliner(document, depth, _MAX_NODES).visit(schema, 0, ())
-        except _TooBig:
+        except TooBig:
             continue
-    return _Inliner(document, 1, float("inf")).visit(schema, 0, ())
+    return _Inliner(document, 1, float("inf") if at_any_size else _MAX_NODES).visit(schema, 0, ())
 
 
 class _Inliner:
@@ -90,7 +91,7 @@ class _Inliner:
     def visit(self, node: Any, depth: int, inside: tuple[str, ...]) -> Schema:
         self.nodes_left -= 1
         if self.nodes_left < 0:
-            raise _TooBig
+            raise TooBig
         if not isinstance(node, Mapping):
             return {}
         parts = [self.visit(part, depth, inside) for part in node.get("allOf", ())]

@@ -131,6 +131,8 @@ class Threads(Executor):
 FOR_CALLS = Threads(reuse=False)
 # Every turn waits for its briefing, and opening an SQLite connection takes longer than the hook's query.
 FOR_BRIEFINGS = Threads(reuse=True)
+# These are counted apart, and give their pooled connection back while they wait for the other server.
+FOR_OTHER_SERVERS = Threads(reuse=False)
 
 
 def end_all(seconds: float) -> bool:
@@ -146,7 +148,7 @@ def end_all(seconds: float) -> bool:
 
 def _most_at_once(threads: Threads) -> tuple[int, int]:
     """For one tool, and for all together. Pages and turns keep their share of a pool's connections."""
-    if not (pool := db.pool_size()):
+    if threads is FOR_OTHER_SERVERS or not (pool := db.pool_size()):
         return MAX_AT_ONCE, sys.maxsize
     if threads is FOR_BRIEFINGS:  # Counted by user, so that one whose briefings hang leaves room for others.
         return 1, max(1, pool // 5)

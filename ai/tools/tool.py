@@ -54,6 +54,8 @@ class Tool(ABC):
     Schemas are worked out on first use, since most tools of a large API are never found.
     """
 
+    server = ""  # The other server that runs it. Empty for the site's own tools.
+
     def __init__(self, options: Options, *, name: str, description: str, reads: bool) -> None:
         """The name, the description and `reads` are the source's defaults, which `options` may replace."""
         self.options = options
@@ -161,9 +163,9 @@ class Tool(ABC):
         """The call in plain words. The values come from a model, so they are kept short."""
         arguments = {**arguments, **self.options.fixed}
         if self.options.label:
-            return _PLACE.sub(lambda place: _short(arguments.get(place[1])), str(self.options.label))
+            return _PLACE.sub(lambda place: short(arguments.get(place[1])), str(self.options.label))
         words, values = self.in_words(), self.subject(arguments)
-        return f"{words}: {', '.join(map(_short, values))}" if values else words
+        return f"{words}: {', '.join(map(short, values))}" if values else words
 
     def in_words(self) -> str:
         return name_in_words(self.name)
@@ -201,7 +203,8 @@ def name_in_words(name: str) -> str:
     return words.capitalize()
 
 
-def _short(value: Any) -> str:
+def short(value: Any) -> str:
+    """A value of the model's, as a few words on one line."""
     if not isinstance(value, str | int | float):
         return "…"
     text = clean(" ".join(str(value)[: _MAX_VALUE + 1].split()))

@@ -1,11 +1,12 @@
 """How a site lists its tools. Nothing is a tool unless it is listed here."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from ai.core.mcp_names import HEADER_NAME, SERVER_NAME, is_http_address
 from ai.tools.hooks import Answer, Call, Change, Preview
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 Headers = Mapping[str, str]
 Credentials = Callable[[Any], Headers | AbstractContextManager[Headers]]
+ServerCredentials = Callable[[Any], Headers | None]
 Document = Mapping[str, Any]
 
 _SHORTEST_RESULT = 500
@@ -82,6 +84,38 @@ class Function(Options):
     function: Callable[..., Any]
 
 
+@dataclass(frozen=True)
+class McpServer:
+    """Another server's tools, reached over MCP's Streamable HTTP. Each is offered as `NAME_TOOL`."""
+
+    name: str
+    url: str = field(repr=False)
+    reads: Collection[str] = field(default=(), hash=False)
+    """The tools that run unasked, by the server's own names. What the server says of them does not count."""
+    _: KW_ONLY
+    key: str = field(default="", repr=False)
+    """Sent for every user."""
+    key_header: str = "Authorization"
+    """In `Authorization` the key follows the word `Bearer`. In any other header it stands alone."""
+    credentials: ServerCredentials | None = None
+    """`credentials(user)` returns that user's own headers, or None if the server is not for them."""
+    allow: Callable[[Any], bool] | None = None
+    """`allow(user)` says who is offered its tools."""
+    pinned: bool | None = None
+    """Its tools are sent with every request, and not searched for. True if they are few, unless told."""
+
+    def __post_init__(self) -> None:
+        if not re.match(SERVER_NAME, self.name):
+            raise ValueError(f"An McpServer's name is up to 30 letters, digits, - and _, not {self.name!r}.")
+        if not is_http_address(self.url):
+            raise ValueError(f"The url of {self.name!r} must be an http or https address with no password.")
+        if isinstance(self.reads, str):
+            raise ValueError(f"The reads of {self.name!r} must be a list of names.")
+        key = self.key or ""
+        if not (key.isascii() and key.isprintable() and re.match(HEADER_NAME, self.key_header)):
+            raise ValueError(f"The key of {self.name!r} and its header must each be one line of plain ASCII.")
+
+
 class Toolbox:
     """The site's tools, and what the assistant should know about the site.
 
@@ -89,7 +123,7 @@ class Toolbox:
     the Django REST framework views.
 
     Args:
-        tools: Each an `Operation` or a `Function`; a bare id or function takes the default options.
+        tools: Each an `Operation`, a `Function` or an `McpServer`; a bare id or function takes the defaults.
             `"admin:PATTERN"` offers models of the admin, and `"!PATTERN"` takes matches out of patterns.
         instructions: Added to the system prompt.
         briefing: `briefing(user)` returns or yields lines that say what this user has. It runs for each
@@ -97,6 +131,7 @@ class Toolbox:
         suggestions: Things to ask, shown in an empty thread. May be lazy strings.
         credentials: `credentials(user)` returns the headers that sign a request in, or a context manager
             that yields them and cleans up. The default is a session that lasts for the call.
+        mcp_credentials: By address, the `credentials` hooks of MCP servers that are added in the admin.
         openapi: The OpenAPI document to use instead of those found, or a function that returns it.
         origin: The scheme and host that requests claim, where the guess from `ALLOWED_HOSTS` will not do.
         max_result_characters: A longer result is shortened before the model reads it.
@@ -104,11 +139,12 @@ class Toolbox:
 
     def __init__(
         self,
-        *tools: Operation | Function | str | Callable[..., Any],
+        *tools: Operation | Function | McpServer | str | Callable[..., Any],
         instructions: str = "",
         briefing: Callable[[Any], Iterable[str] | str | None] | None = None,
         suggestions: Sequence["_StrOrPromise"] = (),
         credentials: Credentials | None = None,
+        mcp_credentials: Mapping[str, ServerCredentials] | None = None,
         openapi: Document | Callable[[], Document] | None = None,
         origin: str = "",
         max_result_characters: int = 40_000,
@@ -118,12 +154,16 @@ class Toolbox:
         if max_result_characters < _SHORTEST_RESULT:
             raise ValueError(f"max_result_characters must be at least {_SHORTEST_RESULT}.")
         exclusions = [tool for tool in tools if isinstance(tool, str) and tool.startswith("!")]
-        self.tools = tuple(_with_options(tool) for tool in tools if tool not in exclusions)
+        self.servers = tuple(tool for tool in tools if isinstance(tool, McpServer))
+        if len({server.name for server in self.servers}) < len(self.servers):
+            raise ValueError("Each McpServer needs a name of its own.")
+        self.tools = tuple(_with_options(tool) for tool in tools if tool not in (*exclusions, *self.servers))
         self.excluded = tuple(_with_options(pattern[1:]) for pattern in exclusions)
         self.instructions = instructions
         self.briefing = briefing
         self.suggestions = suggestions
         self.credentials = credentials
+        self.mcp_credentials = mcp_credentials or {}
         self.openapi = openapi
         self.origin = origin
         self.max_result_characters = max_result_characters

@@ -1,26 +1,28 @@
-"""Seals stored provider keys again under the newest encryption key."""
+"""Seals the stored keys of providers and MCP servers again under the newest encryption key."""
 
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 from django.views.decorators.debug import sensitive_variables
 
-from ai.models import Provider, sealing
+from ai.models import AddedMcpServer, Provider, sealing
 
 
 class Command(BaseCommand):
-    help = "Seals stored provider keys again under the newest encryption key, so that older ones can go."
+    help = "Seals stored keys again under the newest encryption key, so that older ones can go."
 
     @sensitive_variables()
     def handle(self, **options: Any) -> None:
         sealed, unreadable = 0, []
-        for provider in Provider.objects.exclude(sealed_key="").order_by("pk"):
-            if (key := provider.api_key) is None:
-                unreadable.append(provider.name)
-                continue
-            # Skip the row if a superuser has saved a new key since it was read.
-            unchanged = Provider.objects.filter(pk=provider.pk, sealed_key=provider.sealed_key)
-            sealed += unchanged.update(sealed_key=sealing.seal(key))
+        for rows in (Provider.objects, AddedMcpServer.objects):
+            for pk, name, old in (
+                rows.exclude(sealed_key="").order_by("pk").values_list("pk", "name", "sealed_key")
+            ):
+                if (secret := sealing.unseal(old)) is None:
+                    unreadable.append(name)
+                    continue
+                # Skip the row if a superuser has saved a new key since it was read.
+                sealed += rows.filter(pk=pk, sealed_key=old).update(sealed_key=sealing.seal(secret))
         self.stdout.write(f"Sealed {sealed} key{'' if sealed == 1 else 's'} under the newest encryption key.")
         if unreadable:
             raise CommandError(

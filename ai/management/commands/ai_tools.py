@@ -4,9 +4,12 @@ import json
 from itertools import islice
 from typing import Any
 
+from django.contrib.auth import get_user_model
 from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import DatabaseError
 
 from ai.core.text import to_json
+from ai.diagnosis import mcp_servers
 from ai.providers.chat.request import tool_json
 from ai.tools import registry
 from ai.tools.registry import Registry
@@ -25,12 +28,14 @@ class Command(BaseCommand):
         parser.add_argument("--json", action="store_true", help="Only the JSON that providers are sent.")
         parser.add_argument("--available", action="store_true", help="List the operations that can be tools.")
         parser.add_argument("--search", metavar="WORDS", help="What find_tools gives for these words.")
+        parser.add_argument("--user", metavar="NAME", help="Ask MCP servers with this user's credentials.")
 
     def handle(self, *args: Any, **options: Any) -> None:
         box = registry.build()
         if options["available"]:
             self.print_operations(box)
             return
+        box = self.with_other_servers(box, options["user"])
         if options["search"]:
             self.print_search(box, options["search"])
             return
@@ -43,6 +48,23 @@ class Command(BaseCommand):
         unknown = [f"There is no tool called {name!r}." for name in options["names"] if name not in box.tools]
         if problems := box.problems + unknown:
             raise CommandError("\n".join(problems))
+
+    def with_other_servers(self, box: Registry, username: str | None) -> Registry:
+        """What it finds goes to stderr, so that `--json` stays JSON."""
+        try:
+            servers = box.mcp_source.servers()
+        except DatabaseError:
+            self.stderr.write("MCP servers were not asked, since the database is away or not migrated.")
+            return box
+        users = get_user_model()
+        user = users._default_manager.filter(**{users.USERNAME_FIELD: username}).first() if username else None
+        if username and user is None:
+            raise CommandError(f"There is no user called {username!r}.")
+        box = mcp_servers.joined(box, servers, user) if servers else box
+        for found in box.others:
+            for finding in mcp_servers.findings(found, with_user=bool(user)):
+                self.stderr.write(str(finding), style_func=str)
+        return box
 
     def print_search(self, box: Registry, words: str) -> None:
         if not box.is_searched:
