@@ -17,7 +17,7 @@ class ServerFailure(Exception):
         return f"The server “{server}” {self.what}."
 
     def in_full(self, server: str) -> str:
-        return f"{self.of(server)} It said: “{self.said}”." if self.said else self.of(server)
+        return f"{self.of(server)} It said: “{self.said}”" if self.said else self.of(server)
 
 
 def too_slow(seconds: float) -> ServerFailure:

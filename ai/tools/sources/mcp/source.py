@@ -24,6 +24,10 @@ _AUDIENCES = {
 }
 
 
+class _WithLostKey(McpServer):
+    """Its stored key can no longer be decrypted."""
+
+
 @dataclass
 class ServerTools:
     """What one server gives one user."""
@@ -66,13 +70,13 @@ class McpSource:
     @sensitive_variables()
     def of_row(self, row: AddedMcpServer) -> McpServer:
         key = row.key
-        return McpServer(
+        return (_WithLostKey if key is None else McpServer)(
             row.name,
             row.url,
             reads=row.reads,
             key=key or "",
             key_header=row.key_header,
-            credentials=_unreadable_key if key is None else self._toolbox.mcp_credentials.get(row.url),
+            credentials=self._toolbox.mcp_credentials.get(row.url),
             allow=_AUDIENCES.get(row.audience),
         )
 
@@ -90,6 +94,8 @@ class McpSource:
         """None if the server is not for this user. Without a user, only the site's own key is sent."""
         if user is not None and server.allow and not server.allow(user):
             return None
+        if isinstance(server, _WithLostKey):
+            raise ToolError("Its key cannot be decrypted. A superuser must enter it again.")
         own = server.credentials(user) if server.credentials and user is not None else {}
         if own is None:
             return None
@@ -113,7 +119,7 @@ class McpSource:
                 listed = self._lists.get(server.name, server.url, _owner(server, user), headers)
             return self._tools_in(listed, server)
         except ServerFailure as failure:
-            remarks = [f"It said: “{failure.said}”."] if failure.said else []
+            remarks = [f"It said: “{failure.said}”"] if failure.said else []
             return ServerTools(server, [], failure.of(server.name), failure.is_refusal, remarks)
         except ToolError as refusal:
             return ServerTools(server, failure=f"The server “{server.name}” cannot be used. {refusal}")
@@ -143,10 +149,6 @@ def load_sdk() -> None:
 
 def _owner(server: McpServer, user: Any) -> Any:
     return user.pk if server.credentials and user is not None else None
-
-
-def _unreadable_key(user: Any) -> Headers:
-    raise ToolError("Its key cannot be decrypted. A superuser must enter it again.")
 
 
 def _in_short(names: Iterable[str]) -> str:
