@@ -31,7 +31,7 @@ _NOBODY_TO_ASK = record.failure(
 def rows_for(
     parts: Sequence[CallPart], may_call: Callable[[Tool], bool], tools: Registry | None = None
 ) -> list[Call]:
-    """Any tool can be called by name, even if the prompt lacks it. `tools` are the site's own unless given."""
+    """Any tool can be called by name, even if the prompt lacks it. `tools` default to the site's own."""
     named = map((tools or registry.current()).get, (part.name for part in parts))
     known = {tool.name: tool for tool in named if tool and may_call(tool)}
     return [

@@ -8,7 +8,7 @@ import ai.models.mcp
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("ai", "0006_protocols_and_files"),
+        ("ai", "0008_search_index"),
     ]
 
     operations = [
