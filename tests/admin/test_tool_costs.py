@@ -9,6 +9,8 @@ from django.core.management import call_command
 
 from ai.tools import Operation, Toolbox
 
+pytestmark = pytest.mark.django_db  # MCP servers may be stored there.
+
 GUIDE = "Write flows with care. " * 100
 INSTRUCTIONS = "You help with flows."
 toolbox = Toolbox("list_flows", Operation("save_flow", guide=GUIDE), instructions=INSTRUCTIONS)

@@ -118,7 +118,7 @@ async def test_a_turn_takes_the_same_few_queries_however_long_its_thread(thread,
     for _ in range(30):
         await answer(thread)
         counts.append(0)
-    assert set(counts[1:-1]) == {22}  # 11 to start, 4 for the request, 2 for the briefing, 5 to end.
+    assert set(counts[1:-1]) == {23}  # 11 to start, 5 for the request, 2 for the briefing, 5 to end.
 
 
 def whole_table_reads(statements):
