@@ -21,7 +21,9 @@ UNTIL_SHOWN = """(mark) => new Promise((resolve, reject) => {
   setTimeout(() => reject(new Error(`${mark} did not appear`)), 60_000);
   const ending = () => {
     let node = document.querySelector(".ai-markdown");
-    while (node?.lastElementChild) node = node.lastElementChild;
+    while (node?.lastElementChild) {
+      node = node.matches(".ai-table") ? node.firstElementChild : node.lastElementChild;
+    }
     return node?.closest("p, tr, .ai-lines")?.textContent ?? "";
   };
   const timer = setInterval(() => ending().includes(mark) && resolve(clearInterval(timer)), 100);

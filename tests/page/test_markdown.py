@@ -316,3 +316,10 @@ def test_a_table_is_copied_and_saved_with_its_cells_as_text(tab, provider):
     html = tab.page.evaluate(COPIED_HTML)
     assert """<td style='mso-number-format:"\\@"'>007</td>""" in html and "<td>-1,200.5</td>" in html
     assert "$x^2$ &lt;i" in html and ">'=1+1<" in html
+
+
+def test_a_formula_is_typeset_in_the_panel_of_a_host_with_a_strict_policy(browse, host, provider):
+    tab = browse(host.new_user(), "/pages/one/")
+    tab.button("Assistant").click()
+    tab.ask(provider.script(says(r"So \(\boxed{\pmb x}\).")).prompt)
+    expect(tab.log.locator("math")).to_have_css("flex-wrap", "wrap")

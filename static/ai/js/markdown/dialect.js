@@ -48,7 +48,7 @@ function emphasisWithoutSpaces(parser) {
 function addressesWithoutSpaces({ linkify }) {
   const match = linkify.matchAtStart.bind(linkify);
   const ending = new RegExp(`^\\w+://[\\w.:-]*\\w(?=${CJK.source})|^.*?(?=\\*\\*|[,;]${CJK.source})`, "u");
-  linkify.matchAtStart = (text) => match(ending.exec(/^\S*/.exec(text)[0])?.[0] ?? text);
+  linkify.matchAtStart = (text) => match(ending.exec(/^(https?:\S{0,500})?/i.exec(text)[0])?.[0] ?? text);
 }
 
 /**
@@ -77,23 +77,22 @@ function oddIndent(state, line, end) {
 function oddFence(state, start, end) {
   const [, fence, info] = FENCE.exec(lineAt(state, start)) ?? [];
   if (!/^(markdown|md)$/i.test(info)) return false;
-  const inner = [];
+  let innerStart = 0;
   let line = start + 1;
   let closed = false;
   for (; line < end && (state.isEmpty(line) || state.sCount[line] >= state.blkIndent); line++) {
     const [, signs, language] = FENCE.exec(lineAt(state, line)) ?? [];
     if (!signs?.startsWith(fence)) continue;
-    if (language) inner.push(line);
-    else if (inner.length) inner.pop();
-    else closed = true;
+    closed = !language && !innerStart;
     if (closed) break;
+    innerStart = language ? innerStart || line : 0;
   }
   state.line = closed ? line + 1 : line;
   Object.assign(state.push("fence", "code", 0), {
     info,
     content: state.getLines(start + 1, line, state.sCount[start], true),
     map: [start, state.line],
-    meta: { kept: inner.length ? inner.at(-1) - start : 0 },
+    meta: { kept: innerStart && innerStart - start },
   });
   return true;
 }
