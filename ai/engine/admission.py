@@ -35,6 +35,9 @@ class Question(BaseModel):
     key: str | None = Field(default=None, description="Sending the same key again starts nothing.")
     model: str | None = None
     replaces: str | None = Field(default=None, description="An earlier turn to edit or regenerate.")
+    follows: str | None = Field(
+        default=None, description="The last turn that the asker sees. The question joins that version."
+    )
     context: str | None = None
     output_schema: dict[str, Any] | None = Field(
         default=None, description="A JSON Schema that the answer must fit."
@@ -150,7 +153,9 @@ def _new_turn(model: str, question: Question, unattended: Unattended | None) -> 
 
 
 def _parent_for(thread: Thread, question: Question) -> str:
-    return branches.parent_of(thread, question.replaces) if question.replaces else thread.head
+    if question.replaces:
+        return branches.parent_of(thread, question.replaces)
+    return branches.end_after(thread, question.follows) if question.follows else thread.head
 
 
 def _check_room(thread: Thread, turn: Turn) -> None:
@@ -208,7 +213,8 @@ def _open(
     turn.runner, turn.renewed = worker_id, Now()
     prepared.insert([turn])
     thread.turn_count, thread.head, thread.updated = turn.number, turn.pk, timezone.now()
-    prepared.update(thread, ["title", "context", "turn_count", "head", "updated"])
+    thread.archived = False
+    prepared.update(thread, ["title", "context", "turn_count", "head", "updated", "archived"])
     first = events.Start(
         thread=thread.pk,
         turn=turn.pk,

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
+from django.contrib.auth import get_user_model
+
 from ai import conf
 from ai.core.events import Usage
 from ai.core.parts import NotePart, ReasoningPart, TextPart, files_in, notes_in, results_in, text_of
@@ -44,6 +46,7 @@ _WORTH_A_FALLBACK = ("rate_limit", "unavailable", "timeout")
 _SMALLEST_SUMMARY_BUDGET = 1000
 # A CPU is silent for minutes over a long prompt, and the embedded model answers one request at a time.
 _EMBEDDED_PATIENCE = 5
+_TELL_AN_ADMINISTRATOR = "Try again, and tell an administrator if it keeps happening."
 
 
 class Target:
@@ -126,10 +129,23 @@ async def ask(run: Run, targets: Sequence[Target], material: Material) -> tuple[
             return await _ask_model(run, target, material), target
         except ProviderError as error:
             if _has_output(run) or error.kind not in _WORTH_A_FALLBACK or target is targets[-1]:
+                await _keep_remedy_for_superusers(run, error)
                 raise
             run.notes.fallbacks_used += 1
             logger.warning("turn=%s goes to the fallback: %s", run.turn.pk, error.kind)
             await run.commit(record.fall_back, target.choice.id, targets[run.notes.fallbacks_used].choice)
+
+
+async def _keep_remedy_for_superusers(run: Run, error: ProviderError) -> None:
+    """Others cannot change a provider or a setting. The log has the remedy for whomever they tell."""
+    if not error.remedy:
+        return
+    logger.warning("turn=%s got no answer (%s). %s", run.turn.pk, error.kind, error.remedy)
+    user = await db.until_done(
+        lambda: db.read(get_user_model()._default_manager.filter(pk=run.turn.user_id).first)
+    )
+    if not getattr(user, "is_superuser", False):
+        error.remedy = _TELL_AN_ADMINISTRATOR
 
 
 async def _ask_model(run: Run, target: Target, material: Material) -> Round:
@@ -148,6 +164,8 @@ async def _ask_model(run: Run, target: Target, material: Material) -> Round:
                 prompt = await _fitted_prompt(run, target, material, squeeze=True)
                 if prompt.tokens >= refused.tokens:
                     raise
+        finally:
+            run.notes.retrying = ""
     # These are stored only after a success. A message that could never fit must not shrink its thread.
     if material.newly_summarised:
         await run.commit(record.keep_summary, material.newly_summarised, material.summary)
@@ -239,6 +257,9 @@ async def _with_retries(run: Run, target: Target, prompt: Prompt) -> Round:
                 run.pace.slow_down(pause)
             if _has_output(run) or not error.retryable or pause > LONGEST_WAIT:
                 raise
+            if run.turn.attended and run.notes.retrying != error.kind:
+                run.notes.retrying = error.kind
+                await run.commit(lambda step: None)  # A step stores the notes, where the page reads them.
         async with run.interruptible():
             await asyncio.sleep(pause)
     return await _attempt(run, target, prompt)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ai.core.errors import Busy, NotFound
+from ai.core.errors import Busy, Invalid, NotFound
 from ai.models import Thread, Turn
 
 _IDS_A_QUERY = 500
@@ -32,6 +32,17 @@ def switch_to(thread: Thread, turn_id: str) -> None:
         raise NotFound("That turn is not in this thread.")
     *_, thread.head = descent(parents, {turn_id})
     show_path_to(thread, thread.head)
+
+
+def end_after(thread: Thread, turn_id: str) -> str:
+    """The end of the shown branch if this turn is on it, or else of the newest branch through it."""
+    if turn_id == thread.head or thread.turns.filter(pk=turn_id, shown=True).exists():
+        return thread.head
+    parents = parents_in(thread)
+    if turn_id not in parents:
+        raise Invalid("The turn to follow is not in this thread.")
+    *_, end = descent(parents, {turn_id})
+    return end
 
 
 def parents_in(thread: Thread) -> dict[str, str | None]:

@@ -62,6 +62,7 @@ class Notes:
     """What steers the next round and is not in the messages. Each step stores it, for the next worker."""
 
     fallbacks_used: int = 0
+    retrying: str = ""  # The kind of failure after which this round's request is being repeated.
     misfit: str = ""  # Why the last answer did not fit the output schema.
     unreadable: str = ""  # Why the last answer's call could not be read.
     bad_rounds: int = 0  # Rounds in a row that had no call that could be made.

@@ -42,8 +42,8 @@ class CallReader(Reader):
     def check_complete(self) -> None:
         if not self._answered and (words := read_error_body(self._stray or self._framing.stray_text).words):
             raise ProviderError(
-                f"The provider sent no {self.answers_with} but this: {words}. Check its address, which "
-                "often ends in /v1."
+                f"The provider sent no {self.answers_with} but this: {words}.",
+                remedy="Check its address, which often ends in /v1.",
             )
         if not self._answered:
             raise ProviderError("The provider sent an empty response. Try again.", kind="unavailable")

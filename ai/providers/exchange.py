@@ -120,7 +120,7 @@ async def _text_of(body: Body, most: int) -> str:
 
 def _without_key(error: ProviderError, endpoint: Endpoint) -> ProviderError:
     """Every error leaves through here, so that none can hold the key. It also names the provider."""
-    detail = hide(endpoint.api_key.strip(), str(error))
+    detail = hide(endpoint.api_key.strip(), error.args[0])
     if endpoint.name and detail.startswith("The provider "):
         detail = f'The provider "{endpoint.name}" {detail.removeprefix("The provider ")}'
     error.args = (detail,)
@@ -136,8 +136,8 @@ async def _open(request: httpx.Request, reader: Reader, idle_timeout: float) -> 
         raise _silence(idle_timeout) from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise ProviderError(
-            f"The provider could not be reached at {request.url.netloc.decode()}: {error}. "
-            "Start it, or correct its address.",
+            f"The provider could not be reached at {request.url.netloc.decode()}: {error}.",
+            remedy="Start it, or correct its address.",
             kind="unavailable",
             retryable=isinstance(error, httpx.ConnectError),
         ) from None
@@ -152,8 +152,8 @@ async def _refusal(response: httpx.Response, body: Body, reader: Reader) -> Prov
     if response.is_redirect:
         place = response.headers.get("location", "").partition("?")[0][:200] or "another address"
         return ProviderError(
-            f"The provider redirects to {place} (HTTP {response.status_code}), and the key is never sent "
-            "on. Correct its address.",
+            f"The provider redirects to {place} (HTTP {response.status_code}), and the key is never sent on.",
+            remedy="Correct its address.",
             kind="bad_request",
         )
     return reader.explain(await _text_of(body, MAX_TEXT), response.status_code, response.headers)
@@ -161,8 +161,8 @@ async def _refusal(response: httpx.Response, body: Body, reader: Reader) -> Prov
 
 def _silence(seconds: float) -> ProviderError:
     return ProviderError(
-        f"The provider sent nothing of an answer for {seconds:g} seconds. "
-        "Try again, or raise AI_IDLE_TIMEOUT for a slow model.",
+        f"The provider sent nothing of an answer for {seconds:g} seconds.",
+        remedy="Try again, or raise AI_IDLE_TIMEOUT for a slow model.",
         kind="timeout",
     )
 
@@ -202,7 +202,7 @@ class _Lines:
         except TooLong:
             size = f"{MAX_LINE_BYTES >> 20} MiB"
             raise ProviderError(
-                f"The provider sent {size} with no answer in it. Check its address."
+                f"The provider sent {size} with no answer in it.", remedy="Check its address."
             ) from None
         except httpx.ReadError:
             if not reader.finish:

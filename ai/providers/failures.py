@@ -21,6 +21,7 @@ SENTENCES: dict[Kind, tuple[str, str]] = {
     "bad_response": ("reported an error", "Try again, or check the provider's address and model."),
     "bad_arguments": ("could not read the model's tool call", "Try again."),
 }
+_FOR_ADMINISTRATORS = ("bad_request", "bad_response", "refused_field")
 
 # Providers share no codes, so these match their words.
 _QUOTA = re.compile(
@@ -111,11 +112,13 @@ def failure(
     field = _what_to_leave_out(kind, status, find_refused_field(said.clues), find_refused_files(said.clues))
     kind = "refused_field" if field else kind
     happened, advice = SENTENCES[kind]
+    advice, remedy = ("", advice) if kind in _FOR_ADMINISTRATORS else (advice, "")
     label = f" (HTTP {status})" if status else ""
     quote = f": {said.words}" if said.words else ""
     stop = "" if quote.endswith((".", "!", "?", "…")) else "."
     return ProviderError(
-        f"The provider {happened}{label}{quote}{stop} {advice}",
+        f"The provider {happened}{label}{quote}{stop} {advice}".rstrip(),
+        remedy=remedy,
         kind=kind,
         retryable=_told_to_retry(kind, headers),
         retry_after=_retry_after(headers, said),

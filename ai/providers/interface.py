@@ -126,7 +126,8 @@ class ProviderError(AssistantError):
 
     `retryable` says whether the same request may work later, and `retry_after` in how many seconds.
     `field` is an optional field that was sent and refused by name, `context_tokens` a limit that the
-    provider stated, and `usage` what it had reported before it failed.
+    provider stated, and `usage` what it had reported before it failed. `remedy` ends the text, and is
+    advice that only an administrator can follow.
     """
 
     code = "provider_error"
@@ -142,6 +143,7 @@ class ProviderError(AssistantError):
         field: str | None = None,
         context_tokens: int | None = None,
         usage: dict[str, int] | None = None,
+        remedy: str = "",
     ) -> None:
         super().__init__(detail)
         self.kind = kind
@@ -150,6 +152,10 @@ class ProviderError(AssistantError):
         self.field = field
         self.context_tokens = context_tokens
         self.usage = usage
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} {self.remedy}".rstrip()
 
 
 def unusable_call(what: str) -> ProviderError:

@@ -55,7 +55,8 @@ def url_of(api_base: str, path: str) -> httpx.URL:
     except (httpx.InvalidURL, ValueError):
         pass
     raise ProviderError(
-        "The provider has an address that is not valid. Give one like https://api.openai.com/v1.",
+        "The provider has an address that is not valid.",
+        remedy="Give one like https://api.openai.com/v1.",
         kind="bad_request",
     )
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required, login_required
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.middleware.csrf import get_token
 from django.shortcuts import render
 from django.templatetags.static import static
@@ -73,6 +73,16 @@ def panel(request: HttpRequest) -> HttpResponse:
     return render(request, "ai/panel.html", _conversation(request))
 
 
+@require_safe
+@never_cache
+@login_not_required
+def session(request: HttpRequest) -> HttpResponse:
+    """Lets an open page go on after its user has signed in again, which changes the CSRF token."""
+    if not request.user.is_authenticated:
+        return JsonResponse({"scope": None})
+    return JsonResponse({"scope": browser_context(request)["scope"], "csrfToken": get_token(request)})
+
+
 def browser_context(request: HttpRequest) -> dict[str, Any]:
     """What a template needs to load the assistant's scripts and styles."""
     # Django 6 keeps the nonce under the first name, django-csp under the second. Unread, it is falsy.
@@ -94,7 +104,9 @@ def _conversation(request: HttpRequest) -> dict[str, Any]:
     state = {
         "api": reverse("ai:api-root"),
         "socket": reverse("ai:socket"),
+        "session": reverse("ai:session"),
         "scope": context["scope"],
+        "isSuperuser": getattr(request.user, "is_superuser", False),
         "csrfHeader": settings.CSRF_HEADER_NAME.removeprefix("HTTP_").replace("_", "-"),
         "csrfToken": get_token(request),
         "maxContext": MAX_CONTEXT_CHARACTERS,
@@ -126,4 +138,8 @@ def _strict_policy() -> str:
     )
 
 
-urlpatterns = [path("", chat, name="chat"), path("panel/", panel, name="panel")]
+urlpatterns = [
+    path("", chat, name="chat"),
+    path("panel/", panel, name="panel"),
+    path("panel/session/", session, name="session"),
+]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.page.tab import Tab
+from tests.page.tab import Line, Tab
 from tests.support import Server
 from tests.support.people import Visitor
 
@@ -37,6 +37,15 @@ def browse(browser):
 def tab(browse, user):
     """A new chat."""
     return browse(user)
+
+
+@pytest.fixture
+def wired(browse, user):
+    """A new chat, and its line to the server."""
+    tab = browse(user, None)
+    line = Line(tab)
+    tab.page.goto("/")
+    return tab, line
 
 
 class HostVisitor(Visitor):

@@ -51,6 +51,31 @@ class Tab:
         self.button("Chat options").click()
         self.page.get_by_role("menuitem", name=item, exact=True).click()
 
+    def press_twice(self, name, between):
+        """A double click on one spot, whose second half comes once `between` has returned."""
+        self.button(name).hover()
+        self.page.clock.install()
+        self.page.clock.pause_at(self.page.evaluate("Date.now()") / 1000 + 60)
+        box = self.button(name).bounding_box()
+        spot = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        self.page.mouse.click(*spot)
+        between()
+        self.page.mouse.click(*spot)
+        self.page.clock.resume()
+
+    def lose_answer(self, address):
+        """The server gets the next write to this address, and the tab never hears back."""
+
+        def swallow(route):
+            if route.request.method == "GET":
+                return route.fallback()
+            route.fetch()
+            route.abort()
+            return self.page.unroute(address, swallow)
+
+        self.expected_errors.append("ERR_FAILED")
+        self.page.route(address, swallow)
+
     def clipboard(self):
         self.page.context.grant_permissions(["clipboard-read"])
         return self.page.evaluate("navigator.clipboard.readText()")

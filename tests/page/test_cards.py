@@ -85,3 +85,12 @@ def test_a_draft_that_cannot_run_says_so(tab, provider, user):
     broken = {**FLOW, "name": user.save_flow()["name"], "version": 1, "outputs": ["nothing"]}
     tab.ask(provider.script(calls("save_flow", **broken), says("Saved.")).prompt)
     expect(tab.log).to_contain_text("This draft cannot run yet.")
+
+
+def test_a_64_bit_number_keeps_every_digit(tab, provider):
+    number = 9120034455667788991
+    tab.ask(provider.script(calls("run_flow", name="demo", inputs={"celsius": number}), says("Ran.")).prompt)
+    for _ in ("live", "stored"):
+        tab.log.locator("summary").click()
+        expect(tab.log).to_contain_text(f'"celsius": {number}')
+        tab.page.reload()

@@ -3,22 +3,12 @@
 import re
 import threading
 
-import pytest
 from playwright.sync_api import expect
 
 from ai.testing import calls, says
 from tests.page.axe import serious_violations
-from tests.page.tab import Line
 
 WORDS = [f"w{number}x " for number in range(30)]
-
-
-@pytest.fixture
-def wired(browse, user):
-    tab = browse(user, None)
-    line = Line(tab)
-    tab.page.goto("/")
-    return tab, line
 
 
 def test_a_reload_in_mid_answer_shows_all_of_it_once_and_it_goes_on(tab, provider):

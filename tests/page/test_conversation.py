@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from ai.testing import calls_together, refuses, says
 from tests.page.axe import serious_violations
+from tests.page.tab import PHONE
 
 ANSWER = (
     "## Plan\n\n1. **First**\n2. Second\n\n```python\nprint('hi')\n```\n\n| a | b |\n|---|--:|\n| 1 | 2 |"
@@ -120,7 +121,7 @@ def test_a_huge_paste_is_sent_whole_and_folded_and_one_past_the_limit_is_kept_ba
     expect(tab.button("Show all")).to_be_in_viewport()
 
 
-def test_stop_keeps_the_text_so_far_and_retry_goes_on(tab, provider):
+def test_stop_keeps_the_text_so_far_and_retry_folds_it_away(tab, provider):
     script = provider.script(says("So far", then_wait=60), says("The rest."))
     tab.send(script.prompt)
     expect(tab.log).to_contain_text("So far")
@@ -129,8 +130,13 @@ def test_stop_keeps_the_text_so_far_and_retry_goes_on(tab, provider):
     expect(tab.log).to_contain_text("This answer was stopped.")
     expect(tab.composer).to_be_focused()
     tab.button("Retry").click()
-    expect(tab.log).to_contain_text("The rest.")
-    expect(tab.log).to_contain_text("So far")
+    for _ in ("live", "stored"):
+        expect(tab.log).to_contain_text("The rest.")
+        expect(tab.log).not_to_contain_text("stopped")
+        expect(tab.log.get_by_text("So far")).to_be_hidden()
+        tab.log.get_by_text("before the retry").click()
+        expect(tab.log.get_by_text("So far")).to_be_visible()
+        tab.page.reload()
 
 
 def test_a_failure_says_why_and_can_be_retried(tab, provider):
@@ -140,6 +146,33 @@ def test_a_failure_says_why_and_can_be_retried(tab, provider):
     tab.button("Retry").click()
     expect(tab.log).to_contain_text("Better now.")
     expect(tab.button("Retry")).to_be_hidden()
+    expect(tab.log).not_to_contain_text("The moon is full.")
+
+
+def test_an_answer_that_a_queued_question_has_overtaken_can_still_be_retried(tab, provider):
+    first = provider.script(says("Begun", then_wait=60), says("Whole."))
+    tab.send(first.prompt)
+    expect(tab.log).to_contain_text("Begun")
+    tab.send(provider.script(says("Second.")).prompt)
+    expect(tab.log).to_contain_text("when this answer ends")
+    tab.button("Stop").click()
+    expect(tab.log).to_contain_text("Second.")
+    tab.button("Retry").click()
+    expect(tab.log.locator(".ai-markdown")).to_have_text(["Begun", "Second.", "Whole."])
+    expect(tab.button("Retry")).to_be_hidden()
+
+
+def test_on_a_touch_screen_enter_starts_a_line_and_the_drawer_hides_no_error(browse, user):
+    tab = browse(user, f"/?thread={user.thread()}", **PHONE)
+    tab.composer.fill("One")
+    tab.composer.press("Enter")
+    expect(tab.composer).to_have_value("One\n")
+    tab.button("Chats").click()
+    user.ok("DELETE", f"/ai/threads/{tab.thread}")
+    expect(tab.page.get_by_role("alert")).to_contain_text("was deleted")
+    assert serious_violations(tab.page) == []
+    tab.button("Dismiss").click()
+    expect(tab.page.get_by_role("alert")).to_be_hidden()
 
 
 @pytest.mark.parametrize(

@@ -34,11 +34,15 @@ def test_with_no_provider_a_user_is_told_whom_to_ask_and_a_question_waits(
 
 def test_a_refused_question_comes_back_with_the_reason(browse, host, set_provider):
     tab = browse(host.new_user(), CHAT)
+    tab.expected_errors.append("status of 503")
     set_provider(enabled=False)
     tab.send("Anyone there?")
     expect(tab.page.get_by_role("alert")).to_contain_text("No model is set up yet")
     expect(tab.composer).to_have_value("Anyone there?")
     expect(tab.page.get_by_text("Ask an administrator")).to_be_visible()
+    set_provider(enabled=True, more_models="large")
+    expect(tab.page.get_by_role("combobox", name="Model")).to_contain_text("large")
+    expect(tab.page.get_by_role("alert")).to_be_hidden()
 
 
 def test_a_superuser_follows_the_download_and_may_pick_another_provider(browse, host, set_provider):

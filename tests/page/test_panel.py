@@ -5,9 +5,9 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from ai.testing import calls, says
+from ai.testing import Reply, calls, says
 from tests.page.axe import serious_violations
-from tests.support import FLOW, text_in, unique
+from tests.support import FLOW, text_in, unique, until
 
 
 @pytest.fixture
@@ -106,3 +106,15 @@ def test_the_full_page_works_under_its_own_strict_policy_and_from_right_to_left(
     expect(tab.log.locator("pre")).to_have_css("direction", "ltr")
     assert tab.page.locator(".ai-sidebar").bounding_box()["x"] > tab.composer.bounding_box()["x"]
     assert serious_violations(tab.page) == []
+
+
+def test_the_page_hears_of_a_write_in_a_chat_that_the_panel_has_left(tab, provider):
+    go_on = threading.Event()
+    save = calls("save_flow", **FLOW, name=unique("flow"))
+    tab.send(provider.script(Reply([go_on, *save.writes]), says("Saved.")).prompt)
+    expect(tab.button("Stop")).to_be_visible()
+    tab.button("New chat").click()
+    go_on.set()
+    expect(tab.log).to_be_empty()
+    until(lambda: tab.page.evaluate("changes"), 15, "the change")
+    assert [change["name"] for change in tab.page.evaluate("changes")] == ["save_flow"]

@@ -20,7 +20,7 @@ def test_django_can_give_every_import_its_hashed_name(settings, tmp_path):
     imported = {
         (file.parent / address).resolve()
         for name, file in hashed.items()
-        if name.startswith("ai/js/")
+        if name.startswith("ai/js/") and name.endswith(".js")
         for address in re.findall(r'"(\.\.?/[^"]+\.js)"', file.read_text(encoding="utf-8"))
     }
     assert hashed["ai/js/panel-chat.js"].resolve() in imported

@@ -28,3 +28,23 @@ def test_an_address_opens_an_old_turn_of_any_version_and_a_switch_stays_there(br
     tab.button("Next version").click()
     expect(tab.log.get_by_text("Answer 23.")).to_be_in_viewport()
     expect(tab.button("Previous version")).to_be_focused()
+
+
+def test_another_device_follows_a_switch_and_is_answered_on_the_version_that_it_shows(wired, user, provider):
+    tab, line = wired
+    tab.ask(provider.script(says("Version one."), says("Version two.")).prompt)
+    tab.button("Regenerate").click()
+    expect(tab.log).to_contain_text("2 / 2")
+    where = f"/ai/threads/{tab.thread}"
+    first, second = user.ok("GET", f"{where}/turns")["data"][0]["versions"]
+    user.ok("PATCH", where, {"head": first})
+    expect(tab.log).to_contain_text("Version one.")
+    expect(tab.page.get_by_text("switched to another version")).to_be_visible()
+
+    line.cut()
+    user.ok("PATCH", where, {"head": second})
+    script = provider.script(says("Going on."))
+    tab.send(script.prompt)
+    line.mend()
+    expect(tab.log.locator(".ai-markdown")).to_have_text(["Version one.", "Going on."])
+    assert script.requests[0]["messages"][-2]["content"] == "Version one."

@@ -52,3 +52,22 @@ def test_a_refused_edit_changes_nothing(viewer, provider):
     assert viewer.patch(path, json={"head": first}).status_code == 409
     stop(viewer, running)
     assert [turn["id"] for turn in page(viewer, thread)["data"]] == [first, running["id"]]
+
+
+def test_a_question_joins_the_version_that_it_follows_and_hides_no_later_turn(viewer, provider):
+    thread, prompt = viewer.thread(), provider.script(says("So.")).prompt
+    one, two = (answered(viewer, prompt, thread) for _ in range(2))
+    answered(viewer, prompt, thread, replaces=one)
+    three, four = (answered(viewer, prompt, thread, follows=one) for _ in range(2))
+    assert [turn["id"] for turn in page(viewer, thread)["data"]] == [one, two, three, four]
+    refused = viewer.post(f"/ai/threads/{viewer.thread()}/turns", json={"message": prompt, "follows": one})
+    assert refused.status_code == 422
+
+
+def test_a_key_makes_one_thread_for_each_user_and_a_question_unarchives_it(viewer, editor, provider):
+    body = {"key": unique("key")}
+    first, again, others = (each.ok("POST", "/ai/threads", body)["id"] for each in (viewer, viewer, editor))
+    assert first == again != others
+    viewer.ok("PATCH", f"/ai/threads/{first}", {"archived": True})
+    answered(viewer, provider.script(says("So.")).prompt, first)
+    assert not viewer.ok("GET", f"/ai/threads/{first}")["archived"]

@@ -1,6 +1,9 @@
 """Retries, fallbacks, and what a provider's errors teach."""
 
 import json
+import threading
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -62,15 +65,34 @@ def test_stop_ends_the_wait_between_tries(viewer, provider):
 
 def test_comments_do_not_keep_a_silent_provider_alive(server, provider, second):
     events = server.new_user().at(second).ask(provider.script(Reply([b": wait\n\n", 0.2] * 250)).prompt)
-    assert "AI_IDLE_TIMEOUT" in of("error", events)[0]["detail"]
+    detail = of("error", events)[0]["detail"]
+    assert "sent nothing of an answer" in detail
+    assert "AI_IDLE_TIMEOUT" not in detail
+    assert "AI_IDLE_TIMEOUT" in second.output()
+
+
+def test_only_a_superuser_is_told_to_change_the_provider(viewer, root, provider):
+    for person, advice in ((viewer, "tell an administrator if it keeps happening."), (root, "settings.")):
+        events = person.ask(provider.script(refuses(404, "No such model.")).prompt)
+        assert of("error", events)[0]["detail"].endswith(advice)
 
 
 def test_after_three_retries_the_fallback_answers_for_the_rest_of_the_turn(person, provider, add_provider):
     with ScriptedProvider() as busy:
         add_provider("busy", busy.url, "fallback=Provider.objects.get(model='m')")
-        script = provider.script(calls("list_flows"), says("From the fallback."))
-        refused = busy.script(refuses(503, "Overloaded"), prompt=script.prompt)
-        assert text(person.ask(script.prompt, model="busy")) == "From the fallback."
+        last_try, go_on = threading.Event(), threading.Event()
+        script = provider.script(calls("list_flows"), says(go_on, "From the fallback."))
+        refusal = refuses(503, "Overloaded")
+        slow_refusal = replace(refusal, writes=[last_try, *refusal.writes])
+        refused = busy.script(refusal, refusal, refusal, slow_refusal, prompt=script.prompt)
+        turn = person.start(script.prompt, model="busy")
+        wait = partial(person.ok, "GET", f"/ai/turns/{turn['id']}/wait")
+        until(lambda: wait() == {"cause": "retry", "model": "busy"}, 20, "the retries")
+        last_try.set()
+        until(lambda: wait() == {"cause": "fallback", "model": "m"}, 20, "the fallback")
+        go_on.set()
+        assert text(person.events(turn)) == "From the fallback."
+        assert wait()["cause"] is None
     assert (len(refused.requests), refused.keys[0], script.requests[0]["model"]) == (4, None, "m")
 
 

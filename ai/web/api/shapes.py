@@ -22,14 +22,18 @@ class Page(BaseModel, Generic[T]):
     next: str | None = Field(description="Pass it as `cursor` for the next page.")
 
 
-class NewThread(Body):
+class ThreadFields(Body):
     title: str | None = Field(default=None, max_length=MAX_TITLE_LENGTH)
     context: str | None = Field(
         default=None, max_length=MAX_CONTEXT_CHARACTERS, description="What the user has open."
     )
 
 
-class ThreadChange(NewThread):
+class NewThread(ThreadFields):
+    key: str | None = Field(default=None, max_length=200, description="The same key gives the same thread.")
+
+
+class ThreadChange(ThreadFields):
     archived: bool | None = None
     head: str | None = Field(
         default=None, description="A turn. The newest branch through it is shown from now on."
@@ -185,6 +189,8 @@ class Pending(BaseModel):
     queued: list[Queued]
     steers: list[Unheard]
     amended: dict[str, int] = Field(description="By turn: a number that rises with each correction or undo.")
+    head: str | None = Field(default=None, description="The shown branch's last turn. Null at version 0.")
+    newest: str | None = Field(default=None, description="The newest turn of all branches, at that time.")
 
 
 class Frame(BaseModel):

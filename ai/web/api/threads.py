@@ -5,10 +5,12 @@ from typing import Any, Literal
 
 from asgiref.sync import sync_to_async
 from django.http import HttpRequest, HttpResponse
+from django.utils.crypto import salted_hmac
 from ninja import Router, Status
 
 from ai.core.errors import Invalid
-from ai.engine import branches, limits, service
+from ai.core.text import ID_LENGTH
+from ai.engine import branches, limits, pending, service, worker
 from ai.models import Thread, db
 from ai.models.credentials import User
 from ai.models.search import words
@@ -21,9 +23,7 @@ router = Router(tags=["Assistant: threads"])
 async def create_thread(request: HttpRequest, thread: shapes.NewThread | None = None) -> Any:
     given = thread or shapes.NewThread()
     fields = {"title": _one_line(given.title or ""), "context": given.context or ""}
-    return Status(
-        201, listing.thread_out(await db.write(Thread.objects.create, owner=request.user, **fields))
-    )
+    return Status(201, listing.thread_out(await db.write(_create, request.user, given.key, fields)))
 
 
 @router.get("/threads", response=shapes.Page[shapes.ListedThread], exclude_unset=True)
@@ -46,7 +46,9 @@ def get_thread(request: HttpRequest, thread_id: str) -> Any:
 
 @router.patch("/threads/{slug:thread_id}", response=shapes.ThreadOut)
 async def change_thread(request: HttpRequest, thread_id: str, change: shapes.ThreadChange) -> Any:
-    return listing.thread_out(await db.write(_change, request.user, thread_id, change))
+    thread = await db.write(_change, request.user, thread_id, change)
+    worker.current().hub.pending_changed(thread.pk, thread.pending_version)
+    return listing.thread_out(thread)
 
 
 @router.delete("/threads/{slug:thread_id}", response={204: None})
@@ -71,6 +73,14 @@ async def export_thread(
     return await sync_to_async(write)(thread, service.streaming_text(thread.head))
 
 
+def _create(user: User, key: str | None, fields: dict[str, str]) -> Thread:
+    if not key:
+        return Thread.objects.create(owner=user, **fields)
+    # The id follows from the key, so the table's primary key refuses a second thread.
+    id = salted_hmac("ai.thread", f"{user.pk}:{key}", algorithm="sha256").hexdigest()[:ID_LENGTH]
+    return Thread.objects.get_or_create(pk=id, owner=user, defaults=fields)[0]
+
+
 def _change(user: User, thread_id: str, change: shapes.ThreadChange) -> Thread:
     thread = Thread.objects.find(user, thread_id, lock=True)
     if change.title is not None:
@@ -83,6 +93,7 @@ def _change(user: User, thread_id: str, change: shapes.ThreadChange) -> Thread:
         thread.archived = change.archived
     if change.head is not None:
         branches.switch_to(thread, change.head)
+        pending.note_change(thread)  # So that other tabs and devices follow.
     thread.save()
     return thread
 

@@ -115,6 +115,8 @@ def pending_in(thread: Thread) -> dict[str, Any]:
         "version": thread.pending_version,
         "queued": _queued_in(thread),
         "steers": [{"turn": each.turn_id, "message": each.unheard, "key": each.key} for each in steers],
+        "head": thread.head or None,
+        "newest": thread.turns.filter(number=thread.turn_count).values_list("pk", flat=True).first(),
         "amended": dict(amended.values_list("pk", "amended")[:_MOST_AMENDED]),
     }
 

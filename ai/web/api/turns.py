@@ -12,7 +12,7 @@ from ai.engine.admission import Unattended
 from ai.engine.deciding import Verdict
 from ai.models import Thread, db
 from ai.models.event_batch import catch_up
-from ai.web.api import paging, shapes, streaming, transcript
+from ai.web.api import paging, shapes, streaming, transcript, waiting
 
 router = Router(tags=["Assistant: turns"])
 
@@ -36,6 +36,12 @@ async def get_turn(request: HttpRequest, turn_id: str) -> Any:
     live = service.streaming_text(turn_id)
     turn = await db.read(transcript.turn_so_far, request.user, turn_id)
     return turn | {"text": live} if live and turn["status"] == TurnStatus.running else turn
+
+
+@router.get("/turns/{slug:turn_id}/wait", response=waiting.Wait)
+def get_wait(request: HttpRequest, turn_id: str) -> Any:
+    """What a quiet turn is waiting for."""
+    return waiting.wait_of(pending.find_turn(request.user, turn_id))
 
 
 @router.get("/turns/{slug:turn_id}/events")

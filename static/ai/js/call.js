@@ -1,15 +1,46 @@
 // One tool call, as the page knows it.
 
 import { path } from "./api.js";
+import { hasChanged, tellOf } from "./changes.js";
 
 const UNFINISHED = ["pending", "running", "waiting"];
 
+/** Its first fields are those of the API's card. */
 export class Call {
+  id = "";
+  turn = "";
+  name = "";
+  label = "";
+  state = "";
+  link = "";
+  reason = "";
+  problem = "";
+  revision = 0;
+  writes = false;
+  undone = false;
+  can_undo = false;
+  not_run = false;
+  /** @type {string | null} */ decision = null;
+  /** @type {string | null} */ error = null;
+  /** @type {string | null} */ result = null;
+  /** @type {number[]} */ skipped_rows = [];
+  /** @type {Record<string, any>} */ arguments = {};
+  /** @type {Record<string, any> | null} */ proposed = null;
+  /** @type {ai.Shown | null} */ preview = null;
+  /** @type {ai.Shown | null} */ change = null;
+
   stale = false; // An event has told of its end, and the record has not been read since.
   unticked = new Set(); // Places among its rows. A call with no rows is its own row 0.
 
+  /**
+   * @param {ai.Api} api
+   * @param {ai.Json} fields
+   * @param {(call: Call) => void} onChange
+   */
   constructor(api, fields, onChange) {
-    Object.assign(this, { api, onChange }, fields);
+    Object.assign(this, fields);
+    this.api = api;
+    this.onChange = onChange;
     this.path = path`turns/${fields.turn}/calls/${fields.id}`;
   }
 
@@ -27,7 +58,7 @@ export class Call {
   }
 
   get hasChanged() {
-    return this.writes && ["ok", "unknown"].includes(this.state) && this.decision !== "repeat" && !this.undone;
+    return hasChanged(this);
   }
 
   /** Its state for people, which knows a few more cases than the server's. */
@@ -40,6 +71,7 @@ export class Call {
     return this.state === "ok" && rows.some((row) => row.problem) ? "partly" : this.state;
   }
 
+  /** @param {ai.Json} changes */
   update(changes) {
     // A correction may change the rows, and a tick belongs to a row and not to its place.
     const [before, after] = [this.preview, changes.preview].map((preview) => preview?.rows?.map((row) => row.name));
@@ -51,7 +83,10 @@ export class Call {
     this.onChange(this);
   }
 
-  /** The event says only whether the call succeeded, so the rest is fetched from the record. */
+  /**
+   * The event says only whether the call succeeded, so the rest is fetched from the record.
+   * @param {ai.Json} event
+   */
   finish({ ok, error }) {
     const state = ok ? "ok" : this.decision === "denied" ? "denied" : "failed";
     this.stale = true;
@@ -65,23 +100,20 @@ export class Call {
     if (recorded) this.follow(recorded);
   }
 
+  /** @param {ai.Json} recorded */
   follow(recorded) {
     // Ignore a slow response that is older than the events received meanwhile.
     if (this.finished && UNFINISHED.includes(recorded.state)) return;
     const [wasStale, undoneBefore] = [this.stale, this.#undoneRows];
     this.stale = false;
-    this.update(this.state === "running" && recorded.state === "pending" ? { ...recorded, state: "running" } : recorded);
+    this.update(
+      this.state === "running" && recorded.state === "pending" ? { ...recorded, state: "running" } : recorded,
+    );
     const isUndo = !wasStale && this.#undoneRows > undoneBefore;
-    if (isUndo || (wasStale && this.hasChanged)) this.#tellPage(isUndo);
+    if (isUndo || (wasStale && this.hasChanged)) tellOf(this.api, this, isUndo);
   }
 
   get #undoneRows() {
     return this.undone ? Infinity : (this.change?.rows ?? []).filter((row) => row.undone).length;
-  }
-
-  #tellPage(undone) {
-    const detail = { name: this.name, link: this.link, undone };
-    document.dispatchEvent(new CustomEvent("ai:changed", { detail }));
-    this.api.dispatchEvent(new CustomEvent("changed", { detail: { turn: this.turn, detail } }));
   }
 }

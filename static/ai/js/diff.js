@@ -4,8 +4,15 @@ import { element } from "./dom.js";
 
 const TAGS = { "+": "ins", "-": "del" };
 
+/**
+ * @param {HTMLElement} target
+ * @param {string} diff
+ */
 export function showDiff(target, diff) {
-  const lines = (diff ?? "").replace(/^--- .*\n\+\+\+ .*\n/, "").replace(/\n$/, "").split("\n");
+  const lines = (diff ?? "")
+    .replace(/^--- .*\n\+\+\+ .*\n/, "")
+    .replace(/\n$/, "")
+    .split("\n");
   const shown = document.createDocumentFragment();
   for (const line of lines) {
     const spaced = line.replace(/^[-+ ]/, "$& ");

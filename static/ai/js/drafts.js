@@ -3,13 +3,17 @@
 // Each tab has its own drafts, in sessionStorage. localStorage holds a copy of every tab's, so that a draft
 // outlives its tab and shows in the next one that opens the same field.
 
+import { pause } from "./api.js";
 import { Store } from "./storage.js";
 
 /** @typedef {{value: any, left?: boolean}} Copy A copy is `left` once its page has been closed. */
 
+const ROLL_CALL_MS = 1_000;
+
 export class Drafts {
   /** @type {Map<string, any>} The drafts that this page has shown. */
   #held = new Map();
+  #isLeft = false;
   #own;
   #shared;
 
@@ -17,12 +21,15 @@ export class Drafts {
   constructor(scope) {
     this.#own = new Store("sessionStorage", scope);
     this.#shared = new Store("localStorage", scope);
-    addEventListener("pagehide", () => this.#held.forEach((value, name) => this.#copy(name, value, { value, left: true })));
-    // Another tab may have begun from this tab's draft, and so replaced its copy.
-    addEventListener("storage", () => {
-      for (const [name, value] of this.#held) {
-        if (!this.#copies(name).some((copy) => isSame(copy.value, value))) this.#copy(name, value, { value });
-      }
+    addEventListener("pagehide", () => {
+      this.#isLeft = true;
+      for (const [name, value] of this.#held) this.#copy(name, value, { value, left: true });
+    });
+    // Another tab may have begun from this tab's draft and so replaced its copy, or have taken this tab for closed.
+    addEventListener("storage", () => this.#isLeft || this.#reclaim());
+    addEventListener("pageshow", () => {
+      this.#isLeft = false;
+      this.#reclaim();
     });
   }
 
@@ -47,19 +54,63 @@ export class Drafts {
     const copies = this.#copies(name);
     // A page that crashed could not mark its copy, so a tab that is new to this field takes any.
     const value = own?.value ?? (copies.findLast(({ left }) => left) ?? (own ? null : copies.at(-1)))?.value ?? null;
-    if (value) this.set(name, value);
+    if (value !== null) this.set(name, value);
     return value;
   }
 
   /**
    * @param {string} name
-   * @param {any} value Anything that JSON can hold. An empty value forgets the draft.
+   * @returns {any} This tab's draft, or null.
+   */
+  own(name) {
+    return this.#own.get(name)?.value ?? null;
+  }
+
+  /**
+   * @param {string} name
+   * @param {any} value Anything that JSON can hold. Null forgets the draft.
    */
   set(name, value) {
-    this.#copy(name, this.#own.get(name)?.value, { value });
-    this.#own.set(name, { value: value || null });
-    if (value) this.#held.set(name, value);
-    else this.#held.delete(name);
+    this.#copy(name, this.own(name), { value });
+    this.#own.set(name, { value });
+    if (value === null) this.#held.delete(name);
+    else this.#held.set(name, value);
+  }
+
+  /**
+   * @param {string} prefix
+   * @returns {any[]} The drafts that this page has shown under such names. They are forgotten.
+   */
+  takeAll(prefix) {
+    const found = [...this.#held].filter(([name]) => name.startsWith(prefix));
+    for (const [name] of found) this.set(name, null);
+    return found.map(([, value]) => value);
+  }
+
+  /**
+   * Marks all copies as left, and gives the open tabs a moment to object, since a crashed one marks nothing.
+   * @param {string} name
+   * @returns {Promise<any[]>} The drafts of tabs that are gone. They are forgotten.
+   */
+  async takeAbandoned(name) {
+    const isOthers = ({ value }) => !isSame(value, this.own(name));
+    const copies = this.#copies(name);
+    if (!copies.some(isOthers)) return [];
+    this.#shared.set(
+      name,
+      copies.map((copy) => ({ ...copy, left: isOthers(copy) })),
+    );
+    await pause(ROLL_CALL_MS);
+    const abandoned = this.#copies(name).filter(({ left }) => left);
+    for (const { value } of abandoned) this.#copy(name, value, { value: null });
+    return abandoned.map(({ value }) => value);
+  }
+
+  #reclaim() {
+    for (const [name, value] of this.#held) {
+      const isThere = this.#copies(name).some((copy) => !copy.left && isSame(copy.value, value));
+      if (!isThere) this.#copy(name, value, { value });
+    }
   }
 
   /**
@@ -78,7 +129,7 @@ export class Drafts {
    */
   #copy(name, replaced, copy) {
     const copies = this.#copies(name).filter(({ value }) => !isSame(value, replaced) && !isSame(value, copy.value));
-    if (copy.value) copies.push(copy);
+    if (copy.value !== null) copies.push(copy);
     this.#shared.set(name, copies.length ? copies : null);
   }
 }

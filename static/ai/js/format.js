@@ -15,10 +15,12 @@ export const month = new Intl.DateTimeFormat(locale, { month: "long", year: "num
 
 const inMegabytes = new Intl.NumberFormat(locale, { style: "unit", unit: "megabyte", maximumFractionDigits: 0 });
 
+/** @param {number} bytes */
 export function megabytes(bytes) {
   return inMegabytes.format(bytes / 1e6);
 }
 
+/** @param {number} bytes */
 export function fileSize(bytes) {
   const [unit, size] = bytes < 1e3 ? ["byte", 1] : bytes < 1e6 ? ["kilobyte", 1e3] : ["megabyte", 1e6];
   const unitDisplay = size === 1 ? "long" : "short";

@@ -3,12 +3,20 @@
 import { showText } from "./dom.js";
 
 export class Models {
+  /** @type {ai.Model[]} */
   #all = [];
 
+  /**
+   * @param {ai.Parts} own
+   * @param {ai.Store} store
+   */
   constructor(own, store) {
     this.own = own;
     this.store = store;
+    /** @type {string | null} What this tab's user picked. A pick in another tab counts only for new pages. */
+    this.wanted = store.get("model");
     own.model.onchange = () => {
+      this.wanted = this.picked;
       store.set("model", this.picked);
       this.#showNotice();
     };
@@ -19,11 +27,13 @@ export class Models {
     return this.own.model.selectedIndex > 0 ? this.own.model.value : undefined;
   }
 
+  /** @param {ai.Model[]} models */
   show(models) {
+    // Drawing the same list again would close the picker under the user's hand.
+    if (JSON.stringify(models) === JSON.stringify(this.#all)) return;
     const { model: picker, onlyModel } = this.own;
-    const remembered = this.store.get("model");
     this.#all = models;
-    picker.replaceChildren(...models.map(({ id }) => new Option(id, id, false, id === remembered)));
+    picker.replaceChildren(...models.map(({ id }) => new Option(id, id, false, id === this.wanted)));
     picker.hidden = models.length < 2;
     showText(onlyModel, models.length === 1 ? models[0].id : "");
     this.#showNotice();

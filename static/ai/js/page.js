@@ -8,13 +8,8 @@ import { Store } from "./storage.js";
 import { ThreadMenu } from "./thread-menu.js";
 import { ThreadList } from "./threads.js";
 
-// Import these here so that they load in parallel, instead of one by one at the end of a chain of imports.
-import "../vendor/markdown-it.js";
-import "./markdown/patch.js";
-import "./rows.js";
-import "./steps.js";
-
 const shadow = document.querySelector("ai-page")?.shadowRoot;
+/** @type {HTMLElement} */
 const root = (shadow ?? document).querySelector("[data-ai-page]");
 const chat = new Chat(root, forgetContext);
 const { api, composer, conversation, own, state, tabs } = chat;
@@ -28,24 +23,33 @@ const list = new ThreadList(own, api, state.threads, {
   onProblem,
 });
 
+/** @param {ai.Thread} thread */
 function address(thread) {
   return location.pathname + (thread ? `?${new URLSearchParams({ thread: thread.id })}` : "");
 }
 
-/** A plain click opens the thread in place. The browser handles a click with a modifier key. */
+/**
+ * A plain click opens the thread in place. The browser handles a click with a modifier key.
+ * @param {MouseEvent} event
+ * @param {ai.Thread} thread
+ */
 function visit(event, thread) {
   if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
-  const turn = new URL(event.currentTarget.href).searchParams.get("turn");
+  const turn = new URL(/** @type {HTMLAnchorElement} */ (event.currentTarget).href).searchParams.get("turn");
   open(thread);
   showTurn(turn);
 }
 
+/** @param {string} id */
 function showTurn(id) {
   if (!id || !conversation.thread) return;
+  // A later reload must not switch back to this turn's version.
+  history.replaceState(null, "", address(conversation.thread));
   import("./reveal.js").then(({ reveal }) => reveal(chat, id)).catch((error) => onProblem(error.message));
 }
 
+/** @param {ai.Thread} thread */
 function open(thread) {
   if (address(thread) !== location.pathname + location.search) history.pushState(null, "", address(thread));
   sidebar.makeRoom();
@@ -84,6 +88,10 @@ function forgetContext() {
   api.patch(path`threads/${thread.id}`, { context: "" }).then(threadChanged, (error) => onProblem(error.message));
 }
 
+/**
+ * @param {ai.Thread} thread
+ * @param {{leaving?: boolean, removed?: boolean}} [options]
+ */
 function threadChanged(thread, { leaving, removed } = {}) {
   // Leave a thread before it is deleted, so that the watch does not report the deletion as a surprise.
   if (leaving) return thread.id === conversation.thread?.id && open(null);
@@ -94,6 +102,7 @@ function threadChanged(thread, { leaving, removed } = {}) {
   tabs.tell("threads");
 }
 
+/** @param {KeyboardEvent} event */
 function shortcut(event) {
   if (!(event.ctrlKey || event.metaKey) || event.altKey) return;
   const key = event.key.toLowerCase();
@@ -122,13 +131,18 @@ chat.on("turn", refreshThreads);
 tabs.hear("threads", refreshThreads);
 own.newChat.onclick = own.newChatInBar.onclick = (event) => visit(event, null);
 own.options.onclick = () => menu.open(conversation.thread, own.options);
+// On a phone the drawer covers the chat and makes it inert, so the notices move in front of it.
+const placeNotices = () => (root.dataset.sidebar === "over" ? root : own.noticesHome).append(own.dockNotices);
+new MutationObserver(placeNotices).observe(root, { attributeFilter: ["data-sidebar"] });
 addEventListener("popstate", openFromAddress);
 addEventListener("keydown", shortcut, { capture: true });
 if (shadow) keepKeysInside(shadow);
 document.addEventListener("visibilitychange", () => document.hidden || refreshThreads());
 
+const asked = new URLSearchParams(location.search);
 conversation.open(state.thread, state.turns);
 if (!state.thread) composer.context = state.about;
 if (state.missing) onProblem(t("thread-gone"));
+if (state.missing) composer.giveBack(composer.takeDraft(asked.get("thread")));
 focusComposer();
-showTurn(new URLSearchParams(location.search).get("turn"));
+showTurn(asked.get("turn"));

@@ -2,8 +2,13 @@
 
 import { Chat } from "./chat.js";
 import { isComposing, keepKeysInside } from "./dom.js";
+import "./turn.js";
 
 export class PanelChat {
+  /**
+   * @param {ai.Panel} panel
+   * @param {HTMLElement} root
+   */
   constructor(panel, root) {
     this.panel = panel;
     this.chat = new Chat(root);
@@ -11,6 +16,8 @@ export class PanelChat {
     this.chat.on("thread", (change) => this.#threadChanged(change));
     this.chat.on("state", () => panel.toggleAttribute("busy", conversation.busy));
     keepKeysInside(panel.shadowRoot);
+    // The host's page may hold a half-filled form, so signing in gets a tab of its own.
+    Object.assign(own.signIn, { href: own.fullPage.href, target: "_blank", onclick: null });
     own.close.onclick = () => panel.hide();
     own.newChat.onclick = () => {
       conversation.open(null);
@@ -28,6 +35,7 @@ export class PanelChat {
     this.chat.composer.focus();
   }
 
+  /** @param {{opened?: boolean}} change */
   #threadChanged({ opened }) {
     const id = this.chat.conversation.thread?.id;
     this.panel.store.set("panel-thread", id);

@@ -3,7 +3,7 @@
 import { Store } from "./storage.js";
 import { Tabs } from "./tabs.js";
 
-class Panel extends HTMLElement {
+export class Panel extends HTMLElement {
   #loading = null;
   #chat = null;
 
@@ -14,6 +14,7 @@ class Panel extends HTMLElement {
   #build() {
     this.attachShadow({ mode: "open" }).append(document.importNode(this.querySelector("template").content, true));
     this.store = new Store("sessionStorage", this.dataset.scope);
+    /** @type {HTMLElement} */
     this.launcher = this.shadowRoot.querySelector(".ai-launcher");
     this.launcher.querySelector("button").onclick = () => this.show();
     whenLoaded(this.shadowRoot).then(() => (this.launcher.hidden = this.#shown), console.error);
@@ -29,7 +30,9 @@ class Panel extends HTMLElement {
     return this.hasAttribute("open");
   }
 
+  /** @param {{focus?: boolean}} [options] */
   async show({ focus = true } = {}) {
+    /** @type {HTMLElement} */
     const failure = this.launcher.querySelector("[role=alert]");
     failure.hidden = true;
     try {
@@ -48,6 +51,7 @@ class Panel extends HTMLElement {
     this.launcher.querySelector("button").focus();
   }
 
+  /** @param {boolean} open */
   #toggle(open) {
     this.toggleAttribute("open", open);
     this.launcher.hidden = open;
@@ -66,12 +70,16 @@ class Panel extends HTMLElement {
   }
 }
 
+/** @param {ParentNode} root */
 function whenLoaded(root) {
   const loaded = (link) => new Promise((onload, onerror) => Object.assign(link, { onload, onerror }));
   return Promise.all([...root.querySelectorAll("link")].map(loaded));
 }
 
-/** Avoids fetch with innerHTML, which a host's Trusted Types policy would refuse. */
+/**
+ * Avoids fetch with innerHTML, which a host's Trusted Types policy would refuse.
+ * @param {string} url
+ */
 function fetchDocument(url) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
@@ -85,8 +93,9 @@ function fetchDocument(url) {
 customElements.define("ai-panel", Panel);
 
 document.addEventListener("click", (event) => {
+  /** @type {Panel} */
   const panel = document.querySelector("ai-panel");
-  if (!panel || !event.target.closest?.("[data-ai-open]")) return;
+  if (!panel || !(event.target instanceof Element && event.target.closest("[data-ai-open]"))) return;
   event.preventDefault();
   panel.show();
 });

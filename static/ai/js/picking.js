@@ -1,6 +1,11 @@
 // The three ways to hand the page a file: the button, a drop and a paste.
 
-/** `zone` takes drops. `onFiles` gets an array of the browser's files. */
+/**
+ * `zone` takes drops. `onFiles` gets an array of the browser's files.
+ * @param {HTMLElement} zone
+ * @param {ai.Parts} own
+ * @param {(files: File[]) => void} onFiles
+ */
 export function listenForFiles(zone, own, onFiles) {
   own.attach.onclick = () => own.picker.click();
   own.picker.onchange = () => {
@@ -15,11 +20,21 @@ export function listenForFiles(zone, own, onFiles) {
   listenForDrops(zone, own.dropHint, onFiles);
 }
 
-/** Office programs put a picture of the copied text beside it, and then the text is what was meant. */
+/**
+ * Office programs put a picture of the copied text beside it, and then the text is what was meant.
+ * @param {DataTransfer} clipboard
+ */
 function isPasteOfFiles(clipboard) {
-  return clipboard.files.length > 0 && !(clipboard.types.includes("text/html") && clipboard.getData("text/plain").trim());
+  return (
+    clipboard.files.length > 0 && !(clipboard.types.includes("text/html") && clipboard.getData("text/plain").trim())
+  );
 }
 
+/**
+ * @param {HTMLElement} zone
+ * @param {HTMLElement} hint
+ * @param {(files: File[]) => void} onFiles
+ */
 function listenForDrops(zone, hint, onFiles) {
   let entered = null;
   const on = (type, listener) =>
@@ -38,7 +53,10 @@ function listenForDrops(zone, hint, onFiles) {
   });
 }
 
-/** Neither the browser nor a host page's own uploader is to take the files too. */
+/**
+ * Neither the browser nor a host page's own uploader is to take the files too.
+ * @param {Event} event
+ */
 function claim(event) {
   event.preventDefault();
   event.stopPropagation();

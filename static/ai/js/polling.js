@@ -14,9 +14,15 @@ export class Polling {
   #requests = 0;
   #lastNews = 0;
 
-  /** Takes the callbacks of `Socket`. */
+  /**
+   * Takes the callbacks of `Socket`.
+   * @param {ai.Api} api
+   * @param {ai.LineListener} listener
+   */
   constructor(api, { onFrame, onState }) {
-    Object.assign(this, { api, onFrame, onState });
+    this.api = api;
+    this.onFrame = onFrame;
+    this.onState = onState;
     api.addEventListener("wrote", () => this.#pollNow());
     document.addEventListener("visibilitychange", () => document.hidden || this.#pollNow());
   }
@@ -34,26 +40,17 @@ export class Polling {
     clearTimeout(this.#timer);
   }
 
+  /**
+   * @param {string} op
+   * @param {ai.Json} command
+   */
   send(op, { thread, ...fields }) {
-    if (op === "send") return this.#ask(thread, fields);
     this.#watch = op === "watch" ? { thread, query: fields } : null;
     this.#pollNow();
   }
 
   /** Nothing is left to drop, since a new watch already ignores the answers to the old one. */
   fence() {}
-
-  async #ask(thread, fields) {
-    const { key } = fields;
-    try {
-      const { id, status } = await this.api.post(path`threads/${thread}/turns`, fields);
-      if (!this.#watch) this.send("watch", { thread, turn: id });
-      if (status === "queued" || status === "stopped") this.onFrame({ thread, key, queued: id });
-    } catch (error) {
-      if (error.code && error.status !== 401) this.#refuse(error, { op: "send", thread, key });
-      else this.#lose(error);
-    }
-  }
 
   #pollNow() {
     this.#lastNews = Date.now();
@@ -65,15 +62,17 @@ export class Polling {
     const [request, watch] = [++this.#requests, this.#watch];
     if (this.isOpen && !watch) return;
     try {
-      const page = await (watch ? this.api.get(path`threads/${watch.thread}/events`, watch.query) : this.api.get("status"));
+      const page = await (watch
+        ? this.api.get(path`threads/${watch.thread}/events`, watch.query)
+        : this.api.get("status"));
       if (request !== this.#requests) return;
       this.#pollLater();
       if (watch) this.#deliver(watch, page);
       if (!this.isOpen) this.#open();
     } catch (error) {
       if (request !== this.#requests) return;
-      if (error.code === "not_found") this.#refuse(error, { op: "watch", thread: watch.thread });
-      else this.#lose(error);
+      if (error.code === "not_found") this.onFrame({ error, thread: watch.thread });
+      else this.#lose();
     }
   }
 
@@ -84,6 +83,10 @@ export class Polling {
     this.#timer = setTimeout(() => this.#poll(), document.hidden ? HIDDEN_PAUSE_MS : pause);
   }
 
+  /**
+   * @param {ai.Json} watch
+   * @param {ai.Json} page
+   */
   #deliver(watch, { data, next, pending }) {
     watch.query = { cursor: next };
     if (data.length) this.#lastNews = Date.now();
@@ -95,16 +98,10 @@ export class Polling {
     this.onState("open");
   }
 
-  #refuse({ code, message }, command) {
-    this.onFrame({ error: { code, detail: message }, ...command });
-  }
-
-  #lose({ status }) {
-    if (!this.#running) return;
+  #lose() {
     this.isOpen = false;
     this.#watch = null;
-    if (status === 401) this.stop();
-    else this.#timer = setTimeout(() => this.#poll(), LONGEST_PAUSE_MS);
-    this.onState(status === 401 ? "signed-out" : "lost");
+    this.#timer = setTimeout(() => this.#poll(), LONGEST_PAUSE_MS);
+    this.onState("lost");
   }
 }

@@ -7,22 +7,20 @@ const MARKED_MS = 2_500;
 
 /**
  * Loads older turns, or switches to another version, if that is what it takes.
- * @param {import("./chat.js").Chat} chat
+ * @param {ai.Chat} chat
  * @param {string} id
  */
-export async function reveal({ api, conversation, tabs, transcript }, id) {
+export async function reveal({ api, conversation, transcript }, id) {
   const thread = conversation.thread?.id;
   const isStillOpen = () => thread === conversation.thread?.id;
   if (!transcript.find(id)) {
-    const turn = await api.get(path`turns/${id}`).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+    const turn = await api
+      .get(path`turns/${id}`)
+      .catch((error) => (error.status === 404 ? null : Promise.reject(error)));
     if (turn?.thread !== thread) throw new Error(t("turn-gone"));
     if (isStillOpen()) await conversation.reload({ since: turn.created });
   }
-  if (isStillOpen() && conversation.loaded && !transcript.find(id)) {
-    await api.patch(path`threads/${thread}`, { head: id });
-    tabs.tell("branch", thread);
-    if (isStillOpen()) await conversation.reload({ including: id });
-  }
+  if (isStillOpen() && conversation.loaded && !transcript.find(id)) await conversation.switchTo(id);
   const element = transcript.find(id)?.element;
   if (!element) return;
   transcript.scroller.showTop(element);

@@ -6,6 +6,7 @@ export class Scroller {
   #following = true;
   #top = 0;
 
+  /** @param {ai.Parts} own */
   constructor({ scroller, column, jump }) {
     this.box = scroller;
     this.jump = jump;
@@ -28,13 +29,17 @@ export class Scroller {
   /** @param {Element} element */
   showTop(element) {
     this.box.scrollTop += element.getBoundingClientRect().top - this.box.getBoundingClientRect().top - NEAR_END / 2;
-    this.hold(element, () => {});
+    this.hold(element, () => element);
   }
 
-  /** Runs `change` and keeps `anchor` where it is on the screen. `change` may return an element that replaces it. */
+  /**
+   * Runs `change` and keeps `anchor` where it is on the screen. `change` returns it, or what replaces it.
+   * @param {Element} anchor
+   * @param {() => Element} change
+   */
   hold(anchor, change) {
     const before = anchor.getBoundingClientRect().top;
-    const after = (change() ?? anchor).getBoundingClientRect().top;
+    const after = change().getBoundingClientRect().top;
     this.box.scrollTop += after - before;
     this.#top = this.box.scrollTop;
     this.#following = this.#distance <= NEAR_END;

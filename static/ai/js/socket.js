@@ -1,5 +1,7 @@
 // A websocket that detects a lost connection and reconnects.
 
+import { parseExactly } from "./json.js";
+
 const SIGNED_OUT = 4401;
 const PING_EVERY_MS = 15_000;
 const PONG_WITHIN_MS = 10_000;
@@ -11,18 +13,25 @@ export class Socket {
   hasWorked = false;
   /** False while the page manages without it, so that a server with no websocket is seldom asked for one. */
   isNeeded = true;
+  /** @type {WebSocket | null} */
   #ws = null;
+  #isStopped = true;
   #confirmed = false;
   #failures = 0;
   #timer = 0;
   #unanswered = 0;
   #answersToFence = 0;
 
-  /** `onState` is called with "open", "lost" or "signed-out". */
-  constructor(path, { onFrame, onState }) {
+  /**
+   * `onState` is called with "open" or "lost", and `onRefused` when the server does not know the session.
+   * @param {string} path
+   * @param {ai.LineListener & {onRefused(): void}} listener
+   */
+  constructor(path, { onFrame, onState, onRefused }) {
     this.url = new URL(path, location.href).href.replace(/^http/, "ws");
     this.onFrame = onFrame;
     this.onState = onState;
+    this.onRefused = onRefused;
     addEventListener("online", () => this.#check());
     // Check the connection instead of dropping it, because a server on this machine is still reachable offline.
     addEventListener("offline", () => this.#check(2_000));
@@ -33,13 +42,24 @@ export class Socket {
     return this.#ws?.readyState === WebSocket.OPEN;
   }
 
-  connect() {
+  start() {
+    this.#isStopped = false;
+    this.#failures = 0;
+    this.#connect();
+  }
+
+  stop() {
+    this.#isStopped = true;
+    this.#close();
+  }
+
+  #connect() {
     this.#ws = new WebSocket(this.url);
     this.#unanswered = this.#answersToFence = 0;
     this.#after(PONG_WITHIN_MS, () => this.#drop());
     this.#ws.onopen = () => this.#check();
     this.#ws.onmessage = ({ data }) => {
-      const frame = JSON.parse(data);
+      const frame = parseExactly(data);
       if (frame.pong || frame.op === "ping") this.#answered();
       this.#after(PING_EVERY_MS, () => this.#check());
       if (!frame.events || this.#answersToFence === 0) this.onFrame(frame);
@@ -47,8 +67,12 @@ export class Socket {
     this.#ws.onclose = ({ code }) => this.#drop(code);
   }
 
-  /** Does nothing while the socket is closed. The caller resends what it needs on "open". */
-  send(op, fields) {
+  /**
+   * Does nothing while the socket is closed. The caller resends what it needs on "open".
+   * @param {string} op
+   * @param {ai.Json} [fields]
+   */
+  send(op, fields = {}) {
     if (this.isOpen) this.#ws.send(JSON.stringify({ op, ...fields }));
   }
 
@@ -73,27 +97,40 @@ export class Socket {
     this.onState("open");
   }
 
-  /** Pings the server, because a dead connection, as after a laptop's sleep, looks open until it is used. */
+  /**
+   * Pings the server, because a dead connection, as after a laptop's sleep, looks open until it is used.
+   * @param {number} [patience]
+   */
   #check(patience = PONG_WITHIN_MS) {
-    if (!this.#ws) return this.connect();
+    if (this.#isStopped) return;
+    if (!this.#ws) return this.#connect();
     this.#ping();
     this.#after(patience, () => this.#drop());
   }
 
-  #drop(code) {
-    this.#ws.onopen = this.#ws.onmessage = this.#ws.onclose = null;
-    this.#ws.close();
+  #close() {
+    if (this.#ws) this.#ws.onopen = this.#ws.onmessage = this.#ws.onclose = null;
+    this.#ws?.close();
     this.#ws = null;
     this.#confirmed = false;
     clearTimeout(this.#timer);
-    if (code === SIGNED_OUT) return this.onState("signed-out");
+  }
+
+  /** @param {number} [code] */
+  #drop(code = 0) {
+    this.#close();
+    if (code === SIGNED_OUT) this.onRefused();
     const longest = this.isNeeded ? LONGEST_RETRY_MS : LONGEST_UNNEEDED_RETRY_MS;
     const wait = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, longest);
     // The jitter keeps all tabs from reconnecting to a restarted server at the same moment.
-    this.#after(wait * (0.5 + Math.random() / 2), () => this.connect());
+    this.#after(wait * (0.5 + Math.random() / 2), () => this.#connect());
     this.onState("lost");
   }
 
+  /**
+   * @param {number} delay
+   * @param {() => void} action
+   */
   #after(delay, action) {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(action, delay);

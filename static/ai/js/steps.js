@@ -3,11 +3,13 @@
 
 import { Answer } from "./answer.js";
 import { Card } from "./card.js";
-import { partial, parts } from "./dom.js";
+import { partial, parts, t } from "./dom.js";
 import { question } from "./question.js";
 
 export class Steps {
+  /** @type {Card[]} */
   cards = [];
+  /** @type {Map<string, ai.Call>} */
   calls = new Map();
   #card = null; // The card of the round whose calls are coming in.
   #answers = [];
@@ -15,9 +17,22 @@ export class Steps {
   #reasoning = null;
   #foldable = null; // The last answer, until it is folded. A stored fragment is folded before its event comes.
 
-  /** `turn` is for the cards. */
-  constructor(target, api, turn) {
-    Object.assign(this, { target, api, turn });
+  /**
+   * @param {HTMLElement} target
+   * @param {ai.CardTurn} cardTurn
+   */
+  constructor(target, cardTurn) {
+    this.target = target;
+    this.cardTurn = cardTurn;
+  }
+
+  /** Whether the model has begun this round's text or reasoning. */
+  get isWriting() {
+    return Boolean(this.#answer || this.#reasoning);
+  }
+
+  get needsApproval() {
+    return [...this.calls.values()].some((call) => call.waiting);
   }
 
   get text() {
@@ -29,6 +44,7 @@ export class Steps {
     return this.#answers.at(-1)?.element.innerText ?? "";
   }
 
+  /** @param {ai.Json} step */
   restore({ reasoning, content, calls, steer, cut }) {
     if (steer) this.steered(steer);
     if (reasoning) this.reason(reasoning);
@@ -43,6 +59,7 @@ export class Steps {
     this.#card = null;
   }
 
+  /** @param {string} piece */
   reason(piece) {
     if (!this.#reasoning) {
       const folded = partial("reasoning");
@@ -52,39 +69,55 @@ export class Steps {
     this.#reasoning.appendData(piece);
   }
 
+  /** @param {string} piece */
   say(piece) {
     this.#openAnswer().append(piece);
   }
 
+  /** @param {string} content */
   said(content) {
     this.#foldable = this.#openAnswer();
     this.#foldable.finish(content);
     this.#answer = this.#reasoning = null;
   }
 
+  /** @param {ai.Json} call */
   called(call) {
-    this.#reasoning = null;
+    this.#reasoning = this.#foldable = null;
     if (!this.#card) {
-      this.cards.push((this.#card = new Card(this.api, this.turn)));
+      this.cards.push((this.#card = new Card(this.cardTurn)));
       this.target.append(this.#card.element);
     }
     this.calls.set(call.id, this.#card.add(call));
     this.showNextAsRunning();
   }
 
+  /** @param {string} message */
   steered(message) {
-    this.#reasoning = null;
+    this.#reasoning = this.#foldable = null;
     this.target.append(question({ message }));
   }
 
-  /** Another worker asks the round again. With `cut`, the last answer was only its fragment, and is folded away. */
+  /**
+   * Another worker asks the round again. With `cut`, the last answer was only its fragment, and is folded away.
+   * @param {boolean} cut
+   */
   resumed(cut) {
     this.end();
     this.#reasoning = null;
-    if (!cut || !this.#foldable) return;
+    if (cut) this.foldFragment(t("fragment-resumed"));
+  }
+
+  /**
+   * Folds away the text that the model has begun again.
+   * @param {string} reason
+   */
+  foldFragment(reason) {
+    if (!this.#foldable) return;
     this.#foldable = null;
     const { element } = this.#answers.pop();
     const folded = partial("fragment");
+    parts(folded).reason.textContent = reason;
     element.replaceWith(folded);
     folded.append(element);
   }

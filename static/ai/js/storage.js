@@ -3,12 +3,17 @@
 export class Store {
   #unsaved = new Map();
 
-  /** `area` is "localStorage" or "sessionStorage"; `scope` keeps users and sites apart. */
+  /**
+   * `area` is "localStorage" or "sessionStorage"; `scope` keeps users and sites apart.
+   * @param {string} area
+   * @param {string} scope
+   */
   constructor(area, scope) {
     this.area = area;
     this.prefix = `ai:${scope}:`;
   }
 
+  /** @param {string} name */
   get(name) {
     if (this.#unsaved.has(name)) return this.#unsaved.get(name);
     try {
@@ -18,7 +23,11 @@ export class Store {
     }
   }
 
-  /** An empty value forgets the name. */
+  /**
+   * An empty value forgets the name.
+   * @param {string} name
+   * @param {any} value
+   */
   set(name, value) {
     try {
       if (value) window[this.area].setItem(this.prefix + name, JSON.stringify(value));

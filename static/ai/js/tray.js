@@ -11,6 +11,7 @@ export class Tray {
   // One at a time, because a browser has few connections and Stop needs one of them.
   #lastUpload = Promise.resolve();
 
+  /** @param {ai.Attachments} attachments */
   constructor(attachments) {
     this.attachments = attachments;
     this.list = attachments.own.attached;
@@ -18,6 +19,7 @@ export class Tray {
     this.#draw();
   }
 
+  /** @param {ai.Upload[]} uploads */
   upload(uploads) {
     const { attachments } = this;
     const { maxFiles, maxFileBytes } = attachments.limits;
@@ -33,6 +35,7 @@ export class Tray {
     attachments.keep(attachments.files);
   }
 
+  /** @param {ai.Upload} upload */
   async #send(upload) {
     const { name } = upload.source;
     const { signal } = stopperOf(upload);
@@ -53,12 +56,17 @@ export class Tray {
     }
   }
 
+  /**
+   * @param {ai.Upload[]} uploads
+   * @param {string} cause
+   */
   #refuse(uploads, cause) {
     this.#refusals.push(cause);
     emit(this.list, "problem", this.#refusals.join("\n"));
     for (const upload of uploads) this.#remove(upload);
   }
 
+  /** @param {any} item An attached file, or an upload. */
   #remove(item) {
     if (item.source) stopperOf(item).abort();
     this.attachments.drop(item);
@@ -72,15 +80,22 @@ export class Tray {
       if (hasFocus(gone)) own.attach.focus();
       gone.remove();
     }
-    chips.forEach((chip, place) => chip.isConnected || this.list.insertBefore(chip, this.list.children[place] ?? null));
+    for (const [place, chip] of chips.entries()) {
+      if (!chip.isConnected) this.list.insertBefore(chip, this.list.children[place] ?? null);
+    }
     this.list.hidden = !chips.length;
   }
 
+  /** @param {any} item An attached file, or an upload. */
   #chip(item) {
     if (!this.#chips.has(item)) this.#chips.set(item, this.#wire(fileChip("attachment", item.source ?? item), item));
     return this.#chips.get(item);
   }
 
+  /**
+   * @param {HTMLElement} chip
+   * @param {any} item An attached file, or an upload.
+   */
   #wire(chip, item) {
     const { name } = item.source ?? item;
     const { progress, remove } = parts(chip);
@@ -95,6 +110,7 @@ export class Tray {
   }
 }
 
+/** @param {Partial<ai.Upload>} upload */
 function stopperOf(upload) {
   return (upload.stopper ??= new AbortController());
 }

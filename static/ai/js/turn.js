@@ -4,21 +4,40 @@ import { path } from "./api.js";
 import { copy } from "./clipboard.js";
 import { emit, partial, parts, showText, t } from "./dom.js";
 import { number } from "./format.js";
+import { late } from "./late.js";
 import { question } from "./question.js";
 import { Steps } from "./steps.js";
+
+// Import these here so that they load in parallel, instead of one by one at the end of a chain of imports.
+import "../vendor/markdown-it.js";
+import "./markdown/parse.js";
+import "./markdown/patch.js";
+import "./rows.js";
 
 const MOST_NAMED = 12;
 
 export class TurnView {
   element = partial("turn");
+  /** When its last event came. */
+  heardAt = Date.now();
   #parts = parts(this.element);
+  #isRetried = false;
 
-  /** `actions` has `replace`, `regenerate`, `retry` and `showVersion`. */
-  constructor(turn, api, actions) {
+  /**
+   * @param {ai.Turn} turn
+   * @param {ai.TurnServices} services
+   */
+  constructor(turn, { api, drafts, actions }) {
     this.turn = turn;
     this.api = api;
-    this.steps = new Steps(this.#parts.steps, api, { undo: (calls) => this.#undo(calls), refresh: () => this.refreshCalls() });
-    this.#wire(actions);
+    this.steps = new Steps(this.#parts.steps, {
+      api,
+      drafts,
+      thread: turn.thread,
+      undo: (calls) => this.#undo(calls),
+      refresh: () => this.refreshCalls(),
+    });
+    this.#wire(drafts, actions);
     for (const step of turn.steps) this.steps.restore(step);
     this.update({});
   }
@@ -27,20 +46,57 @@ export class TurnView {
     return this.turn.status === "running" || this.turn.status === "waiting";
   }
 
+  get wasCutOff() {
+    return this.turn.status === "failed" || this.turn.status === "stopped";
+  }
+
   /** A retry has none. */
   get hasQuestion() {
     return Boolean(this.turn.message || this.turn.files?.length);
   }
 
-  /** Applies a batch of events, skipping those that were applied before. */
+  /**
+   * Applies a batch of events, skipping those that were applied before.
+   * @param {ai.Json} batch
+   */
   receive({ seq, events }) {
     events.forEach((event, index) => {
       if (!this.isOpen || seq + index <= this.turn.seq) return;
       this.turn.seq = seq + index;
+      this.heardAt = Date.now();
+      this.explain("");
       this.#apply(event);
     });
   }
 
+  /**
+   * Says what the answer is waiting for.
+   * @param {string} words
+   */
+  explain(words) {
+    const { wait } = this.#parts;
+    if (wait.textContent === words) return;
+    wait.textContent = words;
+    if (words && words !== t("wait-model")) emit(this.element, "announce", words);
+  }
+
+  /**
+   * `retry` is the later turn that made up for this one, if there is one.
+   * @param {ai.Turn} retry
+   * @param {boolean} isOffered
+   * @param {boolean} isLast
+   */
+  showRetry(retry, isOffered, isLast) {
+    if (!this.wasCutOff) return;
+    this.#isRetried = Boolean(retry);
+    if (retry?.retry_of) this.steps.foldFragment(t("fragment-retried"));
+    this.element.toggleAttribute("data-retried", Boolean(retry?.retry_of));
+    this.#parts.retry.hidden = !isOffered;
+    this.#parts.retry.title = t(isLast ? "retry-goes-on" : "retry-asks-again");
+    this.#showOutcome();
+  }
+
+  /** @param {Partial<ai.Turn>} changes */
   update(changes) {
     const turn = Object.assign(this.turn, changes);
     const { working, actions, copy: copyButton, usage, kept, keptText } = this.#parts;
@@ -57,7 +113,10 @@ export class TurnView {
     this.#showVersions();
   }
 
-  /** Corrections and undos have no events. `amended` counts them. */
+  /**
+   * Corrections and undos have no events. `amended` counts them.
+   * @param {number} amended
+   */
   follow(amended) {
     if (amended <= (this.turn.amended ?? 0)) return;
     this.turn.amended = amended;
@@ -69,7 +128,10 @@ export class TurnView {
     for (const call of recorded?.data ?? []) this.steps.calls.get(call.id)?.follow(call);
   }
 
-  /** Without `calls`, it takes back the whole turn. Throws if something was refused. */
+  /**
+   * Without `calls`, it takes back the whole turn. Throws if something was refused.
+   * @param {ai.Call[]} [calls]
+   */
   async #undo(calls) {
     const { refused } = await this.api.post(path`turns/${this.turn.id}/undo`, { calls: calls?.map((call) => call.id) });
     await this.refreshCalls();
@@ -94,7 +156,7 @@ export class TurnView {
     const made = [...this.steps.calls.values()].filter((call) => call.hasChanged);
     const titles = made.slice(0, MOST_NAMED).map((call) => call.shown.title || call.label);
     const count = number(made.length);
-    const wasCut = this.turn.status === "failed" || this.turn.status === "stopped";
+    const wasCut = this.wasCutOff;
     const list = titles.join("; ") + (made.length > MOST_NAMED ? "; …" : "");
     undoAll.hidden = this.steps.cards.filter((card) => card.calls.some((call) => call.can_undo)).length < 2;
     changes.hidden = this.isOpen || !made.length || (undoAll.hidden && !wasCut);
@@ -102,15 +164,25 @@ export class TurnView {
     changesText.textContent = changes.hidden ? "" : text;
   }
 
-  /** Puts the keyboard back on the version switch, which a new branch has just replaced. */
+  /**
+   * Puts the keyboard back on the version switch, which a new branch has just replaced.
+   * @param {number} direction
+   */
   focusVersions(direction) {
     const { previous, next } = this.#parts;
     (direction < 0 ? [previous, next] : [next, previous]).find((button) => !button.disabled)?.focus();
   }
 
-  #wire(actions) {
+  /**
+   * @param {ai.Drafts} drafts
+   * @param {ai.Actions} actions
+   */
+  #wire(drafts, actions) {
     const own = this.#parts;
-    if (this.hasQuestion) this.element.prepend(question(this.turn, (text) => actions.replace(this, text)));
+    // All versions of a question share the name, so that an edit stays in sight when another one is shown.
+    const name = `edit:${this.turn.thread}:${this.turn.parent}`;
+    const onSave = (text) => actions.replace(this, text);
+    if (this.hasQuestion) this.element.prepend(question(this.turn, { drafts, name, onSave }));
     own.copy.onclick = () => copy(this.steps.text, own.copy);
     own.regenerate.onclick = () => actions.regenerate(this);
     own.retry.onclick = () => actions.retry(this);
@@ -125,6 +197,7 @@ export class TurnView {
     };
   }
 
+  /** @param {ai.Json} event */
   #apply(event) {
     const { steps } = this;
     const call = steps.calls.get(event.id);
@@ -158,19 +231,23 @@ export class TurnView {
     }
   }
 
+  /** @param {ai.Json} event */
   #end({ status, finish, usage }) {
     this.steps.end();
     this.update({ status, finish, usage });
+    emit(this.element, "turn-ended");
     emit(this.element, "announce", [this.steps.spoken, this.#outcome()].join("\n").trim());
     // Fetch which model answered, since it may have been a fallback. If this fails, only its name and notice are missing.
     this.api.get(path`turns/${this.turn.id}`).then(
-      ({ model, notices }) => this.update({ model, notices }),
+      ({ model, notices, created }) => this.update({ model, notices, created }),
       () => {},
     );
   }
 
   #outcome() {
     const { status, finish, error } = this.turn;
+    if (this.#isRetried)
+      return status === "failed" && !this.element.hasAttribute("data-retried") ? t("asked-again") : "";
     if (status === "failed") return error || t("failed");
     if (status === "stopped") return t("stopped");
     if (finish === "length" || finish === "content_filter") return t(finish);
@@ -188,8 +265,8 @@ export class TurnView {
     const { status } = this.turn;
     outcomeText.textContent = this.#outcome();
     outcome.hidden = !outcomeText.textContent;
-    outcome.dataset.tone = { failed: "danger", stopped: "quiet" }[status] ?? "warning";
-    retry.hidden = status !== "failed" && status !== "stopped";
+    outcome.dataset.tone = this.#isRetried ? "quiet" : ({ failed: "danger", stopped: "quiet" }[status] ?? "warning");
+    retry.hidden ||= !this.wasCutOff || this.#isRetried;
   }
 
   #showVersions() {
@@ -201,12 +278,16 @@ export class TurnView {
     next.disabled = !this.#version(1);
   }
 
+  /** @param {number} step */
   #version(step) {
     const all = this.turn.versions;
     return all[all.indexOf(this.turn.id) + step];
   }
 }
 
+/** @param {ai.Turn["usage"]} usage */
 function tokens(usage) {
   return usage && t("tokens", { input: number(usage.prompt_tokens), output: number(usage.completion_tokens) });
 }
+
+late.TurnView = TurnView;

@@ -3,9 +3,23 @@
 import { ApiError, refusal } from "./api.js";
 import { t } from "./dom.js";
 
-/** Returns the file's `id`, `name`, `type` and `size`. `onProgress` takes the share that has been sent. */
+/**
+ * Returns the file's `id`, `name`, `type` and `size`. `onProgress` takes the share that has been sent.
+ * @param {ai.Api} api
+ * @param {File} source
+ * @param {ai.Progress} progress
+ */
 export async function sendFile(api, source, { signal, onProgress }) {
   await checkReadable(source);
+  return api.withSession(() => post(api, source, { signal, onProgress }));
+}
+
+/**
+ * @param {ai.Api} api
+ * @param {File} source
+ * @param {ai.Progress} progress
+ */
+async function post(api, source, { signal, onProgress }) {
   signal.throwIfAborted();
   const form = new FormData();
   form.append("file", source);
@@ -22,11 +36,14 @@ export async function sendFile(api, source, { signal, onProgress }) {
   throw status ? refusal(status, response) : new ApiError(0, t("unreachable"));
 }
 
-/** Sending a folder, or a file that has since been moved, would look like a lost connection. */
+/**
+ * Sending a folder, or a file that has since been moved, would look like a lost connection.
+ * @param {File} source
+ */
 async function checkReadable(source) {
   try {
     await source.slice(0, 1).arrayBuffer();
   } catch {
-    throw new ApiError(0, t("file-unreadable"));
+    throw new Error(t("file-unreadable"));
   }
 }
