@@ -1,12 +1,15 @@
 """What superusers decide for everyone: token allowances and extra instructions."""
 
+from typing import Any
+
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import ValidationError
+from django.http import HttpRequest
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from ai.admin.base import USERNAME, PerUserAdmin, SuperuserAdmin, format_count
+from ai.admin.base import USERNAME, PerUserAdmin, SuperuserAdmin, format_count, is_superuser
 from ai.models import Allowance, Instruction
 
 _ALLOWANCE_RULE = _(
@@ -36,6 +39,9 @@ class AllowanceAdmin(PerUserAdmin):
     search_fields = (USERNAME, "group__name")
     ordering = ("pk",)
     fieldsets = [(None, {"description": _ALLOWANCE_RULE, "fields": ("user", "group", "daily_tokens")})]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_superuser(request)  # Also when it would go with its group or user.
 
     @admin.display(description=_("applies to"))
     def applies_to(self, allowance: Allowance) -> str:

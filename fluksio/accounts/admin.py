@@ -1,18 +1,27 @@
-"""The user admin. Staff cannot become a superuser, edit one, or take over an account."""
+"""The user admin. Staff cannot become a superuser, edit one, or take over an account.
 
+Nobody can lock the last superuser out.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
-from django.core.exceptions import PermissionDenied
+from django.contrib.auth import forms as auth_forms
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import transaction
+from django.db.models import CASCADE, OneToOneRel
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from fluksio.accounts.models import User
+from fluksio.accounts.models import Installation, User
 
 admin.site.site_header = admin.site.site_title = _("Fluksio admin")
+_LAST_SUPERUSER = _("The last superuser who can sign in is needed. Make someone else a superuser first.")
 
 
 def _is_superuser(request: HttpRequest) -> bool:
@@ -23,8 +32,41 @@ def _may_touch(request: HttpRequest, user: User | None) -> bool:
     return user is None or not user.is_superuser or _is_superuser(request)
 
 
+def _are_the_last_superusers(users: Sequence[User]) -> bool:
+    """Call it in the transaction that changes them. It takes a lock, so two cannot demote each other."""
+    Installation.lock()
+    ids = {user.pk for user in users}
+    superusers = list(User.objects.filter(is_superuser=True, is_active=True))
+    # One who was invited and has not come yet does not count, since their link ends with its maker.
+    others = [user for user in superusers if user.pk not in ids and user.is_staff and _can_sign_in(user)]
+    return any(user.pk in ids for user in superusers) and not others
+
+
+def _can_sign_in(user: User) -> bool:
+    return user.has_usable_password() or user.last_login is not None
+
+
+class _UserForm(auth_forms.UserChangeForm):  # type: ignore[type-arg]
+    def clean(self) -> None:
+        super().clean()
+        rights = ("is_active", "is_staff", "is_superuser")
+        unticked = [name for name in rights if self.cleaned_data.get(name) is False]
+        if unticked and _are_the_last_superusers([self.instance]):
+            for name in unticked:
+                self.add_error(name, _LAST_SUPERUSER)
+
+
+class _PasswordForm(auth_forms.AdminPasswordChangeForm):  # type: ignore[type-arg]
+    def clean(self) -> Any:
+        if self.cleaned_data.get("usable_password") == "false" and _are_the_last_superusers([self.user]):
+            raise ValidationError(_LAST_SUPERUSER)
+        return super().clean()
+
+
 @admin.register(User)
 class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
+    form = _UserForm
+    change_password_form = _PasswordForm
     list_display = ["username", "email", "is_active", "is_staff", "is_superuser", "last_login"]
     readonly_fields = ["password_link", "last_login", "date_joined"]
 
@@ -55,10 +97,29 @@ class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
         """Lists only the users. Django would load all their messages and events, which may be millions."""
         users = list(objs)
         refused = {str(_("superuser"))} if not all(_may_touch(request, user) for user in users) else set()
+        refused.update(self._not_theirs_to_delete(request, users))
         listed = [
             _("%(user)s, with their conversations, tokens and usage") % {"user": user} for user in users
         ]
-        return listed, {User._meta.verbose_name_plural: len(users)}, refused, []
+        protected = [_LAST_SUPERUSER] if not refused and _are_the_last_superusers(users) else []
+        return listed, {User._meta.verbose_name_plural: len(users)}, refused, protected
+
+    def _not_theirs_to_delete(self, request: HttpRequest, users: Sequence[User]) -> Iterator[str]:
+        """Names what is set for these users on a page that this person may not use, such as an allowance."""
+        for relation in User._meta.get_fields(include_hidden=True):
+            if not (isinstance(relation, OneToOneRel) and relation.on_delete is CASCADE):
+                continue
+            model: Any = relation.related_model
+            if self.admin_site.is_registered(model):
+                page = self.admin_site.get_model_admin(model)
+                rows = model._base_manager.filter(**{f"{relation.field.name}__in": users})
+                if not all(page.has_delete_permission(request, row) for row in rows):
+                    yield str(model._meta.verbose_name)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        # Django's other views make their changes in a transaction, but its bulk deletion does not.
+        with transaction.atomic() if request.method == "POST" else nullcontext():
+            return super().changelist_view(request, extra_context)
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
         # Whoever sets a user's password can read that user's threads and make tokens in their name.

@@ -43,6 +43,11 @@ class Installation(models.Model):
         return cls.objects.get_or_create(pk=1)[0]
 
     @classmethod
+    def lock(cls) -> None:
+        """Holds others up until the transaction ends. On SQLite, select_for_update would not."""
+        cls.objects.filter(pk=cls.get().pk).update(set_up=models.F("set_up"))
+
+    @classmethod
     def end_setup(cls) -> bool:
         """Marks setup as done. Of several concurrent callers, only one gets True."""
         return not cls.get().set_up and bool(cls.objects.filter(set_up=False).update(set_up=True))

@@ -3,8 +3,10 @@
 import io
 
 import pytest
+from django.contrib.auth.models import Group
 from django.core.management import call_command
 
+from ai.models import Allowance
 from fluksio.accounts.models import Link, User
 from tests.support import PASSWORD
 
@@ -61,3 +63,44 @@ def test_a_superuser_deletes_a_user_who_has_a_link_and_a_token(boss, ada, signed
     Link.issue(ada, boss)
     assert signed_in(boss).post(f"{USERS}{ada.pk}/delete/", {"post": "yes"}).status_code == 302
     assert not User.objects.filter(username="ada").exists()
+
+
+def deleted(client, path, row, in_bulk):
+    if in_bulk:
+        client.post(path, {"action": "delete_selected", "_selected_action": [row.pk], "post": "yes"})
+    else:
+        client.post(f"{path}{row.pk}/delete/", {"post": "yes"})
+    return not type(row).objects.filter(pk=row.pk).exists()
+
+
+@pytest.mark.parametrize("in_bulk", [False, True])
+@pytest.mark.parametrize(("field", "path"), [("group", "/admin/auth/group/"), ("user", USERS)])
+def test_only_a_superuser_deletes_what_has_an_allowance(staff, boss, ada, signed_in, field, path, in_bulk):
+    row = ada if field == "user" else Group.objects.create(name="Interns")
+    Allowance.objects.create(daily_tokens=5, **{field: row})
+    assert "allowance" in signed_in(staff).get(f"{path}{row.pk}/delete/").context["perms_lacking"]
+    assert not deleted(signed_in(staff), path, row, in_bulk) and Allowance.objects.exists()
+    assert deleted(signed_in(boss), path, row, in_bulk) and not Allowance.objects.exists()
+
+
+@pytest.mark.parametrize("right", ["is_active", "is_staff", "is_superuser"])
+def test_the_last_superuser_keeps_each_right_until_there_is_another(boss, ada, signed_in, right):
+    User.objects.create_superuser("invited")
+    User.objects.create_superuser("gone", password=PASSWORD, is_active=False)
+    fields = {name: value for name, value in form(boss, is_superuser="on").items() if name != right}
+    client, path = signed_in(boss), f"{USERS}{boss.pk}/change/"
+    assert "last superuser who can sign in" in client.post(path, fields).text
+    assert getattr(User.objects.get(pk=boss.pk), right)
+    User.objects.filter(pk=ada.pk).update(is_staff=True, is_superuser=True)
+    assert client.post(path, fields).status_code == 302
+
+
+def test_the_last_superusers_are_not_deleted_or_left_without_a_password(boss, signed_in):
+    client = signed_in(boss)
+    assert not deleted(client, USERS, boss, False) and not deleted(client, USERS, boss, True)
+    client.post(f"{USERS}{boss.pk}/password/", {"usable_password": "false", "unset-password": "1"})
+    assert User.objects.get(pk=boss.pk).check_password(PASSWORD)
+    other = User.objects.create_superuser("other", password=PASSWORD)
+    both = {"action": "delete_selected", "_selected_action": [boss.pk, other.pk], "post": "yes"}
+    assert "last superuser who can sign in" in client.post(USERS, both).text
+    assert deleted(client, USERS, other, True) and superusers() == {"boss"}
