@@ -43,6 +43,11 @@ class TokenAdmin(PerUserAdmin):
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False  # An edit could give an issued token to another user, or extend its life.
 
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        # Any of Django's buttons would lead to the new token, so only the one that says no more is shown.
+        context.update(show_save_and_add_another=False, show_save_and_continue=False)
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         obj.secret = obj.generate()
         super().save_model(request, obj, form, change)
