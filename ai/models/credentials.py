@@ -1,4 +1,4 @@
-"""Who is asking: API tokens and sessions.
+"""Who is asking: API tokens, sessions and the one-time keys of forms.
 
 A socket keeps the credential and not the user, so its rights end when the credential does.
 """
@@ -108,6 +108,21 @@ class Token(models.Model):
     @property
     def expired(self) -> bool:
         return self.expires is not None and self.expires <= timezone.now()
+
+
+class FormKey(models.Model):
+    """A form that was sent. Its answer is encrypted with the form's key, which only the browser has."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    sender = models.CharField(max_length=255, blank=True)  # The user's id, or empty before signing in.
+    answer = models.TextField(blank=True)  # Empty while the form is being handled.
+    created = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Form sent at {self.created}"
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """The page where people create and revoke their own API tokens. It takes a session, never a token."""
 
+import json
 from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.contrib.auth.decorators import login_required
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path, reverse
+from django.urls import NoReverseMatch, path, reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
@@ -19,6 +21,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from ai import conf
 from ai.models import Token
 from ai.web.chat_page import for_allowed_users
+from ai.web.forms import guarded_forms
 
 MOST_TOKENS = 100
 
@@ -56,7 +59,19 @@ class _NewTokenForm(forms.Form):
         return Token.objects.issue(self._user, self.cleaned_data["name"], expires)
 
 
+@sensitive_variables()
+def _mcp_settings(request: HttpRequest, secret: str) -> str:
+    """What most MCP clients read. Empty if the site serves no MCP."""
+    try:
+        url = request.build_absolute_uri(reverse("ai-mcp"))
+    except NoReverseMatch:
+        return ""
+    server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {secret}"}}
+    return json.dumps({"mcpServers": {"assistant": server}}, indent=2)
+
+
 @never_cache
+@guarded_forms
 @for_allowed_users
 @csrf_protect
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -75,14 +90,18 @@ def tokens(request: HttpRequest) -> HttpResponse:
         "secret": secret,
         "tokens": Token.objects.owned_by(request.user).order_by("-created"),
         "api_root": request.build_absolute_uri(reverse("ai:api-root")),
+        "mcp_settings": _mcp_settings(request, secret or "YOUR_TOKEN"),
     }
     return render(request, "ai/tokens.html", context)
 
 
-@login_required
+@login_not_required
+@guarded_forms
 @csrf_protect
 @require_POST
 def revoke(request: HttpRequest, id: int) -> HttpResponse:
+    if not request.user.is_authenticated:  # This address has no page to come back to.
+        return redirect_to_login(reverse("ai:tokens"))
     get_object_or_404(Token.objects.owned_by(request.user), pk=id).delete()
     return redirect("ai:tokens")
 

@@ -1,5 +1,7 @@
 """Signing in, and the pages that make and spend one-time links."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any, cast
 
 from axes.utils import reset as forget_failed_sign_ins
@@ -14,10 +16,26 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse_lazy
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.debug import sensitive_post_parameters
 
 from fluksio.accounts import forms
 from fluksio.accounts.models import Installation, Link, User
+
+
+def from_any_of_our_pages(view: Callable[..., Any]) -> Callable[..., Any]:
+    """Lets an old tab sign in or out, though its CSRF token has gone stale. The view must check CSRF itself.
+
+    A page cannot forge its Origin header. A request from anywhere else still needs a valid token.
+    """
+
+    @wraps(view)
+    def respond(request: HttpRequest) -> Any:
+        if request.headers.get("Origin") == f"{request.scheme}://{request.get_host()}":
+            request.csrf_processing_done = True  # type: ignore[attr-defined]
+        return view(request)
+
+    return csrf_exempt(respond)
 
 
 class SignIn(views.LoginView):

@@ -23,6 +23,24 @@ class _Number(forms.DecimalField):
         return values.for_callers(number)
 
 
+class _Text(forms.CharField):
+    def __init__(self, default: str | None, **options: Any) -> None:
+        hints = {"dir": "auto", "placeholder": default or ""}
+        has_lines = "\n" in _with_plain_breaks(default or "")
+        widget = forms.Textarea({**hints, "rows": 3}) if has_lines else forms.TextInput(hints)
+        super().__init__(initial=default, required=False, strip=False, widget=widget, **options)
+
+    def clean(self, value: Any) -> str | None:
+        """None stands for the default, as it does in the API."""
+        text = _with_plain_breaks(super().clean(value))
+        return None if self.initial is not None and text in ("", _with_plain_breaks(self.initial)) else text
+
+
+def _with_plain_breaks(text: str) -> str:
+    """Browsers send each line break as CR LF."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 class _Json(forms.CharField):
     def __init__(self, type_name: str, **options: Any) -> None:
         self.type_name = type_name
@@ -58,11 +76,11 @@ def _field(declared: Mapping[str, Any]) -> forms.Field:
     common = {"label": declared["name"], "help_text": declared.get("description", "")}
     match declared["type"]:
         case "number":
-            return _Number(initial=default, required=default is None, **common)
+            number = _Number(initial=default, required=default is None, **common)
+            number.widget.attrs["placeholder"] = "" if default is None else default
+            return number
         case "text":
-            field = forms.CharField(initial=default, required=False, strip=False, **common)
-            field.widget.attrs["dir"] = "auto"
-            return field
+            return _Text(default, **common)
         case "boolean":
             return forms.BooleanField(initial=default, required=False, **common)
     initial = None if default is None else json.dumps(default, ensure_ascii=False)

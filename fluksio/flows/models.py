@@ -52,6 +52,11 @@ class FlowQuerySet(models.QuerySet["Flow"]):
             flow.must_exist()
         return flow
 
+    def revisions_in_all(self) -> int:
+        """Rises with each change to any of these flows."""
+        total: int = self.aggregate(total=models.Sum("revision", default=0))["total"]
+        return total
+
 
 class Flow(State):
     name = models.CharField(max_length=limits.NAME_CHARACTERS, unique=True)
@@ -78,6 +83,14 @@ class Flow(State):
         """Higher than `version` after a draft was undone, since that stays in the history."""
         highest: int = self.versions.aggregate(number=models.Max("number", default=0))["number"]
         return highest
+
+    def last_change_was(self, action: str, number: int) -> bool:
+        """Whether the newest revision published or restored that version, or deleted the flow."""
+        if not self.revisions.filter(number=self.revision, action=action).exists():
+            return False
+        if action == Revision.Action.RESTORE:
+            return self.numbered(self.version).restored_from == number
+        return action == Revision.Action.DELETE or self.published == number
 
     def numbered(self, number: int) -> "Version":
         if not 1 <= number <= self.version and not self.version < number <= self.highest_number():

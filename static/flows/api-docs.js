@@ -1,7 +1,7 @@
 // Starts Swagger UI, which django-ninja ships, on the site's OpenAPI document.
 const main = document.querySelector("main");
 
-window.SwaggerUIBundle({
+/** @type {any} */ (window).SwaggerUIBundle({
   domNode: main,
   url: main.dataset.document,
   deepLinking: true,

@@ -46,7 +46,7 @@ def test_a_new_token_is_copied_and_a_reload_makes_no_second_one(page):
     page.goto("/tokens/")
     page.get_by_label("Name", exact=True).fill("From the browser")
     page.get_by_role("button", name="Create token").click()
-    page.get_by_role("button", name="Copy").click()
+    page.get_by_role("button", name="Copy", exact=True).click()
     page.get_by_role("button", name="Copied").wait_for()
     assert page.evaluate("navigator.clipboard.readText()") == page.locator("#ai-secret").inner_text()
     assert serious_violations(page) == []
@@ -58,3 +58,24 @@ def test_a_turn_shows_as_a_bar_in_the_usage_chart(page, root, provider):
     root.ask(provider.script(says("Hi", usage=(700, 300))).prompt)
     page.goto(f"/admin/ai/dailyusage/?q={root.name}")
     assert page.locator(".ai-chart rect").first.bounding_box()["height"] > 0
+
+
+@pytest.mark.parametrize("path", ["ai/token/add/", "ai/auditrecord/?q=x", "accounts/user/1/change/"])
+def test_each_kind_of_widget_in_the_admin_has_a_name(page, path):
+    page.set_viewport_size({"width": 375, "height": 740})
+    page.goto(f"/admin/{path}")
+    page.evaluate("new Promise((done) => setTimeout(done))")
+    assert serious_violations(page) == []
+
+
+def test_a_token_that_another_tab_revokes_is_no_longer_shown(page):
+    page.goto("/tokens/")
+    page.get_by_label("Name", exact=True).fill("Short-lived")
+    page.get_by_role("button", name="Create token").click()
+    secret = page.locator("#ai-secret").inner_text()
+    with page.context.new_page() as other:
+        other.goto("/tokens/")
+        with other.expect_navigation():
+            other.get_by_role("button", name="Revoke Short-lived").click()
+    page.get_by_role("button", name="Revoke Short-lived").wait_for(state="hidden")
+    assert secret not in page.content()

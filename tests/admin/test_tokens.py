@@ -1,5 +1,7 @@
+import json
 import re
 from datetime import timedelta
+from html import unescape
 
 import pytest
 from django.contrib.admin.models import LogEntry
@@ -99,3 +101,22 @@ def test_staff_cannot_make_or_revoke_tokens_in_the_admin(mighty_staff, superuser
     assert mighty_staff.post(f"{ADMIN}add/", {"user": superuser.user.pk}).status_code == 403
     assert mighty_staff.post(f"{ADMIN}{token.pk}/delete/", {"post": "yes"}).status_code == 403
     assert mighty_staff.get(ADMIN).status_code == 403 and Token.objects.get() == token
+
+
+def test_the_settings_for_an_mcp_client_hold_the_token_only_where_it_is_shown(signed_in):
+    def server_on(page):
+        return json.loads(unescape(re.search(r'id="ai-mcp-settings"[^>]*>([^<]+)<', page.text)[1]))[
+            "mcpServers"
+        ]
+
+    ann = signed_in()
+    made = ann.post(PAGE, {"name": "Editor", "days": 7})
+    for page, secret in ((made, secret_on(made)), (ann.get(PAGE), "YOUR_TOKEN")):
+        headers = {"Authorization": f"Bearer {secret}"}
+        assert server_on(page) == {
+            "assistant": {"type": "http", "url": "http://testserver/mcp", "headers": headers}
+        }
+
+
+def test_signing_in_after_pressing_revoke_leads_back_to_the_tokens(client, db):
+    assert client.post(f"{PAGE}1/revoke/").url == f"/accounts/login/?next={PAGE}"

@@ -126,3 +126,15 @@ def test_the_openapi_page_shows_both_apis_and_runs_a_flow(page):
     page.locator("textarea").fill('{"inputs": {"celsius": 100}}')
     button(page, "Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text("373.15")
+
+
+@pytest.mark.parametrize("width", [780, 900])
+def test_the_panel_leaves_the_pages_controls_in_reach(page, editor, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(f"/flows/{editor.save_flow()['name']}/")
+    button(page, "Assistant").click()
+    edge = page.get_by_role("complementary", name="Assistant").bounding_box()["x"]
+    button(page, editor.name).click()
+    for name in ("Publish version 1", "Run", editor.name, "Sign out"):
+        box = button(page, name).bounding_box()
+        assert box["x"] + box["width"] <= edge, name

@@ -46,7 +46,7 @@ def test_the_list_is_searched_and_shows_deleted_flows_only_to_editors(author, me
 
 @pytest.mark.parametrize(
     ("method", "path", "queries"),
-    [("get", "", 6), ("get", "f/", 9), ("post", "f/", 9), ("get", "f/compare/", 5)],
+    [("get", "", 7), ("get", "f/", 9), ("post", "f/", 9), ("get", "f/compare/", 5)],
 )
 def test_a_pages_queries_do_not_grow_with_flows_or_versions(
     member, django_assert_num_queries, method, path, queries
@@ -187,3 +187,56 @@ def test_each_part_of_a_difference_names_its_node():
 
     hunks = [line for line in differences.unified(flow("1"), flow("2")).split("\n") if line.startswith("@@")]
     assert [hunk.partition(" @@ ")[2] for hunk in hunks] == ["table a(x)", "table b(x)"]
+
+
+@pytest.mark.parametrize(
+    "query", ["überweisung", "UBERWEISUNG", "u\u0308berw", "GEBÜHR strasse", "lodz", "运费"]
+)
+def test_the_list_finds_words_in_any_case_or_accent(author, query):
+    described = {"title": "Überweisung", "description": "Die Gebühr je Straße in Łódź, 含运费"}
+    author.ok("PUT", "/f", constant(1) | described)
+    assert [version.flow.name for version in author.get("/flows/", {"q": query}).context["page"]] == ["f"]
+    assert not author.get("/flows/", {"q": f"{query} absent"}).context["page"]
+
+
+@pytest.mark.parametrize("action", ["publish", "restore", "delete"])
+def test_a_button_pressed_in_two_tabs_acts_once_and_both_say_so(author, action):
+    author.ok("PUT", "/f", constant(1))
+    author.ok("PUT", "/f", {**constant(2), "version": 1})
+    path, pressed = f"/flows/f/{action}/", {"version": 1, "revision": 2}
+    assert [author.post(path, pressed).status_code for _ in range(2)] == [302, 302]
+    assert author.get("/flows/f/revision.txt").text == "3"
+    another = path if action != "delete" else "/flows/f/restore/"
+    assert author.post(another, {"version": 2, "revision": 2}).status_code == 409
+
+
+@pytest.mark.parametrize("action", ["publish", "restore", "delete"])
+def test_signing_in_after_a_press_leads_back_to_the_flow(client, db, action):
+    page = client.post(f"/flows/temperature/{action}/", {"version": 1}, follow=True)
+    assert page.context["next"] == "/flows/temperature/" and "nothing was changed" in words(page)
+
+
+def test_a_reader_tries_what_callers_get_and_a_draft_says_that_it_is_one(author, member):
+    author.ok("PUT", "/f", constant(1))
+    author.ok("POST", "/f/publish", {"version": 1})
+    author.ok("PUT", "/f", {**constant(2), "version": 1})
+    reader = member()
+    assert reader.post("/flows/f/").context["run"].outputs == {"out": 1}
+    assert "Runs published version 1" in words(reader.get("/flows/f/"))
+    for page in (author.get("/flows/f/"), reader.get("/flows/f/?version=2")):
+        assert "Runs draft version 2. Callers get published version 1." in words(page)
+
+
+@pytest.mark.parametrize(
+    ("default", "entered", "value"),
+    [
+        ("EU", "", "EU"),
+        ("a\nb", "a\r\nb", "a\nb"),
+        ("a\r\nb", "a\r\nb", "a\r\nb"),
+        ("a\nb", "c\r\nd", "c\nd"),
+    ],
+)
+def test_a_text_input_gives_what_the_api_would(author, default, entered, value):
+    author.ok("PUT", "/f", flow(formula("out", "t", "t"), t=("text", default)))
+    assert ("<textarea" in author.get("/flows/f/").text) is ("\n" in default)
+    assert author.post("/flows/f/", {"input-t": entered}).context["run"].outputs == {"out": value}

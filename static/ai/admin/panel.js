@@ -10,13 +10,15 @@ function follow() {
   if (!isStale || isCovered || panel.hasAttribute("busy")) return;
   if (!isEdited) return location.replace(location.href.split("#")[0]);
   const warning = document.getElementById("ai-stale-page");
-  if (warning) document.getElementById("content")?.before(warning.content);
+  if (warning instanceof HTMLTemplateElement) document.getElementById("content")?.before(warning.content);
 }
 
 if (panel) {
   // A form that came back with errors holds what the user typed, too.
   isEdited = Boolean(document.querySelector(".errornote"));
-  document.addEventListener("input", ({ target }) => (isEdited ||= Boolean(target.closest("form[method=post i]"))));
+  document.addEventListener("input", ({ target }) => {
+    isEdited ||= target instanceof Element && Boolean(target.closest("form[method=post i]"));
+  });
   document.addEventListener("ai:changed", () => {
     isStale = true;
     setTimeout(follow, 300); // An undo of many changes reports them one after another.

@@ -2,8 +2,11 @@
 // shows when it is busy.
 "use strict";
 
+/** @typedef {HTMLFormControlsCollection & Record<string, any>} Fields */
+
 document.addEventListener("DOMContentLoaded", () => {
-  const form = document.getElementById("provider_form");
+  const form = /** @type {HTMLFormElement} */ (document.getElementById("provider_form"));
+  /** @type {Fields} */
   const fields = form?.elements;
   if (!fields?.preset) return;
 
@@ -13,7 +16,7 @@ document.addEventListener("DOMContentLoaded", () => {
     if (!chosen.value) return;
     fields.api_base.value = chosen.dataset.address;
     fields.protocol.value = chosen.dataset.protocol;
-    fillUnlessEdited(fields.namedItem("name"), before.text, chosen.text);
+    fillUnlessEdited(fields.name, before.text, chosen.text);
     fillUnlessEdited(fields.context_tokens, before.dataset.context, chosen.dataset.context);
     before = chosen;
   });
@@ -25,7 +28,11 @@ document.addEventListener("DOMContentLoaded", () => {
   });
 });
 
-// Asks when the model's field is entered, since by then the address and the key are typed in full.
+/**
+ * Asks when the model's field is entered, since by then the address and the key are typed in full.
+ * @param {Fields} fields
+ * @param {HTMLElement} status
+ */
 function offerModels(fields, status) {
   const input = fields.model;
   input.closest(".form-row").querySelector(".help").append(status);
@@ -45,6 +52,11 @@ function offerModels(fields, status) {
   });
 }
 
+/**
+ * @param {Fields} fields
+ * @param {string} provider
+ * @returns {string}
+ */
 function questionFrom(fields, provider) {
   const question = new URLSearchParams({ provider });
   for (const name of ["csrfmiddlewaretoken", "api_base", "protocol", "api_key"]) {
@@ -54,6 +66,11 @@ function questionFrom(fields, provider) {
   return question.toString();
 }
 
+/**
+ * @param {string} url
+ * @param {string} question
+ * @returns {Promise<{models: string[], detail: string} | null>}
+ */
 async function post(url, question) {
   try {
     return await (await fetch(url, { method: "POST", body: new URLSearchParams(question) })).json();
@@ -62,6 +79,11 @@ async function post(url, question) {
   }
 }
 
+/**
+ * @param {HTMLInputElement} input
+ * @param {string} previous
+ * @param {string} next
+ */
 function fillUnlessEdited(input, previous, next) {
   if (input.value === "" || input.value === previous) input.value = next;
 }
