@@ -12,6 +12,7 @@ import re
 import uuid
 from pathlib import Path
 
+import brotli
 from django.conf import settings
 from django.contrib.staticfiles import finders
 from django.contrib.staticfiles.storage import StaticFilesStorage
@@ -80,8 +81,11 @@ def _compressed_copy(source: Path) -> Path:
     copy = Path(settings.DATA_DIR, "static", hashlib.sha256(content).hexdigest()[:24] + source.suffix)
     if not copy.exists():
         copy.parent.mkdir(exist_ok=True)
-        if len(packed := gzip.compress(content, mtime=0)) < len(content):
-            _write_whole(Path(f"{copy}.gz"), packed)
+        quality = 11 if len(content) < 200_000 else 6  # The best takes seconds for a megabyte.
+        packs = {"gz": gzip.compress(content, mtime=0), "br": brotli.compress(content, quality=quality)}
+        for suffix, packed in packs.items():
+            if len(packed) < len(content):
+                _write_whole(Path(f"{copy}.{suffix}"), packed)
         _write_whole(copy, content)
     return copy
 

@@ -21,7 +21,8 @@ def test_a_static_file_is_compressed_and_cached_for_good_under_its_version(visit
     address = re.search(r'href="(/static/\w+/fluksio/site.css)"', visitor.get("/accounts/login/").text)[1]
     file = visitor.get(address)
     assert file.content == (ROOT / "static/fluksio/site.css").read_bytes()
-    assert (file.headers["Content-Encoding"], file.headers["Vary"]) == ("gzip", "Accept-Encoding")
+    assert (file.headers["Content-Encoding"], file.headers["Vary"]) == ("br", "Accept-Encoding")
+    assert visitor.get(address, headers={"Accept-Encoding": "gzip"}).headers["Content-Encoding"] == "gzip"
     assert file.headers["Content-Type"].startswith("text/css")
     assert "immutable" in file.headers["Cache-Control"]
     assert "Content-Encoding" not in visitor.get(address, headers={"Accept-Encoding": "identity"}).headers
