@@ -90,6 +90,12 @@ def test_after_the_session_ended_run_says_so_and_publish_comes_back_unsent(page,
     page.get_by_label("celsius").fill("100")
     button(page, "Run").click()
     expect(page.locator("#result")).to_contain_text("212")
+    page.context.set_offline(True)
+    place = button(page, "Publish version 1").bounding_box()
+    button(page, "Publish version 1").click()
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    assert button(page, "Publish version 1").bounding_box()["x"] == place["x"]
+    page.context.set_offline(False)
     page.context.clear_cookies()
     button(page, "Run").click()
     expect(page.get_by_role("alert")).to_contain_text("You are signed out")
