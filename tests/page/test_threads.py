@@ -50,7 +50,7 @@ def test_search_finds_a_thread_by_its_content_and_back_returns_to_where_one_was(
     tab = browse(user)
     tab.composer.press("Control+k")
     tab.page.keyboard.type("zeppelin")
-    expect(tab.sidebar.get_by_role("listitem")).to_have_text(["Airships"])
+    expect(tab.sidebar.get_by_role("listitem")).to_have_text(["Airships A zeppelin."])
     tab.sidebar.get_by_role("link", name="Airships").click()
     expect(tab.log).to_contain_text("A zeppelin.")
     tab.page.go_back()
@@ -108,7 +108,7 @@ def test_a_long_thread_comes_with_the_page_and_loads_earlier_turns_without_a_jum
     tab.page.on("request", lambda request: requests.append(request.url))
     tab.page.goto(f"/?thread={thread}")
     expect(tab.log.get_by_text("Answer 24.")).to_be_in_viewport()
-    assert [url for url in requests if "/api/" in url] == []
+    assert [url for url in requests if f"/api/v1/ai/threads/{thread}/turns" in url] == []
     expect(tab.log.get_by_role("article")).to_have_count(20)
     tab.page.locator(".ai-scroller").evaluate("(box) => { box.scrollTop = 0 }")
     expect(tab.log.get_by_role("article")).to_have_count(25)
@@ -143,3 +143,78 @@ def test_on_a_phone_nothing_overflows_and_the_threads_are_in_a_drawer(browse, us
     expect(tab.button("Send")).to_be_in_viewport(ratio=1)
     assert tab.page.locator(".ai-scroller").evaluate("(box) => box.scrollWidth") <= 375
     assert serious_violations(tab.page) == []
+
+
+def test_a_result_from_the_archive_shows_its_words_as_text_and_opens_at_them(browse, user, provider):
+    thread = titled(user, "Birds")
+    user.ask(provider.script(says("A **very** rare <img src=x> héron.")).prompt, thread)
+    for _ in range(2):
+        user.ask(provider.script(says("Line.\n\n" * 30)).prompt, thread)
+    user.ok("PATCH", f"/ai/threads/{thread}", {"archived": True})
+    tab = browse(user)
+    tab.sidebar.get_by_role("searchbox").fill("heron very")
+    expect(tab.sidebar.get_by_role("listitem")).to_have_text(
+        ["Birds Archived A very rare <img src=x> héron."]
+    )
+    expect(tab.sidebar.locator("mark")).to_have_text(["very", "héron"])
+    assert serious_violations(tab.page) == []
+    tab.page.keyboard.press("ArrowDown")
+    tab.page.keyboard.press("Enter")
+    expect(tab.log.get_by_text("héron")).to_be_in_viewport()
+
+
+def test_the_list_follows_this_tab_and_other_devices(browse, user, provider):
+    gone, renamed, written, opened = (titled(user, title) for title in ("Gone", "Old", "Written", "Open"))
+    user.ok("PATCH", f"/ai/threads/{written}", {"archived": True})
+    tab = browse(user, f"/?thread={opened}")
+    rows = tab.sidebar.get_by_role("listitem")
+    tab.choose("Archive")
+    expect(rows).to_have_text(["Old", "Gone"])
+    tab.choose("Unarchive")
+    expect(rows).to_have_text(["Open", "Old", "Gone"])
+
+    user.ok("DELETE", f"/ai/threads/{gone}")
+    user.ok("PATCH", f"/ai/threads/{renamed}", {"title": "New"})
+    user.ok("PATCH", f"/ai/threads/{opened}", {"title": "Shelved", "archived": True})
+    user.ask(provider.script(says("Yes.")).prompt, written)
+    titled(user, "Started")
+    expect(rows).to_have_text(["Started", "Written", "New"])
+    expect(tab.page.get_by_role("heading", level=1)).to_have_text("Shelved")
+
+
+def test_a_title_outlasts_an_outage_and_a_reload_and_spaces_are_no_title(browse, user):
+    thread = titled(user, "Old")
+    tab = browse(user, f"/?thread={thread}")
+    tab.expected_errors.append("ERR_FAILED")
+    dialog, field = tab.page.get_by_role("dialog"), tab.page.get_by_role("textbox", name="Title")
+    tab.choose("Rename")
+    field.fill("   ")
+    field.press("Enter")
+    expect(dialog.get_by_role("alert")).to_contain_text("Write a title")
+    tab.page.route(f"**/threads/{thread}", lambda route: route.abort(), times=1)
+    field.fill("Hard-won")
+    field.press("Enter")
+    expect(dialog.get_by_role("alert")).to_contain_text("cannot be reached")
+    assert serious_violations(tab.page) == []
+    tab.page.reload()
+    tab.choose("Rename")
+    expect(field).to_have_value("Hard-won")
+    tab.button("Save").dblclick()
+    expect(dialog).to_be_hidden()
+    assert user.ok("GET", f"/ai/threads/{thread}")["title"] == "Hard-won"
+
+
+def test_the_arrow_keys_move_through_the_list_and_tab_leaves_it(browse, user):
+    for title in "ABCD":
+        titled(user, title)
+    tab = browse(user)
+    tab.composer.press("Control+k")
+    for key, name in [("Tab", "D"), ("End", "A"), ("ArrowUp", "B"), ("Tab", "Options for B")]:
+        tab.page.keyboard.press(key)
+        expect(tab.sidebar.locator(":focus")).to_have_accessible_name(name)
+    for key in ("Enter", "ArrowDown", "Enter"):  # Archives it.
+        tab.page.keyboard.press(key)
+    expect(tab.sidebar.locator(":focus")).to_have_accessible_name("A")
+    for _ in range(2):
+        tab.page.keyboard.press("Tab")
+    expect(tab.button("Archived chats")).to_be_focused()

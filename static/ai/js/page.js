@@ -3,6 +3,7 @@
 import { path } from "./api.js";
 import { Chat } from "./chat.js";
 import { keepKeysInside, t } from "./dom.js";
+import { keepFresh } from "./keep-fresh.js";
 import { Sidebar } from "./sidebar.js";
 import { Store } from "./storage.js";
 import { ThreadMenu } from "./thread-menu.js";
@@ -15,12 +16,11 @@ const chat = new Chat(root, forgetContext);
 const { api, composer, conversation, own, state, tabs } = chat;
 const onProblem = (text) => chat.notices.problem(text);
 const sidebar = new Sidebar(root, own, new Store("localStorage", state.scope));
-const menu = new ThreadMenu(own, api, { onChange: threadChanged, onProblem });
+const menu = new ThreadMenu(chat, { onChange: threadChanged, onLeave: leave, onProblem });
 const list = new ThreadList(own, api, state.threads, {
   address,
   onOpen: visit,
   onOptions: (thread, button) => menu.open(thread, button),
-  onProblem,
 });
 
 /** @param {ai.Thread} thread */
@@ -89,13 +89,19 @@ function forgetContext() {
 }
 
 /**
+ * Leaves a thread before it is deleted, so that the watch does not report the deletion as a surprise.
  * @param {ai.Thread} thread
- * @param {{leaving?: boolean, removed?: boolean}} [options]
  */
-function threadChanged(thread, { leaving, removed } = {}) {
-  // Leave a thread before it is deleted, so that the watch does not report the deletion as a surprise.
-  if (leaving) return thread.id === conversation.thread?.id && open(null);
-  list.update(thread, { removed });
+function leave(thread) {
+  if (thread.id !== conversation.thread?.id) return () => {};
+  open(null);
+  return () => open(thread);
+}
+
+/** @param {ai.Thread} thread */
+function threadChanged(thread, removed = false) {
+  list.update(thread, removed);
+  list.refresh();
   if (removed) composer.takeDraft(thread.id);
   else conversation.describe(thread);
   if (document.activeElement === document.body) focusComposer();
@@ -123,7 +129,8 @@ async function refreshThreads() {
   if (!id) return;
   // The list lacks the open thread while it shows a search, or the archive.
   const thread = threads.find((each) => each.id === id) ?? (await api.get(path`threads/${id}`).catch(() => null));
-  if (thread) conversation.describe(thread);
+  const isNews = ["title", "archived", "context"].some((name) => thread?.[name] !== conversation.thread?.[name]);
+  if (thread && isNews) conversation.describe(thread);
 }
 
 chat.on("thread", showThread);
@@ -137,7 +144,10 @@ new MutationObserver(placeNotices).observe(root, { attributeFilter: ["data-sideb
 addEventListener("popstate", openFromAddress);
 addEventListener("keydown", shortcut, { capture: true });
 if (shadow) keepKeysInside(shadow);
-document.addEventListener("visibilitychange", () => document.hidden || refreshThreads());
+keepFresh(
+  async () => conversation.connection === "open" && refreshThreads(),
+  () => list.pageCount,
+);
 
 const asked = new URLSearchParams(location.search);
 conversation.open(state.thread, state.turns);

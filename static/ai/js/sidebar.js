@@ -5,8 +5,15 @@ const narrow = matchMedia("(width < 48em)");
 export class Sidebar {
   #open;
 
+  /**
+   * @param {any} root
+   * @param {Record<string, any>} own
+   * @param {import("./storage.js").Store} store
+   */
   constructor(root, own, store) {
-    Object.assign(this, { root, own, store });
+    this.root = root;
+    this.own = own;
+    this.store = store;
     own.toggleSidebar.onclick = () => (this.#open ? this.hide() : this.show());
     own.scrim.onclick = () => this.hide();
     own.sidebar.addEventListener("keydown", ({ key }) => key === "Escape" && narrow.matches && this.hide());
@@ -29,6 +36,7 @@ export class Sidebar {
     if (narrow.matches) this.#set(false);
   }
 
+  /** @param {boolean} open */
   #choose(open) {
     if (!narrow.matches) this.store.set("sidebar-hidden", !open);
     this.#set(open);
@@ -38,6 +46,7 @@ export class Sidebar {
     this.#set(!narrow.matches && !this.store.get("sidebar-hidden"));
   }
 
+  /** @param {boolean} open */
   #set(open) {
     this.#open = open;
     this.root.dataset.sidebar = !open ? "hidden" : narrow.matches ? "over" : "beside";
