@@ -90,6 +90,6 @@ def _restore_triggers(app_config: Any, using: str, **kwargs: object) -> None:
     with db.cursor() as cursor:
         cursor.execute("SELECT name FROM sqlite_master")
         names = {name for (name,) in cursor.fetchall()}
-    if "ai_searchblock" in names and not names >= {f"{_FTS}_{event}" for event in _TRIGGERS}:
+    if _FTS in names and not names >= {f"{_FTS}_{event}" for event in _TRIGGERS}:
         with transaction.atomic(using):
             create(db)

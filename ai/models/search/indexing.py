@@ -7,7 +7,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from functools import cache
 from typing import Any, NamedTuple
 
 from django.db.models import F, OuterRef, QuerySet, Subquery
@@ -66,17 +65,16 @@ def index_some(threads: QuerySet[Any]) -> bool:
         behind.exclude(pk__in=busy).update(indexed_title=F("title"), indexed_turns=F("turn_count"))
         behind.filter(pk__in=busy).update(indexed_title=F("title"), indexed_turns=F("turn_count") - 1)
         new += titles
-    terms_of = cache(words.terms_of)
     blocks.bulk_create(
         blocks.model(
             thread_id=thread,
             first_turn=first.turn,
             last_turn=last.turn,
             last_message=last.message,
-            terms=" ".join({full_text.owner_term(owners[thread])}.union(*map(terms_of, stretches))),
+            terms=f"{full_text.owner_term(owners[thread])} {words.terms_of(text)}",
         )
         for thread, said in new
-        for first, last, stretches in _in_blocks(said)
+        for first, last, text in _in_blocks(said)
     )
     return is_all
 
@@ -109,15 +107,13 @@ def _new_messages(threads: QuerySet[Any]) -> tuple[list[tuple[str, list[_Said]]]
     return list(said.items()), len(ids) < _MESSAGES_A_STEP
 
 
-def _in_blocks(said: Sequence[_Said]) -> Iterator[tuple[_Said, _Said, set[str]]]:
-    """Each block's first and last message, and its words. A long message is spread over several."""
-    first, characters = said[0], 0
-    stretches: set[str] = set()
+def _in_blocks(said: Sequence[_Said]) -> Iterator[tuple[_Said, _Said, str]]:
+    """Each block's first and last message, and its folded text. A long message is spread over several."""
+    first, text = said[0], ""
     for each in said:
         for stretch in words.stretches_of(each.text):
-            if characters >= _CHARACTERS_A_BLOCK:
-                yield first, each, stretches
-                first, stretches, characters = each, set(), 0
-            stretches.add(stretch)
-            characters += len(stretch)
-    yield first, said[-1], stretches
+            if len(text) >= _CHARACTERS_A_BLOCK:
+                yield first, each, text
+                first, text = each, ""
+            text += f" {stretch}"
+    yield first, said[-1], text

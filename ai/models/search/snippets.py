@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate, filterfalse, groupby
 from typing import TypedDict
 
 from ai.models.search import words
@@ -13,6 +13,7 @@ _LENGTH = 140
 _ANY_MARKS = f"[{words.MARKS}]*"
 # Its groups are the marks of bold, struck or code text, of a fence, and of a heading.
 _MARKUP = re.compile(r"(\*\*|~~|`)[^\s`*].{0,200}?(?<!\s)(\1)|^(`{3,}\w*|#{1,6} )", re.MULTILINE)
+_SPACES = re.compile(r"\s+")
 
 Span = tuple[int, int]
 
@@ -56,20 +57,21 @@ class Wanted:
         start, end = _around(text, *span(best))
         within = ends[start - 1] if start else 0, ends[end - 1]
         spans = [span(found) for pattern in patterns for found in pattern.finditer(folded, *within)]
-        return self._pieces(text, start, end, {at for each in spans for at in range(*each)})
+        marked = {at for each in spans for at in range(*each)}
+        return _pieces(text, start, end, marked, kept=marked if self._has_marks else set())
 
-    def _pieces(self, text: str, start: int, end: int, marked: set[int]) -> list[Piece]:
-        """On one line, and without Markdown's marks unless those were searched for."""
-        markup = _MARKUP.finditer(text, max(start - _LENGTH, 0), end + _LENGTH)
-        hidden = {at for found in markup for group in (1, 2, 3) for at in range(*found.span(group))}
-        if self._has_marks:
-            hidden -= marked
-        shown = [(text[at], at in marked) for at in range(start, end) if at not in hidden]
-        shown = [("…", False)] * (start > 0) + shown + [("…", False)] * (end < len(text))
-        return [
-            Piece(text=re.sub(r"\s+", " ", "".join(letter for letter, _ in run)), marked=is_marked)
-            for is_marked, run in groupby(shown, key=lambda each: each[1])
-        ]
+
+def _pieces(text: str, start: int, end: int, marked: set[int], kept: set[int]) -> list[Piece]:
+    """On one line, and without those of Markdown's marks that are not `kept`."""
+    markup = _MARKUP.finditer(text, max(start - _LENGTH, 0), end + _LENGTH)
+    hidden = {at for found in markup for group in (1, 2, 3) for at in range(*found.span(group))} - kept
+    runs = groupby(filterfalse(hidden.__contains__, range(start, end)), key=marked.__contains__)
+    pieces = [
+        Piece(text=_SPACES.sub(" ", "".join(map(text.__getitem__, run))), marked=is_marked)
+        for is_marked, run in runs
+    ]
+    more = [Piece(text="…", marked=False)]
+    return more * (start > 0) + pieces + more * (end < len(text))
 
 
 def _pattern(word: str) -> str:

@@ -7,15 +7,15 @@ Changing what this module gives needs a migration that builds the index again.
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 MAX_SEARCH_CHARACTERS = 200
 MARKS = "*_~`"  # Markdown's, which a reader does not see.
 
-_TERM_BYTES = 12
-_SHORT = 2  # Parts up to this long are terms of their own, because too many endings begin with them.
+# From each letter on, as much of its word as 12 bytes of UTF-8 hold.
+_ENDINGS = re.compile(rb"(?![\x80-\xbf])(?=([^ ]{1,12})(?![\x80-\xbf]))")
+_PAIRS = re.compile("(?=([^ ]{2}))")
 _STRETCH = 4000
 _UNSEEN = re.compile(
     "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff"  # Accents.
@@ -27,7 +27,7 @@ _NARROW_KANA = re.compile("[\uff66-\uff9f]+")
 _PLAIN = str.maketrans(dict(zip("øłđħı‘’“”", "oldhi''\"\"", strict=True)) | {"æ": "ae", "œ": "oe"})
 _MARK = re.compile(f"[{MARKS}]")
 # Both databases take private-use characters for letters. So no term or query can hold their syntax.
-_AS_LETTERS = {code: 0xE000 + code for code in range(128) if not chr(code).isalnum()}
+_AS_LETTERS = {code: 0xE000 + code for code in range(128) if not (chr(code).isalnum() or code == ord(" "))}
 
 
 class Term(NamedTuple):
@@ -62,31 +62,23 @@ def words_of(search: str) -> list[str]:
 def terms_to_find(word: str) -> list[Term]:
     """A text that holds the word has all of these. For a long word, another text might too."""
     letters = word[:MAX_SEARCH_CHARACTERS].translate(_AS_LETTERS)
-    if len(letters) <= _SHORT:
+    if len(letters) <= 2:
         return [Term(letters, is_beginning=False)]
-    endings = []
-    for start, ending in enumerate(_endings(letters)):
-        endings.append(ending)
-        if start + len(ending) == len(letters):
-            break
-    return [Term(ending, is_beginning=True) for ending in dict.fromkeys([*endings[::2], endings[-1]])]
+    encoded = letters.encode()
+    endings = _ENDINGS.findall(encoded)
+    last = next(each for each in endings if encoded.endswith(each))
+    whole = [each for each in endings[::2] if not last.endswith(each)]
+    return [Term(each.decode(), is_beginning=True) for each in dict.fromkeys([*whole, last])]
 
 
-def stretches_of(text: str) -> Iterator[str]:
-    """The text's words, folded. Very long ones come in stretches that overlap by more than a search."""
-    for word in dict.fromkeys(fold(text).split()):
-        for form in {word, _MARK.sub("", word)}:
-            for start in range(0, len(form), _STRETCH):
-                yield form[start : start + _STRETCH + MAX_SEARCH_CHARACTERS]
+def stretches_of(text: str) -> list[str]:
+    """The text, folded and cut into stretches that overlap by more than a search."""
+    folded = fold(text)
+    return [folded[at : at + _STRETCH + 2 * MAX_SEARCH_CHARACTERS] for at in range(0, len(folded), _STRETCH)]
 
 
-def terms_of(stretch: str) -> set[str]:
-    letters = stretch.translate(_AS_LETTERS)
-    return {*letters, *map(str.__add__, letters, letters[1:]), *_endings(letters)}
-
-
-def _endings(letters: str) -> list[str]:
-    starts = [letters[at : at + _TERM_BYTES] for at in range(len(letters))]
-    if letters.isascii():
-        return starts
-    return [start.encode()[:_TERM_BYTES].decode(errors="ignore") for start in starts]
+def terms_of(folded: str) -> str:
+    """With spaces between them. Letters and pairs are terms too, since too many endings begin with one."""
+    words = " ".join({*folded.split(), *_MARK.sub("", folded).split()}).translate(_AS_LETTERS)
+    endings = b" ".join(set(_ENDINGS.findall(words.encode()))).decode()
+    return " ".join([endings, *{*words, *_PAIRS.findall(words)} - {" "}])
