@@ -196,6 +196,7 @@ def test_a_title_outlasts_an_outage_and_a_reload_and_spaces_are_no_title(browse,
     field.press("Enter")
     expect(dialog.get_by_role("alert")).to_contain_text("cannot be reached")
     assert serious_violations(tab.page) == []
+    tab.button("Cancel").click()
     tab.page.reload()
     tab.choose("Rename")
     expect(field).to_have_value("Hard-won")

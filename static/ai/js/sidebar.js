@@ -6,7 +6,7 @@ export class Sidebar {
   #open;
 
   /**
-   * @param {any} root
+   * @param {HTMLElement} root
    * @param {Record<string, any>} own
    * @param {import("./storage.js").Store} store
    */

@@ -6,7 +6,7 @@ import { focusedIn, showText, t } from "./dom.js";
 const MARGIN = 8;
 
 /**
- * @typedef {import("./threads.js").Thread} Thread
+ * @typedef {ai.Thread} Thread
  * @typedef {object} Handlers
  * @property {(thread: Thread, removed?: boolean) => void} onChange
  * @property {(thread: Thread) => () => void} onLeave Called before a deletion. It returns the way back.
@@ -71,15 +71,18 @@ export class ThreadMenu {
   }
 
   /**
-   * The typed title is kept until the server has it, or the user presses Cancel.
+   * The typed title is kept until the server has it, or the user presses Cancel before trying to save it.
+   * After a failure, Cancel is also the way to the link for signing in.
    * @param {Thread} thread
    */
   #askForTitle(thread) {
     const { newTitle, renameDialog } = this.own;
     const draft = `title:${thread.id}`;
+    let wasTried = false;
     const save = async (close) => {
       const title = newTitle.value;
       if (!title.trim()) throw new Error(newTitle.dataset.blank);
+      wasTried = true;
       const renamed = await this.api.patch(path`threads/${thread.id}`, { title });
       // The user may have typed on while the server was slow.
       if ((this.drafts.get(draft) ?? title) === title) {
@@ -89,7 +92,7 @@ export class ThreadMenu {
       this.handlers.onChange(renamed);
     };
     this.drafts.keep(newTitle, draft, thread.title);
-    ask(renameDialog, save, () => this.drafts.set(draft, null));
+    ask(renameDialog, save, () => wasTried || this.drafts.set(draft, null));
     newTitle.select();
   }
 
@@ -117,7 +120,7 @@ export class ThreadMenu {
  * @param {() => void} onCancel
  */
 function ask(dialog, act, onCancel = () => {}) {
-  const problem = dialog.querySelector("[data-problem]");
+  const problem = /** @type {HTMLElement} */ (dialog.querySelector("[data-problem]"));
   let isActing = false;
   const submit = async (event) => {
     event.preventDefault();

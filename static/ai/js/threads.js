@@ -9,7 +9,7 @@ const TYPING_PAUSE_MS = 200;
 
 /**
  * @typedef {{turn: string, snippet: {text: string, marked: boolean}[]}} Match
- * @typedef {{id: string, title: string, archived: boolean, context: string, updated: string, match?: Match}} Thread
+ * @typedef {ai.Thread & {updated?: string, match?: Match}} Thread
  * @typedef {{data: Thread[], next: string | null}} Page
  * @typedef {object} Handlers
  * @property {(thread: Thread) => string} address
