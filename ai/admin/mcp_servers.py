@@ -24,7 +24,7 @@ from ai.tools import diff, registry
 
 _ABOUT_READS = _(
     "Tick only tools that change nothing and can send nothing out. Every other tool asks its user first. "
-    "The descriptions are the server's own word. Test the connection to bring the list up to date."
+    "The descriptions are the server's own word. Test the connection to find new tools."
 )
 
 

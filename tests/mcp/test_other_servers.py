@@ -145,6 +145,12 @@ def test_a_hook_that_breaks_costs_only_its_server_and_logs_no_text(offer, other_
     assert "KeyError" in caplog.text and KEY not in caplog.text
 
 
+def test_a_write_whose_hook_breaks_is_known_not_to_have_run(offer, wiki):
+    headers = [{}]
+    outcome = offer(credentials=lambda user: headers.pop()).call("wiki_erase")
+    assert outcome.state == CallState.FAILED and not wiki.calls
+
+
 def test_a_server_is_not_asked_for_a_user_whom_it_does_not_allow(offer, wiki):
     assert not offer(allow=lambda user: user.is_staff).tools.tools and not wiki.requests
 

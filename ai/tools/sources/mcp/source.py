@@ -92,16 +92,13 @@ class McpSource:
     @sensitive_variables()
     def headers_for(self, server: McpServer, user: Any) -> Headers | None:
         """None if the server is not for this user. Without a user, only the site's own key is sent."""
-        if user is not None and server.allow and not server.allow(user):
+        if (own := {} if user is None else _own_headers(server, user)) is None:
             return None
         if isinstance(server, _WithLostKey):
             raise ToolError("Its key cannot be decrypted. A superuser must enter it again.")
-        own = server.credentials(user) if server.credentials and user is not None else {}
-        if own is None:
-            return None
         name = server.key_header.lower()
         shared = {name: f"Bearer {server.key}" if name == "authorization" else server.key}
-        return (shared if server.key else {}) | {name.lower(): value for name, value in own.items()}
+        return (shared if server.key else {}) | own
 
     def forget(self, server: McpServer, user: Any) -> None:
         self._lists.forget(server.name, server.url, _owner(server, user))
@@ -123,9 +120,6 @@ class McpSource:
             return ServerTools(server, [], failure.of(server.name), failure.is_refusal, remarks)
         except ToolError as refusal:
             return ServerTools(server, failure=f"The server “{server.name}” cannot be used. {refusal}")
-        except Exception as error:  # The site's hooks may raise anything.
-            logger.error("Getting the tools of %r raised %s", server.name, without_text(error))
-            return ServerTools(server, failure=f"The site failed to get the tools of “{server.name}”.")
 
     def _tools_in(self, listed: lists.ToolList, server: McpServer) -> ServerTools:
         found = ServerTools(server, remarks=list(listed.left_out))
@@ -145,6 +139,22 @@ class McpSource:
 def load_sdk() -> None:
     """It takes a second or so, which is no server's fault, and must not count against one."""
     import_module("ai.tools.sources.mcp.connection")
+
+
+@sensitive_variables()
+def _own_headers(server: McpServer, user: Any) -> dict[str, str] | None:
+    try:
+        if server.allow and not server.allow(user):
+            return None
+        own = server.credentials(user) if server.credentials else {}
+        return None if own is None else {name.lower(): value for name, value in own.items()}
+    except ToolError:
+        raise
+    except Exception as error:  # The site's hooks may raise anything.
+        logger.error("A hook of the MCP server %r raised %s", server.name, without_text(error))
+        raise ToolError(
+            "The site failed to sign in to it. An administrator can find the cause in the log."
+        ) from None
 
 
 def _owner(server: McpServer, user: Any) -> Any:
