@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
+from ai.tools import dependents
 from ai.tools.context import CallContext
 from ai.tools.hooks import ToolError
 from ai.tools.rows import Row
-from ai.tools.sources.admin import cells, dependents, pages, saving, sheets
+from ai.tools.sources.admin import cells, pages, saving, sheets
 from ai.tools.sources.admin.filling import Filling
 from ai.tools.sources.admin.pages import Missing, Posted, Registered
 from ai.tools.sources.admin.sheets import Cells, Sheet
@@ -112,7 +113,7 @@ class Editor:
     def _dependents(self, id: str, paths: Collection[str]) -> dict[str, list[str]]:
         def read(request: HttpRequest, context: Any) -> dict[str, list[str]]:
             rows = Sheet(self.model.admin, context).instances()
-            return {path: dependents.keys(rows[path]) for path in paths if path in rows}
+            return {path: sorted(dependents.reached(rows[path])) for path in paths if path in rows}
 
         return pages.read_page(self.call, self.model.url("change", id), "adminform", read) if paths else {}
 

@@ -12,9 +12,10 @@ from django.utils.datastructures import MultiValueDict
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
+from ai.tools import dependents
 from ai.tools.arguments import instead_of
 from ai.tools.hooks import ToolError
-from ai.tools.sources.admin import cells, dependents, foresight, submitting
+from ai.tools.sources.admin import cells, foresight, submitting
 from ai.tools.sources.admin.cells import Cell
 from ai.tools.sources.admin.saving import Loss
 from ai.tools.sources.admin.sheets import Inline, Section, Sheet, initial_of, inline_cells

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from django.apps import apps
-from django.contrib.admin.utils import NestedObjects
-from django.db import connections, router
+from django.db import connections
 from django.db.models import Model, signals
 from django.utils.translation import gettext as _
 
+from ai.tools import dependents
 from ai.tools.hooks import ToolError
 
 _INSERT = re.compile(r"\s*INSERT INTO (\S+)")
@@ -104,7 +104,7 @@ def remember(row: Model) -> dict[str, Any]:
         "model": row._meta.label,
         "pk": row._meta.pk.value_to_string(row),
         "database": row._state.db,
-        "dependents": sorted(_dependents(row)),
+        "dependents": sorted(dependents.reached(row)),
     }
 
 
@@ -119,27 +119,8 @@ def refuse_if_depended_on(remembered: Mapping[str, Any]) -> None:
     if (row := stored(remembered)) is None:
         raise ToolError(_("It was deleted since, and another has taken its place."))
     known = set(remembered["dependents"])
-    if kinds := {kind for key, kind in _dependents(row).items() if key not in known}:
+    if kinds := {kind for key, kind in dependents.reached(row).items() if key not in known}:
         raise ToolError(
             _("Other things depend on it by now, and would be deleted or unlinked with it: %s.")
             % ", ".join(sorted(kinds))
         )
-
-
-def _dependents(row: Model) -> dict[str, str]:
-    """The kind of each row that deleting this one would take, unlink or be stopped by. It only reads."""
-    collector = NestedObjects(using=row._state.db or router.db_for_write(type(row)))
-    collector.collect([row])
-    unlinked: list[Any] = [rows for batches in collector.field_updates.values() for rows in batches]
-    return {
-        _key(each): str(each._meta.verbose_name_plural)
-        for rows in (*collector.data.values(), *unlinked, collector.protected)
-        for each in rows
-        if each != row
-    }
-
-
-def _key(row: Model) -> str:
-    """A many-to-many link counts by its ends, since taking it away and putting it back gives it a new id."""
-    ends = (str(getattr(row, field.attname)) for field in row._meta.concrete_fields if field.is_relation)
-    return f"{row._meta.label} {' '.join(ends) if row._meta.auto_created else row.pk}"

@@ -12,17 +12,13 @@ def _collected(row: Any) -> Any:
     return collector
 
 
-def keys(row: Any) -> list[str]:
-    """One for each row that would be deleted, and for each link that would be cleared."""
+def reached(row: Any) -> dict[str, str]:
+    """The kind of each other row that would be deleted or unlinked, or would stop the deletion, by a key."""
     collector = _collected(row)
-    deleted = {_key(each) for rows in collector.model_objs.values() for each in rows}
-    unlinked = {
-        f"{_key(each)}:{field.name}"
-        for (field, _value), batches in collector.field_updates.items()
-        for batch in batches
-        for each in batch
-    }
-    return sorted(deleted | unlinked)
+    found = {_key(each): each for rows in (*collector.data.values(), collector.protected) for each in rows}
+    for (field, _value), batches in collector.field_updates.items():
+        found |= {f"{_key(each)}:{field.name}": each for batch in batches for each in batch}
+    return {key: str(each._meta.verbose_name_plural) for key, each in found.items() if each != row}
 
 
 def _key(row: Any) -> str:
@@ -33,7 +29,7 @@ def _key(row: Any) -> str:
 
 
 def counted(row: Any) -> list[str]:
-    """What is deleted with it, by kind only, since the admin does not show those rows to this user."""
+    """What is deleted with it, by kind only, since this user may not be allowed to see those rows."""
     counts = {
         model._meta: sum(not (isinstance(row, model) and each.pk == row.pk) for each in rows)
         for model, rows in _collected(row).model_objs.items()
