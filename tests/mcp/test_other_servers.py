@@ -425,11 +425,25 @@ def test_a_servers_questions_are_declined(offer, wiki, is_old, question):
     async def ask(context, call):
         if is_old:
             await context.session.send_request(question, types.EmptyResult)
-        return types.InputRequiredResult(input_requests={"question": question})
+        if call.input_responses:
+            return result(f"{call.input_responses['question'].action} at {call.request_state}", is_error=True)
+        return types.InputRequiredResult(input_requests={"question": question}, request_state="step 1")
 
     wiki.answer, wiki.is_old = ask, is_old
     outcome = offer().call("wiki_search")
-    assert outcome.state == CallState.FAILED and "not supported" in outcome.error and len(wiki.calls) == 1
+    told = (
+        "decline at step 1" if isinstance(question, types.ElicitRequest) and not is_old else "not supported"
+    )
+    assert outcome.state == CallState.FAILED and told in outcome.error
+
+
+def test_a_server_that_never_stops_asking_is_given_up(offer, wiki):
+    async def ask(context, call):
+        form = types.ElicitRequestFormParams(message="Sure?", requested_schema=WORDS)
+        return types.InputRequiredResult(input_requests={"question": types.ElicitRequest(params=form)})
+
+    wiki.answer = ask
+    assert "gave no result in 10 rounds" in offer().call("wiki_search").error
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ Json = dict[str, Any]
 
 MOST_BYTES = 8 * 2**20  # Of one response.
 MOST_PAGES = 100
+_MOST_ROUNDS = 10  # Of one call.
 _THREAD = "ai-mcp"
 _SECRET_HEADER = re.compile("auth|key|token|secret|cookie", re.IGNORECASE)
 _SHORTEST_SECRET = 8
@@ -152,7 +153,21 @@ class Session:
             cursor = page.next_cursor or None
 
     async def call(self, name: str, arguments: Json) -> Json:
-        return self._plain(await self._client.call_tool(name, arguments))
+        """A server may ask the user something although it was told not to. Declining lets its tool end."""
+        declined: types.InputResponses | None = None
+        state = None
+        for _ in range(_MOST_ROUNDS):
+            result = await self._client.session.call_tool(
+                name, arguments, input_responses=declined, request_state=state, allow_input_required=True
+            )
+            if isinstance(result, types.CallToolResult):
+                return self._plain(result)
+            asked, state = result.input_requests or {}, result.request_state
+            if not all(isinstance(each, types.ElicitRequest) for each in asked.values()):
+                raise ServerFailure("asked for sampling or roots, which are not supported")
+            declined = {key: types.ElicitResult(action="decline") for key in asked} or None
+            await anyio.sleep(0 if asked else 0.25)  # It is still at work.
+        raise ServerFailure(f"gave no result in {_MOST_ROUNDS} rounds")
 
     def _plain(self, answer: types.Tool | types.CallToolResult) -> Json:
         plain: Json = _without(self._secrets, answer.model_dump(by_alias=True, exclude_none=True))
