@@ -164,7 +164,7 @@ def _check_room(thread: Thread, turn: Turn) -> None:
         raise StillStopping(detail, busy.pk) if busy.stop_requested else Busy(detail)
     if pending.next_in(thread):
         raise Busy("Questions are queued in this thread. Wait for them, or withdraw them first.")
-    limits.check_allowance(thread.owner_id)
+    limits.check_allowance(thread.owner_id, turn.model)
     if not turn.exempt:
         limits.count_start(thread.owner_id)
 

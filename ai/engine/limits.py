@@ -92,17 +92,25 @@ def count_in_minute(user_id: Any) -> None:
     prepared.update(rate, ["since", "started"])
 
 
-def check_allowance(user_id: Any) -> None:
+class SpentFor(AllowanceSpent):
+    """Names the model, so that the refusal can be counted once its transaction is rolled back."""
+
+    def __init__(self, model: str, detail: str) -> None:
+        super().__init__(detail, retry_after=_seconds_to_midnight())
+        self.model = model
+
+
+def check_allowance(user_id: Any, model: str = "") -> None:
     allowed = _allowance(user_id)
     if allowed is None:
         return
     rows = DailyUsage.objects.filter(user_id=user_id, day=today())
     spent = rows.aggregate(sum=Sum(F("prompt_tokens") + F("completion_tokens"), default=0))["sum"]
     if spent >= allowed:
-        raise AllowanceSpent(
+        raise SpentFor(
+            model,
             f"You have used today's allowance of {allowed:,} tokens. "
             "Try again tomorrow, or ask an administrator for more.",
-            retry_after=_seconds_to_midnight(),
         )
 
 

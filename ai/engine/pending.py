@@ -32,7 +32,7 @@ def next_in(thread: Thread) -> QueuedTurn | None:
 
 def enqueue(thread: Thread, turn: Turn, question: dict[str, Any]) -> QueuedTurn:
     limits.check_pending(thread.queue.filter(withdrawn=False).count(), "questions")
-    limits.check_allowance(thread.owner_id)
+    limits.check_allowance(thread.owner_id, turn.model)
     limits.count_in_minute(thread.owner_id)
     note_change(thread)
     return thread.queue.create(

@@ -200,18 +200,18 @@ def fail(step: TurnStep, answer: Round | None, cause: str, detail: str) -> None:
     so_far = f" It had made {made} by then. Retry to go on from there." if changes else ""
     step.change(error=detail[:_LONGEST_ERROR] + so_far, cause=cause)
     step.emit(events.Error(detail=step.turn.error))
-    _count_failure(cause, (answer and answer.model) or step.turn.model)
+    count_failure(cause, (answer and answer.model) or step.turn.model)
     _end(step, TurnStatus.failed, changes=changes)
 
 
-def _count_failure(cause: str, model: str) -> None:
+def count_failure(cause: str, model: str) -> None:
     prepared.add_to(
         DailyFailure(day=today(), cause=cause, model=model, turns=1), ["day", "cause", "model"], ["turns"]
     )
 
 
 def fall_back(step: TurnStep, failed: str, fallback: Choice) -> None:
-    _count_failure("fallback", failed)
+    count_failure("fallback", failed)
     notice = f"{failed} was not available, so {fallback.id} answered. {fallback.provider.notice}".strip()
     step.change(answered_by=fallback.id, notices=[*(step.turn.notices or ()), notice])
 

@@ -72,7 +72,11 @@ async def _admit(work: Callable[..., Started], *args: Any, unattended: Unattende
         await _require_worker()
 
     async def admit() -> Started:
-        started = await db.write(work, here.claim_id, *args, unattended)
+        try:
+            started = await db.write(work, here.claim_id, *args, unattended)
+        except limits.SpentFor as refusal:
+            await db.write(record.count_failure, "allowance", refusal.model)
+            raise
         here.tell_watchers(started)
         if started.batch and started.turn.runner:
             here.launch(started.turn, started.admitted)

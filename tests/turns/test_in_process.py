@@ -11,11 +11,12 @@ from django.db.backends.utils import CursorWrapper
 from django.test import Client
 
 from ai import signals
+from ai.core.errors import AllowanceSpent
 from ai.core.events import Position
 from ai.core.parts import CallPart, TextPart
 from ai.engine import claims, service, worker
 from ai.engine.admission import Question
-from ai.models import EventBatch, Message, Provider, Thread, db
+from ai.models import Allowance, DailyFailure, EventBatch, Message, Provider, Thread, db
 from ai.models.event_batch import read_after
 from ai.providers import exchange
 from ai.providers.interface import Reply
@@ -169,3 +170,12 @@ async def test_no_turn_page_or_chore_reads_a_whole_table(thread, monkeypatch):
     await worker.shutdown(0)
     assert len(statements) > 30
     assert await db.read(whole_table_reads, statements) == set()
+
+
+async def test_each_question_refused_for_a_spent_allowance_counts_as_a_failure(thread):
+    await Allowance.objects.acreate(daily_tokens=0)
+    for queue in (False, True):
+        with pytest.raises(AllowanceSpent):
+            await service.start(thread.owner, thread.pk, Question(message="More?", queue=queue))
+    counted = [(row.cause, row.model, row.turns) async for row in DailyFailure.objects.all()]
+    assert counted == [("allowance", "m", 2)]
