@@ -36,7 +36,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "fluksio.middleware.content_security_policy",
     "django.middleware.gzip.GZipMiddleware",
-    "ai.web.forms.FormsMiddleware",
+    "ai.forms.FormsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",

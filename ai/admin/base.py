@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 from django.contrib import admin, messages
 from django.contrib.auth import get_user_model
 from django.http import HttpRequest
+from django.urls import URLPattern
 from django.utils.formats import number_format
 
 from ai.diagnosis.findings import Finding, Level
+from ai.forms import guarded_forms
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -33,6 +35,13 @@ def message_finding(request: HttpRequest, finding: Finding) -> None:
 class AssistantAdmin(ModelAdmin):
     class Media:
         css = {"all": ["ai/admin/admin.css"]}
+        js = ("ai/admin/labels.js",)
+
+    def get_urls(self) -> list[URLPattern]:
+        routes = super().get_urls()
+        for route in routes:
+            route.callback = guarded_forms(route.callback)
+        return routes
 
     def is_cascading_delete(self, request: HttpRequest, obj: Any) -> bool:
         """Whether another model's page is asking. Django deletes a user only if all their rows may go too."""

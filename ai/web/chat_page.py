@@ -19,6 +19,7 @@ from django.views.decorators.http import require_safe
 from ai import conf
 from ai.core.text import clean
 from ai.engine.limits import MAX_CONTEXT_CHARACTERS
+from ai.forms import csp_nonce
 from ai.models import Thread
 from ai.models.credentials import NOT_FOR_YOU, may_chat
 from ai.models.file import MAX_FILE_BYTES, MAX_FILES
@@ -85,11 +86,8 @@ def session(request: HttpRequest) -> HttpResponse:
 
 def browser_context(request: HttpRequest) -> dict[str, Any]:
     """What a template needs to load the assistant's scripts and styles."""
-    # Django 6 keeps the nonce under the first name, django-csp under the second. Unread, it is falsy.
-    nonce = getattr(request, "_csp_nonce", None)
-    nonce = getattr(request, "csp_nonce", nonce)
     return {
-        "nonce": "" if nonce is None else str(nonce),
+        "nonce": csp_nonce(request),
         # Keeps drafts apart where several people share a browser.
         "scope": f"{reverse('ai:chat')}{request.user.pk}",
         "stylesheets": _STYLESHEETS,

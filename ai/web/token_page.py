@@ -19,9 +19,9 @@ from django.views.decorators.debug import sensitive_variables
 from django.views.decorators.http import require_http_methods, require_POST
 
 from ai import conf
+from ai.forms import guarded_forms
 from ai.models import Token
 from ai.web.chat_page import for_allowed_users
-from ai.web.forms import guarded_forms
 
 MOST_TOKENS = 100
 

@@ -8,9 +8,9 @@ from django.contrib.auth import get_user
 from django.test import Client
 from django.utils import timezone
 
+from ai.forms import once
 from ai.models import Instruction, Token
 from ai.models.credentials import FormKey
-from ai.web.forms import once
 from fluksio.accounts.models import Link, User
 from tests.support import PASSWORD
 

@@ -1,5 +1,6 @@
 """Uses every page and command that names a user. Run by `django shell`, with this site's settings."""
 
+import re
 from datetime import date
 
 from django.core.management import call_command
@@ -23,8 +24,10 @@ def take():
     AuditRecord.objects.create(id="c1", user=ada, name="close_ticket", arguments={})
 
     call_command("ai_token", ada.email, "--expires", "2999-01-01")
-    signed_in(ada).post("/help/tokens/", {"name": "Mine", "days": 7})
-    boss.post("/staff/ai/token/add/", {"user": ada.pk})
+    for client, path in ((signed_in(ada), "/help/tokens/"), (boss, "/staff/ai/token/add/")):
+        key = re.search(r'name="form_key" value="([^"]+)"', client.get(path).text)[1]
+        for _ in range(2):  # A double click, in a site that lacks the middleware for forms.
+            client.post(path, {"name": "Mine", "days": 7, "user": ada.pk, "form_key": key})
     boss.post("/staff/ai/allowance/add/", {"user": ada.pk, "daily_tokens": 9})
     assert (Token.objects.owned_by(ada).count(), Allowance.objects.get().user) == (3, ada)
     for name in ("token", "allowance", "dailyusage", "auditrecord"):

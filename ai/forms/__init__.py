@@ -18,12 +18,13 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.decorators import decorator_from_middleware
 from django.utils.deprecation import MiddlewareMixin
 
-from ai.web.chat_page import browser_context
-from ai.web.forms.once import KEY_FIELD, Submission, user_id
+from ai.forms.once import KEY_FIELD, Submission, user_id
+
+__all__ = ["FormsMiddleware"]
 
 _FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
 _CSRF_FIELD = re.compile(rb'(?=<input type="hidden" name="csrfmiddlewaretoken")')
-_MIDDLEWARE = "ai.web.forms.FormsMiddleware"
+_MIDDLEWARE = "ai.forms.FormsMiddleware"
 
 
 class FormsMiddleware(MiddlewareMixin):
@@ -62,6 +63,13 @@ def guarded_forms(view: Any) -> Any:
     return view if _MIDDLEWARE in settings.MIDDLEWARE else decorator_from_middleware(FormsMiddleware)(view)
 
 
+def csp_nonce(request: HttpRequest) -> str:
+    # Django 6 keeps the nonce under the first name, django-csp under the second. Unread, it is falsy.
+    nonce = getattr(request, "_csp_nonce", None)
+    nonce = getattr(request, "csp_nonce", nonce)
+    return "" if nonce is None else str(nonce)
+
+
 def _is_form(request: HttpRequest) -> bool:
     return request.method == "POST" and request.content_type in _FORM_TYPES
 
@@ -87,7 +95,7 @@ def _equip(request: HttpRequest, response: HttpResponse) -> None:
         context = {
             "user_id": user_id(request),
             "sign_in": redirect_to_login(request.get_full_path()).url,
-            "nonce": browser_context(request)["nonce"],
+            "nonce": csp_nonce(request),
         }
         page += render_to_string("ai/forms.html", context).encode(response.charset, "xmlcharrefreplace")
     response.content = page + end + rest
