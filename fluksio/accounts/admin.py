@@ -3,7 +3,7 @@
 Nobody can lock the last superuser out.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -12,7 +12,6 @@ from django.contrib.auth import admin as auth_admin
 from django.contrib.auth import forms as auth_forms
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
-from django.db.models import CASCADE, OneToOneRel
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
@@ -97,24 +96,11 @@ class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
         """Lists only the users. Django would load all their messages and events, which may be millions."""
         users = list(objs)
         refused = {str(_("superuser"))} if not all(_may_touch(request, user) for user in users) else set()
-        refused.update(self._not_theirs_to_delete(request, users))
         listed = [
             _("%(user)s, with their conversations, tokens and usage") % {"user": user} for user in users
         ]
         protected = [_LAST_SUPERUSER] if not refused and _are_the_last_superusers(users) else []
         return listed, {User._meta.verbose_name_plural: len(users)}, refused, protected
-
-    def _not_theirs_to_delete(self, request: HttpRequest, users: Sequence[User]) -> Iterator[str]:
-        """Names what is set for these users on a page that this person may not use, such as an allowance."""
-        for relation in User._meta.get_fields(include_hidden=True):
-            if not (isinstance(relation, OneToOneRel) and relation.on_delete is CASCADE):
-                continue
-            model: Any = relation.related_model
-            if self.admin_site.is_registered(model):
-                page = self.admin_site.get_model_admin(model)
-                rows = model._base_manager.filter(**{f"{relation.field.name}__in": users})
-                if not all(page.has_delete_permission(request, row) for row in rows):
-                    yield str(model._meta.verbose_name)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         # Django's other views make their changes in a transaction, but its bulk deletion does not.

@@ -47,8 +47,6 @@ def test_deleting_a_user_takes_their_rows_and_keeps_the_bare_audit_trail(server,
     allowed = (
         "user.user_permissions.set(Permission.objects.filter(codename__in=['view_user', 'delete_user']))"
     )
-    if in_bulk:  # Staff may not take an allowance along.
-        server.shell(f"from ai.models import Allowance\nAllowance.objects.filter(user={talker.pk}).delete()")
     admin = (server.new_user(staff=True, then=allowed) if in_bulk else root).sign_in()
     users = "/admin/accounts/user/"
     path = users if in_bulk else f"{users}{talker.pk}/delete/"

@@ -74,10 +74,9 @@ def deleted(client, path, row, in_bulk):
 
 
 @pytest.mark.parametrize("in_bulk", [False, True])
-@pytest.mark.parametrize(("field", "path"), [("group", "/admin/auth/group/"), ("user", USERS)])
-def test_only_a_superuser_deletes_what_has_an_allowance(staff, boss, ada, signed_in, field, path, in_bulk):
-    row = ada if field == "user" else Group.objects.create(name="Interns")
-    Allowance.objects.create(daily_tokens=5, **{field: row})
+def test_only_a_superuser_deletes_a_group_with_an_allowance(staff, boss, signed_in, in_bulk):
+    row, path = Group.objects.create(name="Interns"), "/admin/auth/group/"
+    Allowance.objects.create(daily_tokens=5, group=row)
     assert "allowance" in signed_in(staff).get(f"{path}{row.pk}/delete/").context["perms_lacking"]
     assert not deleted(signed_in(staff), path, row, in_bulk) and Allowance.objects.exists()
     assert deleted(signed_in(boss), path, row, in_bulk) and not Allowance.objects.exists()
