@@ -104,6 +104,8 @@ function threadChanged(thread, removed = false) {
   list.refresh();
   if (removed) composer.takeDraft(thread.id);
   else conversation.describe(thread);
+  // A load that began before this change would bring the old title or state back.
+  if (!conversation.loaded && thread.id === conversation.thread?.id) conversation.reload();
   if (document.activeElement === document.body) focusComposer();
   tabs.tell("threads");
 }
