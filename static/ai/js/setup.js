@@ -26,9 +26,8 @@ export class Setup {
     // No event tells of a change to the models, so they are read again when the user comes back to ask.
     addEventListener("focus", () => this.check());
     document.addEventListener("visibilitychange", () => document.hidden || this.check());
-    for (const type of ["pointerdown", "input"]) {
-      own.composer.addEventListener(type, () => Date.now() - this.#checkedAt > FRESH_MS && this.check());
-    }
+    own.model.addEventListener("focus", () => this.check());
+    own.message.addEventListener("input", () => Date.now() - this.#checkedAt > FRESH_MS && this.check());
   }
 
   /** @param {ai.Json} setup */
