@@ -102,7 +102,8 @@ export class Call {
 
   /** @param {ai.Json} recorded */
   follow(recorded) {
-    // Ignore a slow response that is older than the events received meanwhile.
+    this.decision ??= recorded.decision;
+    // Ignore the rest of a slow response that is older than the events received meanwhile.
     if (this.finished && UNFINISHED.includes(recorded.state)) return;
     const [wasStale, undoneBefore] = [this.stale, this.#undoneRows];
     this.stale = false;

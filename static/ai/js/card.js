@@ -7,6 +7,7 @@ import { showDiff } from "./diff.js";
 import { emit, hasFocus, partial, parts, showText, t } from "./dom.js";
 import { number } from "./format.js";
 import { parseExactly } from "./json.js";
+import { resolve } from "./problems.js";
 import { problemOf, Rows, undoableText } from "./rows.js";
 
 const ICONS = { running: "spinner", waiting: "shield", ok: "check", denied: "denied", unrun: "denied", undone: "undo" };
@@ -106,6 +107,7 @@ export class Card {
     }
     if (this.#isOver || this.#acting || !this.calls.every((call) => call.finished && !call.stale)) return;
     this.#isOver = true;
+    resolve(this.element, "connection"); // A decision has arrived after all.
     const words = this.drafts.takeUnsent();
     if (words) emit(this.element, "unsent-words", words);
   }
