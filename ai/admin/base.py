@@ -28,8 +28,10 @@ def format_count(count: int) -> str:
     return number_format(count, force_grouping=True)
 
 
-def message_finding(request: HttpRequest, finding: Finding) -> None:
-    messages.add_message(request, _MESSAGE_LEVELS[finding.level], str(finding))
+def message_finding(request: HttpRequest, finding: Finding, about: str = "") -> None:
+    messages.add_message(
+        request, _MESSAGE_LEVELS[finding.level], f"{about}: {finding}" if about else str(finding)
+    )
 
 
 class AssistantAdmin(ModelAdmin):

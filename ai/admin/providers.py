@@ -15,15 +15,13 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 
-from ai.admin.base import SuperuserAdmin
+from ai.admin.base import SuperuserAdmin, message_finding
 from ai.admin.model_list import list_models
 from ai.admin.provider_form import ProviderForm
 from ai.admin.suggestions import SuggestingInput
-from ai.diagnosis.findings import Level
 from ai.diagnosis.provider import try_provider, unreadable_key
 from ai.models import Provider
 
-_MESSAGE_LEVELS = {Level.OK: messages.SUCCESS, Level.WARNING: messages.WARNING, Level.FAILED: messages.ERROR}
 _TUNING = ("context_tokens", "max_output_tokens", "temperature", "tool_access", "tool_calling", "notice")
 _ABOUT_THE_MODEL = ("model", "reasoning_effort", "files")
 _TEMPERATURES = _("Enter a number from 0 to 2, or leave it to the provider.")
@@ -119,7 +117,7 @@ class ProviderAdmin(SuperuserAdmin):
     def _test(self, request: HttpRequest, provider: Provider) -> None:
         def report() -> None:
             for finding in try_provider(provider):
-                self.message_user(request, f"{provider}: {finding}", _MESSAGE_LEVELS[finding.level])
+                message_finding(request, finding, about=str(provider))
 
         # On SQLite, waiting for a provider inside a transaction would block every other write.
         transaction.on_commit(report)

@@ -44,6 +44,7 @@ from ai.sdk.values import CallRecord as CallRecord
 from ai.sdk.values import File as File
 from ai.sdk.values import Model as Model
 from ai.sdk.values import Models as Models
+from ai.sdk.values import SearchMatch as SearchMatch
 from ai.sdk.values import TextInput as TextInput
 from ai.sdk.values import ThreadMessage as ThreadMessage
 from ai.sdk.values import TurnResult as TurnResult
