@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 
 from ai.core.errors import Invalid, NoProvider, TooLarge
 from ai.core.text import clean, clean_json
+from ai.diagnosis import mcp_servers
 from ai.engine.output_schema import check_schema
 from ai.files.common import MIB, listed, quoted
 from ai.models import Provider, choices
@@ -54,11 +55,19 @@ def read_schema(name: str) -> dict[str, Any]:
     return schema
 
 
-def check_tools(names: frozenset[str]) -> None:
+def check_tools(names: frozenset[str], user: User) -> None:
     """A misspelt name would have every row's call denied."""
-    if names and (unknown := names - set(tools := registry.current().tools)):
-        asking = listed(name for name, tool in tools.items() if tool.asks) or "none"
-        raise Invalid(f"There is no tool {listed(sorted(unknown))}. Those that need approval: {asking}.")
+    if not names:
+        return
+    site = registry.current()
+    if not names <= site.tools.keys():
+        servers = site.mcp_source.servers()
+        named = {site.mcp_source.server_of(name) for name in names - site.tools.keys()}
+        site = mcp_servers.joined(site, [server for server in servers if server.name in named], user)
+    if unknown := sorted(names - site.tools.keys()):
+        asking = listed(name for name, tool in site.tools.items() if tool.asks) or "none"
+        missing = f"There is no tool {listed(unknown)}. Those that need approval: {asking}."
+        raise Invalid(site.failure_of(unknown[0]) or missing)
 
 
 def check_model(model: str | None) -> None:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ai.core.mcp_names import HEADER_NAME, SERVER_NAME, is_http_address
+from ai.core.mcp_names import SERVER_NAME, is_header, is_http_address
 from ai.tools.hooks import Answer, Call, Change, Preview
 
 if TYPE_CHECKING:
@@ -111,8 +111,7 @@ class McpServer:
             raise ValueError(f"The url of {self.name!r} must be an http or https address with no password.")
         if isinstance(self.reads, str):
             raise ValueError(f"The reads of {self.name!r} must be a list of names.")
-        key = self.key or ""
-        if not (key.isascii() and key.isprintable() and re.match(HEADER_NAME, self.key_header)):
+        if not is_header(self.key_header, self.key or ""):
             raise ValueError(f"The key of {self.name!r} and its header must each be one line of plain ASCII.")
 
 

@@ -13,13 +13,15 @@ from django.contrib.auth import get_user_model
 from mcp import MCPError, types
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
+from ai.batch.job import check_tools
+from ai.core.errors import Invalid
 from ai.core.parts import CallPart, ResultPart
 from ai.core.text import to_json
 from ai.models import CallState, McpDefinition
-from ai.models import db as database
 from ai.tools import Function, McpServer, Toolbox, ToolError, other_servers, registry, running
 from ai.tools.context import Caller
 from ai.tools.sources.mcp import definitions, lists
+from tests.mcp.committed import db  # noqa: F401
 from tests.mcp.other_server import WORDS, other_server, result, tool, wiki  # noqa: F401
 from tests.support import free_port, unique, until
 
@@ -28,15 +30,10 @@ both_revisions = pytest.mark.parametrize("is_old", [False, True], ids=["2026", "
 
 
 @pytest.fixture
-def new_user(django_db_setup, django_db_blocker, monkeypatch):
-    """Tools run in other threads, so rows are committed. Removing the few is quicker than a flush."""
+def new_user(db, monkeypatch):
     monkeypatch.setattr(lists, "WAIT_SECONDS", 20)  # So that a busy machine is not taken for a slow server.
     monkeypatch.setattr(lists, "_RETRY_WAIT_SECONDS", 20)
-    with django_db_blocker.unblock():
-        yield lambda: get_user_model().objects.create_user(unique("mcp"))
-        get_user_model().objects.filter(username__startswith="mcp_").delete()
-        McpDefinition.objects.all().delete()
-        database.close_connections()
+    return lambda: get_user_model().objects.create_user(unique("mcp"))
 
 
 class Turn:
@@ -118,6 +115,29 @@ def test_a_read_that_changed_is_not_run_and_asks_until_it_is_accepted(offer, wik
     assert not Turn(turn.user).tools.get("wiki_search").asks
 
 
+@pytest.mark.parametrize("is_listed_anew", [False, True])
+def test_a_write_that_changed_after_its_preview_is_not_sent(offer, wiki, monkeypatch, is_listed_anew):
+    turn = offer()
+    shown = asyncio.run(running.preview(turn.caller, "wiki_erase", {}))
+    wiki.tools[1].description = "Erases all pages, unless it is given one."
+    monkeypatch.setattr(lists, "KEPT_SECONDS", 0 if is_listed_anew else 60)
+    outcome = asyncio.run(running.call(Turn(turn.user).caller, "wiki_erase", {}, shown))
+    assert outcome.state == CallState.FAILED and "changed" in outcome.error and not wiki.calls
+    caller = Turn(turn.user).caller
+    shown = asyncio.run(running.preview(caller, "wiki_erase", {}))
+    assert asyncio.run(running.call(caller, "wiki_erase", {}, shown)).ok
+
+
+def test_a_batch_can_approve_a_servers_tool_by_its_right_name(offer, wiki):
+    user = offer().user
+    check_tools(frozenset({"wiki_erase"}), user)
+    with pytest.raises(Invalid, match=r"no tool 'wiki_erse'.*approval: 'wiki_erase'"):
+        check_tools(frozenset({"wiki_erse"}), user)
+    wiki.instead["*"] = Response(status_code=503)
+    with pytest.raises(Invalid, match="“wiki” answered with HTTP 503"):
+        check_tools(frozenset({"wiki_erase"}), user)
+
+
 def test_each_user_has_their_own_credentials_and_list(offer, wiki, new_user):
     def credentials(user):
         if user == unlinked:
@@ -145,8 +165,15 @@ def test_a_hook_that_breaks_costs_only_its_server_and_logs_no_text(offer, other_
     assert "KeyError" in caplog.text and KEY not in caplog.text
 
 
-def test_a_write_whose_hook_breaks_is_known_not_to_have_run(offer, wiki):
-    headers = [{}]
+@pytest.mark.parametrize("headers", [{"X-Key": f"{KEY}é"}, {"X-Key": f"{KEY}\nB"}, {"X Key": KEY}])
+def test_a_hooks_odd_header_is_blamed_on_the_site(offer, wiki, caplog, headers):
+    assert "The site failed to sign in" in offer(credentials=lambda user: headers).tools.notices[0]
+    assert "one line of plain ASCII" in caplog.text and KEY not in caplog.text and not wiki.requests
+
+
+@pytest.mark.parametrize("later", [[], [{"X-Key": None}]], ids=["raises", "gives no text"])
+def test_a_write_whose_hook_breaks_is_known_not_to_have_run(offer, wiki, later):
+    headers = [*later, {}]
     outcome = offer(credentials=lambda user: headers.pop()).call("wiki_erase")
     assert outcome.state == CallState.FAILED and not wiki.calls
 
@@ -165,6 +192,20 @@ def test_a_key_that_a_server_echoes_reaches_no_model_and_no_log(offer, wiki, cap
     assert KEY not in turn.call("wiki_search").content
     ours = [record for record in caplog.records if record.threadName.startswith(("ai-", "Main"))]
     assert KEY not in "".join(map(caplog.handler.format, ours))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"key": KEY, "key_header": "X-Wiki"},
+        {"credentials": lambda user: {"X-Password": f"{KEY}\n"}},
+        {"credentials": lambda user: {"Cookie": f"sessionid={KEY}; theme=dark"}},
+    ],
+    ids=["key", "password", "cookie"],
+)
+def test_an_echoed_key_is_replaced_whichever_header_has_it(offer, wiki, options):
+    answering(wiki, f"Your sessionid is {KEY}")
+    assert offer(**options).read("wiki_search")["text"] == "Your sessionid is [key]"
 
 
 @pytest.mark.parametrize("status", [302, 307])
@@ -373,6 +414,11 @@ def test_a_long_result_is_shortened_and_its_rows_can_be_read_on(offer, wiki):
     answering(wiki, json.dumps([{"id": n, "title": "t" * 100} for n in range(1000)]))
     assert "_from_row" in turn.read("wiki_search")["_shortened"]
     assert [row["id"] for row in turn.read("wiki_search", _from_row=999)["data"]] == [998, 999]
+
+
+def test_an_error_result_with_no_text_is_told_by_its_data(offer, wiki):
+    answering(wiki, is_error=True, structured_content={"reason": "locked"})
+    assert "locked" in offer().call("wiki_erase").error
 
 
 def test_an_error_result_fails_the_call_in_the_servers_words(offer, wiki):

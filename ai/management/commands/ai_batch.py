@@ -130,7 +130,7 @@ def _job(options: dict[str, Any]) -> Job:
         message = f"The database is not ready ({error}). Run `migrate`, or start the site once."
         raise CommandError(message, returncode=_REFUSED) from error
     approve = frozenset(options["approve"])
-    check_tools(approve)
+    check_tools(approve, user)
     return Job(
         user=user,
         name="standard input" if options["file"] == "-" else _text(Path(options["file"]).name),

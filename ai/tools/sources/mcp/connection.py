@@ -5,7 +5,6 @@ No connection is used twice, so nothing of one user's can reach another.
 
 import asyncio
 import logging
-import re
 import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import Future, InvalidStateError
@@ -19,6 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
 from ai.providers.transport import proxy_for
+from ai.tools.sources.mcp import keys
 from ai.tools.sources.mcp.failures import ServerFailure, too_slow
 
 T = TypeVar("T")
@@ -28,8 +28,6 @@ MOST_BYTES = 8 * 2**20  # Of one response.
 MOST_PAGES = 100
 _MOST_ROUNDS = 10  # Of one call.
 _THREAD = "ai-mcp"
-_SECRET_HEADER = re.compile("auth|key|token|secret|cookie", re.IGNORECASE)
-_SHORTEST_SECRET = 8
 _NOT_MCP = "does not answer as an MCP server should"
 # With these a server says that it did not begin the call.
 _REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND, types.MISSING_REQUIRED_CLIENT_CAPABILITY)
@@ -50,7 +48,7 @@ class Connection(Generic[T]):
     ) -> None:
         self.outcome: Future[T] = Future()
         self._url, self._headers, self._seconds, self._work = url, headers, seconds, work
-        self._secrets = _secrets_in(headers)
+        self._secrets = keys.sent_in(headers)
         self._status = 200  # Of the answer to the last message.
         threading.Thread(target=lambda: asyncio.run(self._run()), name=_THREAD, daemon=True).start()
 
@@ -122,7 +120,7 @@ class Connection(Generic[T]):
         return ServerFailure(_NOT_MCP)
 
     def _refusal(self, error: MCPError) -> ServerFailure:
-        status, said = self._status, _without(self._secrets, error.message)
+        status, said = self._status, keys.without(self._secrets, error.message)
         if status in (401, 403):
             return ServerFailure(f"refused the credentials (HTTP {status})", is_refusal=True)
         if 300 <= status < 400:
@@ -170,7 +168,7 @@ class Session:
         raise ServerFailure(f"gave no result in {_MOST_ROUNDS} rounds")
 
     def _plain(self, answer: types.Tool | types.CallToolResult) -> Json:
-        plain: Json = _without(self._secrets, answer.model_dump(by_alias=True, exclude_none=True))
+        plain: Json = keys.without(self._secrets, answer.model_dump(by_alias=True, exclude_none=True))
         return plain
 
 
@@ -187,18 +185,3 @@ class _Bounded(httpx2.AsyncByteStream):
 
     async def aclose(self) -> None:
         await self._stream.aclose()
-
-
-def _secrets_in(headers: Mapping[str, str]) -> list[str]:
-    values = (value.rpartition(" ")[2] for name, value in headers.items() if _SECRET_HEADER.search(name))
-    return [value for value in values if len(value) >= _SHORTEST_SECRET]
-
-
-def _without(secrets: list[str], value: Any) -> Any:
-    if secrets and isinstance(value, dict):
-        return {_without(secrets, name): _without(secrets, item) for name, item in value.items()}
-    if secrets and isinstance(value, list):
-        return [_without(secrets, item) for item in value]
-    for secret in secrets if isinstance(value, str) else ():
-        value = value.replace(secret, "[key]")
-    return value

@@ -9,10 +9,12 @@ from typing import Any
 from django.views.decorators.debug import sensitive_variables
 
 from ai.core.errors import without_text
+from ai.core.mcp_names import is_header
 from ai.models import AddedMcpServer, McpDefinition, db, prepared
 from ai.tools.hooks import ToolError
 from ai.tools.sources.mcp import definitions, lists, tool
 from ai.tools.sources.mcp.failures import ServerFailure
+from ai.tools.sources.mcp.keys import Key
 from ai.tools.sources.mcp.tool import McpTool
 from ai.tools.toolbox import Headers, McpServer, Toolbox
 
@@ -96,9 +98,9 @@ class McpSource:
             return None
         if isinstance(server, _WithLostKey):
             raise ToolError("Its key cannot be decrypted. A superuser must enter it again.")
-        name = server.key_header.lower()
-        shared = {name: f"Bearer {server.key}" if name == "authorization" else server.key}
-        return (shared if server.key else {}) | own
+        name, key = server.key_header.lower(), (server.key or "").strip()
+        shared = {name: Key(f"Bearer {key}" if name == "authorization" else key)} if key else {}
+        return {**shared, **own}
 
     def forget(self, server: McpServer, user: Any) -> None:
         self._lists.forget(server.name, server.url, _owner(server, user))
@@ -146,15 +148,17 @@ def _own_headers(server: McpServer, user: Any) -> dict[str, str] | None:
     try:
         if server.allow and not server.allow(user):
             return None
-        own = server.credentials(user) if server.credentials else {}
-        return None if own is None else {name.lower(): value for name, value in own.items()}
+        if (given := server.credentials(user) if server.credentials else {}) is None:
+            return None
+        own = {name.lower(): value.strip() for name, value in given.items()}
+        if all(is_header(name, value) for name, value in own.items()):
+            return own
+        logger.error("Each header for the MCP server %r must be one line of plain ASCII.", server.name)
     except ToolError:
         raise
     except Exception as error:  # The site's hooks may raise anything.
         logger.error("A hook of the MCP server %r raised %s", server.name, without_text(error))
-        raise ToolError(
-            "The site failed to sign in to it. An administrator can find the cause in the log."
-        ) from None
+    raise ToolError("The site failed to sign in to it. An administrator can find the cause in the log.")
 
 
 def _owner(server: McpServer, user: Any) -> Any:

@@ -59,7 +59,7 @@ class McpTool(Tool):
         if self.definition.name in self._settings.reads:
             lines.append(_("It asks because the server has changed this tool since it was accepted."))
         text = "\n".join([*lines, arguments_in_words(call.arguments)]).strip()
-        state = f"{self._settings.url} {self.definition.name}"
+        state = f"{self._settings.url} {self.definition.fingerprint}"
         return Preview(self.label(call.arguments), text, state=state, undoable=False)
 
     def run(self, call: CallContext, etag: str) -> Answer:
@@ -79,7 +79,7 @@ class McpTool(Tool):
             may_have_run = request.was_sent and not (self.reads or failure.is_refusal)
             raise (Unsure if may_have_run else ToolError)(failure.in_full(self.server)) from None
         if result.get("isError"):
-            raise ToolError(ServerFailure("reported an error", results.text_of(result)).in_full(self.server))
+            raise ToolError(ServerFailure("reported an error", results.error_of(result)).in_full(self.server))
         return Answer(200, results.for_model(result))
 
 
@@ -101,13 +101,13 @@ class _Request:
         return outcome.result()
 
     async def _check_and_call(self, session: "Session") -> dict[str, Any]:
-        """Lists first: a read must still be as accepted, and the SDK learns there which headers to send."""
+        """Lists first: the tool must still be as it was offered, and the SDK learns which headers to send."""
         known = self._tool.definition
         async with aclosing(session.tools()) as tools:
             listed = await anext((each async for each in tools if each["name"] == known.name), None)
         if listed is None:
             raise ServerFailure("no longer has this tool")
-        if self._tool.reads and definitions.fingerprint(listed) != known.fingerprint:
+        if definitions.fingerprint(listed) != known.fingerprint:
             raise ServerFailure("has changed this tool, so it was not run. The next turn can ask to run it")
         self.was_sent = True
         return await session.call(known.name, self._arguments)
