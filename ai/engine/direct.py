@@ -52,5 +52,6 @@ def _free_thread(user: User, title: str) -> Thread:
 
 
 def waiting_calls(user: User, name: str) -> list[Call]:
+    """A later round's calls are the site's model's, after the user has added words to the turn."""
     calls = Call.objects.filter(state=CallState.WAITING, decision="", name=name).defer("preview")
-    return list(calls.filter(turn__user=user.pk, turn__model=Turn.NO_MODEL))
+    return list(calls.filter(turn__user=user.pk, turn__model=Turn.NO_MODEL, turn__rounds=1))

@@ -3,16 +3,31 @@
 import asyncio
 import json
 import re
+from contextlib import contextmanager
 
 import pytest
+from django.utils.translation import gettext_lazy
 
-from ai.testing import says
+from ai.models import Token
+from ai.testing import calls, says
+from ai.tools import Toolbox
 from tests.changes.conftest import ORDER, clerk, orders, shop  # noqa: F401
+from tests.mcp.committed import db  # noqa: F401
 from tests.mcp.door import User, call, connected, last_card, post, tools
-from tests.support import types, until
+from tests.support import types, unique, until
 from tests.support.people import FLOW
 
 either_revision = pytest.mark.parametrize("mode", ["auto", "legacy"])
+HELLO = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2025-11-25",
+        "capabilities": {"elicitation": {}},
+        "clientInfo": {"name": "t", "version": "1"},
+    },
+}
 
 
 @pytest.fixture
@@ -29,9 +44,18 @@ def boiling(editor):
 
 @pytest.fixture(scope="module")
 def searched(server):
-    """A second process, whose tools must be searched for."""
-    with server.sibling(DJANGO_SETTINGS_MODULE="tests.mcp.searched_settings") as other:
+    """A second process, whose tools must be searched for, and which gives a user one stream."""
+    env = {"DJANGO_SETTINGS_MODULE": "tests.mcp.searched_settings", "AI_MAX_STREAMS_PER_USER": "1"}
+    with server.sibling(**env) as other:
         yield other
+
+
+@pytest.fixture
+def send(client, db, django_user_model):  # noqa: F811
+    """Posts to this process, which lacks the guards of the site's own web server."""
+    _, token = Token.objects.issue(django_user_model.objects.create_user(unique("mcp")), "Editor", None)
+    headers = {"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"}
+    return lambda body, path="/mcp": client.post(path, body, "application/json", headers=headers)
 
 
 def exists(person, name):
@@ -64,7 +88,24 @@ def test_the_sites_refusal_and_bad_arguments_are_results_that_a_model_can_read(v
     assert refused.is_error and not exists(viewer, "mine")
     wrong = call(viewer, "run_flow", {"inputs": 3})
     assert wrong.is_error and "name" in wrong.content[0].text
-    assert post(viewer, "no_such_tool", {}).json()["error"]["code"] == -32602
+    for name in ("no_such_tool", "read_attachment"):
+        assert post(viewer, name, {}).json()["error"]["code"] == -32602
+
+
+def test_a_body_past_djangos_limit_is_refused(send, settings):
+    settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 100
+    assert send(HELLO).status_code == 413
+
+
+def test_the_door_is_only_where_a_host_mounts_it(send, settings):
+    settings.ROOT_URLCONF = "tests.mcp.prefixed_urls"
+    assert "result" in send(HELLO, "/tools/mcp/").json()
+    assert send(HELLO).status_code == send(HELLO, "/assistant/mcp").status_code == 404
+
+
+def test_a_client_gets_the_toolboxs_instructions_even_if_they_are_lazy(send, settings):
+    settings.AI_TOOLS = Toolbox(instructions=gettext_lazy("Be brief."))
+    assert send(HELLO).json()["result"]["instructions"] == "Be brief."
 
 
 @pytest.mark.parametrize(
@@ -182,6 +223,19 @@ def test_words_added_on_the_site_are_answered_by_the_sites_model(ann, provider):
     until(lambda: ann.turn({"id": card["turn"]})["text"] == "Because you asked.", 20, "the answer")
 
 
+def test_a_call_is_not_taken_for_one_that_the_sites_model_made_in_the_same_turn(ann, provider):
+    first, second = ann.save_flow()["name"], ann.save_flow()["name"]
+    call(ann, "delete_flow", {"name": first})
+    _, card = last_card(ann)
+    script = provider.script(calls("delete_flow", name=second))
+    ann.ok("POST", f"/ai/turns/{card['turn']}/steer", {"message": script.prompt})
+    ann.ok("POST", f"/ai/turns/{card['turn']}/approvals", {"call": card["id"], "approve": True})
+    ann.events({"id": card["turn"]}, after=3, to="approval")
+    assert (
+        f"approve this first: Delete {second}" in call(ann, "delete_flow", {"name": second}).content[0].text
+    )
+
+
 async def test_calls_at_once_all_get_their_own_results(ann, boiling):
     async with connected(ann) as client:
         inputs = [boiling | {"inputs": {"celsius": 5 * n}} for n in range(6)]
@@ -224,25 +278,43 @@ def test_a_large_toolbox_is_searched_and_what_is_found_can_be_called(ann, search
     assert not exists(ann, name)
 
 
+def test_a_part_of_a_search_comes_as_it_was_asked_for(ann, searched):
+    found = call(ann.at(searched), "find_tools", {"query": "delete a flow", "_fields": ["description"]})
+    assert not found.is_error and list(found.structured_content["tools"][0]) == ["description"]
+
+
+def older_session(person, url):
+    headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
+    opened = person.post(url, json=HELLO, headers=headers)
+    return headers | {"Mcp-Session-Id": opened.headers["Mcp-Session-Id"]}
+
+
+@contextmanager
+def deleting(person, url, name, headers):
+    """The messages on the stream of an older client's call."""
+    deletion = {"method": "tools/call", "params": {"name": "delete_flow", "arguments": {"name": name}}}
+    with person.stream("POST", url, json={"jsonrpc": "2.0", "id": 2, **deletion}, headers=headers) as stream:
+        assert stream.status_code == 200
+        yield (json.loads(line[6:]) for line in stream.iter_lines() if line.startswith("data: "))
+
+
 @pytest.mark.parametrize(
     "answer", [{"result": {"action": "accept"}}, {"error": {"code": -1, "message": "No"}}]
 )
 def test_an_older_client_may_send_each_request_to_another_process(ann, searched, answer):
-    name, headers = ann.save_flow()["name"], {"Accept": "application/json, text/event-stream"}
-    here, there = f"{ann.server.url}/mcp", f"{searched.url}/mcp"
-    hello = {
-        "protocolVersion": "2025-11-25",
-        "capabilities": {"elicitation": {}},
-        "clientInfo": {"name": "t", "version": "1"},
-    }
-    opened = ann.post(
-        there, json={"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}, headers=headers
-    )
-    headers |= {"Mcp-Session-Id": opened.headers["Mcp-Session-Id"], "MCP-Protocol-Version": "2025-11-25"}
-    deletion = {"method": "tools/call", "params": {"name": "delete_flow", "arguments": {"name": name}}}
-    with ann.stream("POST", here, json={"jsonrpc": "2.0", "id": 2, **deletion}, headers=headers) as stream:
-        messages = (json.loads(line[6:]) for line in stream.iter_lines() if line.startswith("data: "))
+    name, here, there = ann.save_flow()["name"], f"{ann.server.url}/mcp", f"{searched.url}/mcp"
+    headers = older_session(ann, there)
+    with deleting(ann, here, name, headers) as messages:
         reply = {"jsonrpc": "2.0", "id": next(messages)["id"], **answer}
         assert ann.post(there, json=reply, headers=headers).status_code == 202
         last = next(messages)
     assert last["id"] == 2 and last["result"]["isError"] == exists(ann, name) == ("error" in answer)
+
+
+def test_an_older_client_with_too_many_questions_open_gets_the_link(ann, searched):
+    url = f"{searched.url}/mcp"
+    headers = older_session(ann, url)
+    with deleting(ann, url, ann.save_flow()["name"], headers) as first:
+        assert next(first)["method"] == "elicitation/create"
+        with deleting(ann, url, ann.save_flow()["name"], headers) as second:
+            assert "?thread=" in next(second)["result"]["content"][0]["text"]

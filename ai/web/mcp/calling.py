@@ -50,6 +50,7 @@ class Asked(NamedTuple):
 class Question(NamedTuple):
     asked: Asked
     form: types.ElicitRequestFormParams
+    with_link: types.CallToolResult  # What the client gets if the question cannot be put.
 
 
 async def call(
@@ -62,14 +63,14 @@ async def call(
             raise NotAsked
         if isinstance(response := (params.input_responses or {}).get(APPROVAL), types.ElicitResult):
             await answer(client, asked, approve=response.action == "accept")
-        return await outcome(client, asked.turn, can_ask=can_ask)
+        return await outcome(client, asked.turn)
     if tool.asks and not can_ask:
         # A model that was given a link tends to call again, and must not pile up approvals of one change.
         for waiting in await db.read(direct.waiting_calls, client.user, tool.name):
             if _is_same(waiting, tool, arguments):
-                return await outcome(client, waiting.turn_id, can_ask=False)
+                return await outcome(client, waiting.turn_id)
     started = await service.start_call(client.user, _("MCP client: %s") % client.name, tool, arguments)
-    return await outcome(client, started.turn.pk, can_ask=can_ask)
+    return await outcome(client, started.turn.pk)
 
 
 def _is_same(earlier: Call, tool: Tool, arguments: dict[str, Any]) -> bool:
@@ -89,7 +90,7 @@ def _named(name: str, arguments: dict[str, Any]) -> tuple[Tool, dict[str, Any]]:
         name, arguments = str(arguments.get("tool")), arguments.get("arguments") or {}
         if name not in site.tools or not isinstance(arguments, dict):
             raise Invalid(f"Give `tool`, a name from {TOOL_FINDER}, and its `arguments` as an object.")
-    if (tool := next(site.built([name]), None)) is None:
+    if name not in site.tools or (tool := next(site.built([name]), None)) is None:
         raise MCPError(types.INVALID_PARAMS, f"There is no tool called {name[:64]!r}.")
     if reads_only and not tool.reads:
         raise Invalid(f"{name} changes something, so call it with {listing.CALL_WRITE}.")
@@ -111,20 +112,20 @@ async def answer(client: Client, asked: Asked, *, approve: bool, reason: str = "
         await service.decide(client.user, asked.turn, verdict)
 
 
-async def outcome(client: Client, turn_id: str, *, can_ask: bool) -> types.CallToolResult | Question:
+async def outcome(client: Client, turn_id: str) -> types.CallToolResult | Question:
     """Waits until the turn's call has ended, or needs a decision."""
     with suppress(TimeoutError):
         async with asyncio.timeout(conf.current().tool_timeout + _SPARE_SECONDS):
             await service.wait(turn_id, on_waiting=lambda turn: True)
-    call = await db.read(_call_of, turn_id)
-    link = client.link_to(call.turn.thread_id)
-    if call.undecided and can_ask:
-        return Question(Asked(turn_id, call.pk, call.turn.revision), results.question(call, link))
-    return await db.read(results.of_call, call, link)
+    return await db.read(_outcome_so_far, client, turn_id)
 
 
-def _call_of(turn_id: str) -> Call:
+def _outcome_so_far(client: Client, turn_id: str) -> types.CallToolResult | Question:
     calls = Call.objects.filter(turn=turn_id).select_related("turn", "reply")
     if (call := calls.order_by("message").first()) is None:
         raise NotFound("The call's thread was deleted.")
-    return call
+    link = client.link_to(call.turn.thread_id)
+    result = results.of_call(call, link)
+    if call.undecided:
+        return Question(Asked(turn_id, call.pk, call.turn.revision), results.question(call, link), result)
+    return result

@@ -55,7 +55,8 @@ def _annotations(*, reads: bool, asks: bool) -> types.ToolAnnotations:
 
 def with_schemas(found: dict[str, Any]) -> dict[str, Any]:
     """A search's result. In the chat, the best tools would join the prompt; here they are spelled out."""
-    if not (entries := {entry["name"]: entry for entry in found["tools"]}):
+    whole = (entry for entry in found.get("tools", ()) if isinstance(entry, dict) and "name" in entry)
+    if not (entries := {entry["name"]: entry for entry in whole}):  # It failed, or was shortened.
         return found
     for place, tool in enumerate(registry.current().built(list(entries))):
         entries[tool.name]["call_with"] = CALL_READ if tool.reads else CALL_WRITE

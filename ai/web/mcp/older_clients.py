@@ -7,7 +7,7 @@ the question's id names the call, and the answer goes into the record. So any pr
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import mcp_types as types
 from django.core.handlers.asgi import ASGIRequest
@@ -15,6 +15,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from pydantic import BaseModel, ValidationError
 
 from ai import rest
+from ai.core.errors import OverLimit
 from ai.core.text import new_id
 from ai.engine import worker
 from ai.models import Call, db
@@ -67,24 +68,26 @@ async def take_answer(client: Client) -> HttpResponse | None:
 
 
 async def ask(client: Client, request_id: types.RequestId, question: calling.Question) -> HttpResponseBase:
-    slot = streaming.take_slot(client.request)
+    return await streaming.event_stream(_events(client, request_id, question))
 
-    async def events() -> AsyncIterator[bytes]:
-        result: types.CallToolResult | calling.Question = question
+
+async def _events(
+    client: Client, request_id: types.RequestId, question: calling.Question
+) -> AsyncIterator[bytes]:
+    result: types.CallToolResult | calling.Question = question
+    with ExitStack() as stack:
         try:
+            stack.callback(streaming.take_slot(client.request).release)
             while isinstance(result, calling.Question):
-                asked = result.asked
-                yield _event(id=str(asked), method="elicitation/create", params=result.form)
-                async for heartbeat in _until_answered(asked):
+                yield _event(id=str(result.asked), method="elicitation/create", params=result.form)
+                async for heartbeat in _until_answered(result.asked):
                     yield heartbeat
-                result = await _after(client, asked)
+                result = await _after(client, result.asked)
+        except OverLimit:  # The user has too many streams open, and the call waits for them all the same.
+            result = question.with_link
         except Exception as error:
             result = results.refusal(str(rest.as_refusal(error, "MCP's tools/call")))
-        finally:
-            slot.release()
-        yield _event(id=request_id, result=result)
-
-    return await streaming.event_stream(events())
+    yield _event(id=request_id, result=result)
 
 
 async def _until_answered(asked: calling.Asked) -> AsyncIterator[bytes]:
@@ -102,9 +105,9 @@ async def _until_answered(asked: calling.Asked) -> AsyncIterator[bytes]:
 
 async def _after(client: Client, asked: calling.Asked) -> types.CallToolResult | calling.Question:
     await sign_in(client.request)  # The token may have been revoked meanwhile.
-    result = await calling.outcome(client, asked.turn, can_ask=True)
+    result = await calling.outcome(client, asked.turn)
     if isinstance(result, calling.Question) and result.asked == asked:
-        return await calling.outcome(client, asked.turn, can_ask=False)
+        return result.with_link
     return result
 
 

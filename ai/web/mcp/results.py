@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from ai.core.text import to_json
 from ai.models import Call, CallState
+from ai.tools import registry
 from ai.tools.finding import TOOL_FINDER
 from ai.web.mcp import listing
 
@@ -41,7 +42,7 @@ def of_call(call: Call, link: str) -> types.CallToolResult:
     if call.result is None:
         return refusal(f"The call is still running. Do not make it again. Its outcome will be at {link}")
     data = json.loads(call.result)
-    if call.name == TOOL_FINDER and call.state == CallState.OK:
+    if call.name == TOOL_FINDER and registry.current().is_searched:
         data = listing.with_schemas(data)
     texts = [to_json(data)]
     if call.change:

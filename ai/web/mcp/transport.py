@@ -21,20 +21,21 @@ Context = ServerRequestContext[Any, Any]
 
 
 async def respond(client: Client) -> HttpResponseBase:
+    body = client.request.body  # Read inside the SDK's task group, a refusal would become a crash.
     if response := await older_clients.take_answer(client):
         return response
     handlers = _Handlers(client)
     server = Server(
         "fluksio-assistant",
         version=ai.__version__,
-        instructions=registry.toolbox_or_empty().instructions or None,
+        instructions=str(registry.toolbox_or_empty().instructions or "") or None,
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         get_tool_input_schema=lambda name: None,  # No argument travels in a header.
     )
     manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
     async with manager.run():
-        response = await _through(manager, client.request)
+        response = await _through(manager, client.request, body)
     if handlers.left_to_ask:
         return await older_clients.ask(client, *handlers.left_to_ask)
     older_clients.note_abilities(client.request, response)
@@ -71,20 +72,22 @@ class _Handlers:
             return results.refusal(str(rest.as_refusal(error, "MCP's tools/call")))
         if not isinstance(result, calling.Question):
             return result
+        if not can_ask:
+            return result.with_link
         if is_modern:
             asking: types.InputRequests = {calling.APPROVAL: types.ElicitRequest(params=result.form)}
             return types.InputRequiredResult(input_requests=asking, request_state=str(result.asked))
         assert context.request_id is not None
         self.left_to_ask = (context.request_id, result)
-        return results.refusal("")  # `respond` sends the question in place of this.
+        return result.with_link  # `respond` sends the question in place of this.
 
 
-async def _through(manager: StreamableHTTPSessionManager, request: HttpRequest) -> HttpResponse:
+async def _through(manager: StreamableHTTPSessionManager, request: HttpRequest, body: bytes) -> HttpResponse:
     """The SDK speaks ASGI. Behind a view it has the host's middleware, and works under WSGI too."""
     response = HttpResponse()
     # After the body, `receive` must wait. Django cancels the view when its client leaves.
     incoming: asyncio.Queue[Any] = asyncio.Queue()
-    incoming.put_nowait({"type": "http.request", "body": request.body})
+    incoming.put_nowait({"type": "http.request", "body": body})
     headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in request.headers.items()]
 
     async def send(message: Any) -> None:
