@@ -39,6 +39,12 @@ if connection.vendor == "postgresql":
     connection.cursor().execute("ANALYZE")  # As autovacuum would have done by then.
 print(thread.pk)
 """
+_AWAIT_INDEX = """
+import time
+from ai.models.chat import NOT_INDEXED, Thread
+while Thread.objects.filter(NOT_INDEXED).count() > 10:  # The last few wait until they have gone quiet.
+    time.sleep(1)
+"""
 
 
 def fill(person: Person, threads: int, messages_each: int, thing: str = "parcel") -> str:
@@ -89,11 +95,11 @@ def long_threads(server: Server) -> None:
 def many_messages(server: Server) -> None:
     few, many, other = (server.new_user() for _ in range(3))
     fill(few, 50, 20)
-    fill(many, 5000, 20)
     fill(other, 1000, 20, "zebra")  # What is missing for one user is common for another.
-    for who, count in ((few, 1000), (other, 20_000), (many, 100_000)):
-        took = milliseconds(lambda who=who: who.get("/ai/threads?q=weight", timeout=600), repeats=1)
-        print(f"The first search, which indexes {count:,} messages: {took / 1000:.1f} s", flush=True)
+    fill(many, 5000, 20)
+    took = milliseconds(lambda: many.ok("GET", "/ai/threads?q=zebra"), repeats=1)
+    print(f"A search of 100,000 messages while they are being indexed: {took / 1000:.1f} s", flush=True)
+    server.shell(_AWAIT_INDEX)
     for what, query in [
         ("The thread list", ""),
         ("A search that finds", "weight"),

@@ -1,7 +1,4 @@
-"""Deletes what is past its time, a little at once, and adds quiet threads to the search index.
-
-Every process does it, so no cron job is needed.
-"""
+"""Deletes what is past its time, a little at once. Every process does it, so no cron job is needed."""
 
 import asyncio
 from datetime import timedelta
@@ -12,7 +9,6 @@ from django.utils import timezone
 
 from ai import conf
 from ai.models import AuditRecord, EventBatch, File, Thread, Turn, db
-from ai.models.search import indexing
 
 KEEP_PIECES = KEEP_UNUSED_FILES = timedelta(days=1)
 _ROWS_AT_ONCE = 500
@@ -24,7 +20,6 @@ async def prune() -> None:
         while await db.read(rows.exists):
             await db.write(_delete_some, rows, at_once)
             await asyncio.sleep(0.05)
-    await indexing.catch_up_quiet_threads()
 
 
 def _overdue() -> list[tuple[QuerySet[Any], int]]:

@@ -20,6 +20,7 @@ from ai.engine import admission, agent, announcing, claims, following, pending, 
 from ai.engine.run import Admitted, Pace, Run, TurnLost, publish
 from ai.engine.watching import Hub
 from ai.models import Turn, WorkerLease, choices, credentials, db, departures, prepared
+from ai.models.search import indexing
 from ai.providers import transport
 from ai.tools import registry
 
@@ -29,7 +30,9 @@ T = TypeVar("T")
 _RENEW_EVERY = 2  # Seconds.
 _RECORD_EVERY = 0.25
 _EXPIRE_EVERY = 3
+_INDEX_EVERY = 15
 _PRUNE_EVERY = 600
+_ERASE_EVERY = 86_400
 _WIND_UP = 3  # The time that interrupted turns get to reach the end of a tool or a write.
 # After an outage of the database every lease looks lapsed, so living workers get this long to renew theirs.
 _CALM_AFTER_OUTAGE = 8
@@ -75,6 +78,8 @@ class Worker:
             chores += [
                 (lambda: db.write(WorkerLease.objects.renew, self.id), 5),
                 (pruning.prune, _PRUNE_EVERY),
+                (indexing.catch_up, _INDEX_EVERY),
+                (indexing.erase_deleted_words, _ERASE_EVERY),
             ]
         self._chores = [_spawn(self._repeat(*chore)) for chore in chores]
         self._chores.append(

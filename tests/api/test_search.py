@@ -15,7 +15,7 @@ from ai.core.parts import TextPart
 from ai.engine import pruning
 from ai.models import Message, Thread, Turn, db
 from ai.models.chat import NOT_INDEXED, SearchBlock
-from ai.models.search import full_text, words
+from ai.models.search import full_text, indexing, words
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -41,9 +41,13 @@ class Searcher:
         return turn
 
     def page(self, q, **query):
-        response = self.client.get("/api/v1/ai/threads", {"q": q, **query})
-        assert response.status_code == 200, response.content
-        return response.json()
+        """What is found must be the same before and after it is indexed."""
+        before = self.client.get("/api/v1/ai/threads", {"q": q, **query})
+        assert before.status_code == 200, before.content
+        while not async_to_sync(db.write)(indexing.index_some, Thread.objects.all()):
+            pass
+        assert self.client.get("/api/v1/ai/threads", {"q": q, **query}).json() == before.json()
+        return before.json()
 
     def titles(self, q, **query):
         return [thread["title"] for thread in self.page(q, **query)["data"]]
@@ -142,7 +146,7 @@ def test_the_index_follows_renames_open_turns_and_every_deletion(me, settings):
 
     me.client.delete(f"/api/v1/ai/threads/{thread.pk}")
     me.chat("Aged", "puffin", updated=timezone.now() - timedelta(days=3))
-    async_to_sync(pruning.prune)()
+    async_to_sync(indexing.catch_up)()
     assert (me.is_indexed("crane"), me.is_indexed("puffin")) == (False, True)
     settings.AI_THREAD_RETENTION_DAYS = 2
     async_to_sync(pruning.prune)()
@@ -150,6 +154,31 @@ def test_the_index_follows_renames_open_turns_and_every_deletion(me, settings):
     assert (me.titles("tern"), me.is_indexed("puffin")) == (["Last"], False)
     type(me.user).objects.all().delete()
     assert not me.is_indexed("tern") and not SearchBlock.objects.exists()
+
+
+def test_a_search_writes_nothing_and_workers_index_a_long_backlog_at_once(me):
+    thread = me.chat("Birds", *["heron"] * 100)
+    assert me.client.get("/api/v1/ai/threads", {"q": "heron birds"}).json()["data"]
+    async_to_sync(indexing.catch_up)()
+    assert not me.is_indexed("heron")
+    me.say(thread, "egret")
+    async_to_sync(indexing.catch_up)()
+    assert me.is_indexed("heron") and me.is_indexed("egret")
+
+
+def test_a_deleted_chats_words_are_erased_from_the_index(me):
+    def stored():
+        table = "block FROM ai_searchblock_fts_data" if is_sqlite else "terms::text FROM ai_searchblock"
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT {table}")
+            return str(cursor.fetchall())
+
+    is_sqlite = connection.vendor == "sqlite"
+    secret, _ = me.chat("-", "xylophone"), me.chat("Kept", "heron")
+    assert me.titles("xylophone") and "phone" in stored()
+    secret.delete()
+    async_to_sync(indexing.erase_deleted_words)()
+    assert "phone" not in stored() and me.titles("heron") == ["Kept"]
 
 
 def test_the_longest_message_is_found_by_any_part(me):

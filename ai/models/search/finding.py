@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple, TypedDict
 
-from asgiref.sync import async_to_sync
 from django.db import connection
 from django.db.models import QuerySet
 
 from ai.core.errors import Invalid
 from ai.models import db
 from ai.models.chat import NOT_INDEXED, Thread
-from ai.models.search import full_text, indexing, words
+from ai.models.search import full_text, words
 from ai.models.search.full_text import Block
 from ai.models.search.snippets import Piece, Wanted
 
 _BLOCKS_TO_COMPARE = 3
+_TURNS_AT_ONCE = 20
 _MESSAGES = """
 SELECT message.id, turn.id, turn.shown, message.search_text
 FROM ai_turn turn JOIN ai_message message ON message.turn_id = turn.id
@@ -50,9 +50,6 @@ def find(user: Any, threads: QuerySet[Thread], search: str, most: int) -> list[F
     """The first of these threads of the user's that match, in their order."""
     if len(search) > words.MAX_SEARCH_CHARACTERS:
         raise Invalid(f"A search may have at most {words.MAX_SEARCH_CHARACTERS} characters.")
-    if behind := list(Thread.objects.owned_by(user).filter(NOT_INDEXED).values_list("pk", flat=True)):
-        db.release_pooled()
-        async_to_sync(indexing.catch_up)(behind)
     with db.snapshot():
         return list(islice(_matching(user, threads, Wanted(search), most), most))
 
@@ -67,20 +64,38 @@ def _matching(user: Any, threads: QuerySet[Thread], wanted: Wanted, at_once: int
 
 
 def _blocks_by_thread(user: Any, wanted: Wanted) -> dict[str, list[Block]]:
-    """For each thread that the index lists under every word: its blocks, once for each word in them."""
-    asked = [words.terms_to_find(word) for word in wanted.words]
+    """For each thread that may have every word: its blocks, once for each word in them."""
+    recent = _not_indexed(user, wanted)
+
+    def blocks_with(word: str, *, only_one: bool = False) -> list[Block]:
+        return recent[word] + full_text.blocks_with(user.pk, words.terms_to_find(word), only_one=only_one)
+
     # A word that is nowhere settles it, before the many blocks of a common word are fetched.
-    if len(asked) > 1 and not all(full_text.blocks_with(user.pk, each, only_one=True) for each in asked):
+    if len(wanted.words) > 1 and not all(blocks_with(word, only_one=True) for word in wanted.words):
         return {}
     blocks: dict[str, list[Block]] = {}
-    for place, terms in enumerate(asked):
+    for place, word in enumerate(wanted.words):
         earlier, blocks = blocks, defaultdict(list)
-        for block in full_text.blocks_with(user.pk, terms):
+        for block in blocks_with(word):
             if not place or block.thread in earlier:
                 blocks[block.thread].append(block)
         for thread, its in blocks.items():
             its += earlier.get(thread, ())
     return blocks
+
+
+def _not_indexed(user: Any, wanted: Wanted) -> dict[str, list[Block]]:
+    """Reads what the index lacks. That is many times faster than indexing it, and holds up no writer."""
+    by_word = defaultdict(list)
+    behind = Thread.objects.owned_by(user).filter(NOT_INDEXED)
+    for id, title, indexed, count in behind.values_list("pk", "title", "indexed_turns", "turn_count"):
+        for word in wanted.words_in(words.fold(title)):
+            by_word[word].append(Block(id, 0, 0))
+        for first in range(indexed + 1, count + 1, _TURNS_AT_ONCE):
+            block = Block(id, first, first + _TURNS_AT_ONCE - 1)
+            for word in {word for _, held in _candidates(block, wanted) for word in held}:
+                by_word[word].append(block)
+    return by_word
 
 
 def _read(thread: Thread, blocks: list[Block], wanted: Wanted) -> Found | None:

@@ -11,6 +11,7 @@ from django.dispatch import receiver
 from ai.models.search.words import Term
 
 _FTS = "ai_searchblock_fts"
+_PAGES = 200  # That one step of a merge writes.
 _ADD = f"INSERT INTO {_FTS} (rowid, terms) VALUES (new.id, new.terms);"
 _REMOVE = f"INSERT INTO {_FTS} ({_FTS}, rowid, terms) VALUES ('delete', old.id, old.terms);"
 _TRIGGERS = {"insert": _ADD, "delete": _REMOVE, "update": _REMOVE + _ADD}
@@ -48,6 +49,14 @@ def blocks_with(owner_id: Any, terms: Sequence[Term], *, only_one: bool = False)
             rows = f"{_FTS} JOIN ai_searchblock ON id = {_FTS}.rowid WHERE {_FTS} MATCH %s"
         cursor.execute(f"SELECT thread_id, first_turn, last_turn FROM {rows}{' LIMIT 1' * only_one}", [query])
         return list(map(Block._make, cursor.fetchall()))
+
+
+def merge_some(*, begin: bool = False) -> bool:
+    """One step of merging SQLite's index into a single part. Returns whether there was nothing left to do."""
+    with connection.cursor() as cursor:
+        before = connection.connection.total_changes
+        cursor.execute(f"INSERT INTO {_FTS} ({_FTS}, rank) VALUES ('merge', %s)", [-1 if begin else _PAGES])
+        return bool(connection.connection.total_changes - before < 2)  # The command itself counts as one.
 
 
 def create(db: Any) -> None:

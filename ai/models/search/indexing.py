@@ -1,24 +1,27 @@
-"""Brings the index up to date. A turn does nothing for it: this runs before a search, and as a chore.
+"""Brings the index up to date. Turns and searches do nothing for it: these are chores of the workers.
 
 A migration calls this too, so it takes its models from the threads that it is given.
 """
 
 import asyncio
+import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db import connection
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from ai.models import db
-from ai.models.chat import NOT_INDEXED, Thread
+from ai.models.chat import NOT_INDEXED, Thread, Turn
 from ai.models.search import full_text, words
 
 THREADS_A_STEP = 50
 _QUIET_FOR = timedelta(minutes=10)
+_TURNS_BEHIND = 100  # Of one user. Each of their searches reads these.
 # A step is a transaction, which on SQLite holds up all other writers.
 _MESSAGES_A_STEP = 900
 _CHARACTERS_A_STEP = 100_000
@@ -32,20 +35,32 @@ class _Said(NamedTuple):
     text: str
 
 
-async def catch_up_quiet_threads() -> None:
-    """Leaves little for the next search to do. Threads that are in use wait, to make fuller blocks."""
-    quiet = Thread.objects.filter(NOT_INDEXED, updated__lt=timezone.now() - _QUIET_FOR)
-    await catch_up(await db.read(lambda: list(quiet.values_list("pk", flat=True))))
-
-
-async def catch_up(ids: Sequence[str]) -> None:
+async def catch_up() -> None:
+    """Threads that are in use wait, to make fuller blocks, unless their owner's searches would get slow."""
+    behind = Thread.objects.filter(NOT_INDEXED)
+    lags = behind.values("owner").annotate(lag=Sum(F("turn_count") - F("indexed_turns")))
+    busy = Exists(Turn.objects.filter(thread=OuterRef("pk"), ended=None))
+    quiet = Q(~busy, updated__lt=timezone.now() - _QUIET_FOR)
+    due = behind.filter(quiet | Q(owner__in=lags.filter(lag__gt=_TURNS_BEHIND).values("owner")))
+    ids = await db.read(lambda: list(due.values_list("pk", flat=True)))
     for first in range(0, len(ids), THREADS_A_STEP):
-        threads = Thread.objects.filter(pk__in=ids[first : first + THREADS_A_STEP])
-        is_done = False
-        while not is_done:
-            is_done = await db.write(index_some, threads)
-            if len(ids) > THREADS_A_STEP or not is_done:
-                await asyncio.sleep(0.01)  # Lets other processes write.
+        await _in_steps(index_some, Thread.objects.filter(pk__in=ids[first : first + THREADS_A_STEP]))
+
+
+async def erase_deleted_words() -> None:
+    """FTS5 only notes a deletion, and keeps the words until their part of the index is written anew."""
+    if connection.vendor == "sqlite":
+        await db.write(full_text.merge_some, begin=True)
+        await _in_steps(full_text.merge_some)
+
+
+async def _in_steps(step: Callable[..., bool], *arguments: Any) -> None:
+    """Rests after each step for as long as it took, so that turns get the database half of the time."""
+    is_done = False
+    while not is_done:
+        began = time.monotonic()
+        is_done = await db.write(step, *arguments)
+        await asyncio.sleep(time.monotonic() - began)
 
 
 def index_some(threads: QuerySet[Any]) -> bool:
