@@ -56,7 +56,10 @@ def test_typed_text_outlives_a_reload_an_outage_and_the_session(page, root, path
     page.context.set_offline(False)
     page.context.clear_cookies()
     button(page, press).click()
-    page.get_by_role("alert").get_by_role("link", name="Sign in").click()
+    link = page.get_by_role("alert").get_by_role("link", name="Sign in")
+    # No draft keeps a group's chosen permissions, so its form stays open.
+    assert link.get_attribute("target") == ("_blank" if "group" in path else None)
+    page.goto(link.get_attribute("href"))
     sign_in(page, root)
     expect(page.locator(field)).to_have_value(typed)
 
@@ -65,6 +68,21 @@ def test_typed_text_outlives_a_reload_an_outage_and_the_session(page, root, path
     expect(page.get_by_text(done)).to_be_visible()
     page.goto(path)
     expect(page.locator(field)).to_have_value("")
+
+
+def test_a_form_that_came_back_with_an_error_outlives_the_session(page, root):
+    typed = unique("typed")
+    page.goto("/admin/ai/provider/add/")
+    page.fill("#id_name", typed)
+    button(page, "Save").click()
+    expect(page.locator(".errornote")).to_be_visible()
+    page.fill("#id_model", "mended")
+    page.context.clear_cookies()
+    button(page, "Save").click()
+    page.get_by_role("alert").get_by_role("link", name="Sign in").click()
+    sign_in(page, root)
+    expect(page.locator("#id_name")).to_have_value(typed)
+    expect(page.locator("#id_model")).to_have_value("mended")
 
 
 def test_a_key_is_not_stored_and_its_form_waits_for_the_same_user(page, root, viewer):

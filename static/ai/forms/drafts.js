@@ -7,6 +7,8 @@ import { pageUser, tell } from "./notices.js";
 
 export const store = new Store("sessionStorage", `forms:${pageUser}`);
 const FIELDS = "input:not([type=hidden], [type=password], [type=file], [type=submit]), textarea, select:not([multiple])";
+/** @type {WeakSet<Field>} Those that the server has sent back unsaved, as it does beside an error. */
+const returned = new WeakSet();
 
 /** @type {(form: HTMLFormElement) => string} */
 const nameOf = (form) => `${location.pathname} ${form.getAttribute("id")} ${form.getAttribute("action")}`;
@@ -20,33 +22,45 @@ const isTick = (field) => field.type === "checkbox" || field.type === "radio";
 /** @type {(field: Field) => string} */
 const keyOf = (field) => (isTick(field) ? `${field.name}=${field.value}` : field.name);
 
-/**
- * @param {Field} field
- * @returns {string | boolean | undefined} Undefined while it holds what the server sent.
- */
-function editOf(field) {
-  if (field instanceof HTMLSelectElement) return field.selectedOptions[0]?.defaultSelected ? undefined : field.value;
-  if (field instanceof HTMLInputElement && isTick(field)) {
-    return field.checked === field.defaultChecked ? undefined : field.checked;
+/** @type {(field: Field) => string | boolean} */
+const contentOf = (field) => (field instanceof HTMLInputElement && isTick(field) ? field.checked : field.value);
+
+/** @param {Field} field */
+function isEdited(field) {
+  if (returned.has(field)) return true;
+  if (field instanceof HTMLSelectElement) {
+    const original = [...field.options].findIndex((option) => option.defaultSelected);
+    return Math.max(field.selectedIndex, 0) !== Math.max(original, 0);
   }
-  return field.value === field.defaultValue ? undefined : field.value;
+  const original = field instanceof HTMLInputElement && isTick(field) ? field.defaultChecked : field.defaultValue;
+  return contentOf(field) !== original;
 }
 
 /** @type {(form: HTMLFormElement) => boolean} */
 export const holdsText = (form) =>
-  fieldsOf(form).some((field) => !isTick(field) && field.type !== "select-one" && editOf(field) !== undefined);
+  fieldsOf(form).some((field) => !isTick(field) && field.type !== "select-one" && isEdited(field));
+
+/**
+ * Whether leaving the page could lose something that no draft keeps.
+ * @param {HTMLFormElement} form
+ */
+export function holdsMore(form) {
+  const isSecret = ({ type, value }) => (type === "password" || type === "file") && value;
+  if ([...form.querySelectorAll("input")].some(isSecret) || form.querySelector("select[multiple]")) return true;
+  return !holdsText(form) && fieldsOf(form).some(isEdited);
+}
 
 /**
  * Ticks alone make no draft: in a list they choose the rows for an action, which must not come back unasked.
  * @param {HTMLFormElement} form
  */
 export function keep(form) {
-  const edits = fieldsOf(form).map((field) => [keyOf(field), editOf(field)]);
-  store.set(nameOf(form), holdsText(form) && edits.filter(([, edit]) => edit !== undefined));
+  const edited = fieldsOf(form).filter(isEdited);
+  store.set(nameOf(form), holdsText(form) && edited.map((field) => [keyOf(field), contentOf(field)]));
 }
 
 /** @param {HTMLFormElement} form */
-export function restore(form) {
+function restore(form) {
   const edits = new Map(store.get(nameOf(form)) || []);
   for (const field of fieldsOf(form)) {
     const edit = edits.get(keyOf(field));
@@ -73,10 +87,26 @@ export function noteSent(form) {
   store.set("sent", nameOf(form));
 }
 
-/** Drops the draft of the form that led to this page, unless it failed or the user has come back to it. */
-export function forgetSent() {
+/**
+ * Puts the drafts back. That of the form which led to this page goes, unless the form has come back unsaved.
+ * @param {HTMLFormElement[]} forms
+ */
+export function resume(forms) {
   const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
   const sent = store.get("sent");
-  if (sent && arrival?.type === "navigate" && !(arrival.responseStatus >= 400)) store.set(sent, null);
+  const isAnswer = sent && arrival?.type === "navigate" && !(arrival.responseStatus >= 400);
+  // A form that was saved leads to a redirect, or to a page that shows a secret.
+  const isUnsaved = isAnswer && !arrival.redirectCount && !document.querySelector("[data-shown-once]");
+  const again = isUnsaved && forms.find((form) => nameOf(form) === sent);
+  if (again) noteReturned(again);
+  else if (isAnswer) store.set(sent, null);
   store.set("sent", null);
+  for (const form of forms) if (form !== again) restore(form);
+}
+
+/** @param {HTMLFormElement} form */
+function noteReturned(form) {
+  const edits = new Map(store.get(nameOf(form)) || []);
+  for (const field of fieldsOf(form)) if (edits.get(keyOf(field)) === contentOf(field)) returned.add(field);
+  keep(form);
 }

@@ -1,7 +1,7 @@
 // Before any form leaves the page, asks whether the site is there and who is signed in. If the form would be
 // lost, it stays as it is and says why. A form with `data-unchecked` is left alone.
 
-import { forgetSent, holdsText, keep, noteSent, restore, store } from "./drafts.js";
+import { holdsMore, holdsText, keep, noteSent, resume, store } from "./drafts.js";
 import { newNotice, pageUser, tell } from "./notices.js";
 
 const DOUBLE_CLICK_MS = 500;
@@ -23,10 +23,6 @@ let pressThatLedHere = store.get("press");
 function isGuarded(node) {
   return node instanceof HTMLFormElement && node.matches("[method=post i]:not([data-unchecked])");
 }
-
-/** @type {(form: HTMLFormElement) => boolean} */
-const holdsPassword = (form) =>
-  [...form.querySelectorAll("input")].some(({ type, value }) => (type === "password" || type === "file") && value);
 
 /**
  * Also renews the form's CSRF token, which signing in again has changed.
@@ -60,7 +56,7 @@ async function obstacleTo(form) {
  */
 function holdBack(form, obstacle) {
   const link = tell(form, obstacle)?.querySelector("a");
-  if (link && obstacle === "signedOut" && holdsPassword(form)) link.target = "_blank"; // No draft holds it.
+  if (link && obstacle === "signedOut" && holdsMore(form)) link.target = "_blank";
   const mine = (timer = window.setTimeout(async () => {
     const still = await obstacleTo(form);
     if (timer !== mine) return;
@@ -87,7 +83,7 @@ async function checkAndSend(form, submitter) {
   clearTimeout(timer);
   if (!obstacle) {
     tell(form);
-  } else if (obstacle === "signedOut" && !holdsText(form) && !holdsPassword(form) && !("scratch" in form.dataset)) {
+  } else if (obstacle === "signedOut" && !holdsText(form) && !holdsMore(form) && !("scratch" in form.dataset)) {
     newNotice(obstacle).querySelector("a")?.click();
   } else {
     holdBack(form, obstacle);
@@ -145,8 +141,7 @@ function onInput({ target }) {
   pressThatLedHere = null;
 }
 
-forgetSent();
-for (const form of document.forms) if (isGuarded(form)) restore(form);
+resume([...document.forms].filter(isGuarded));
 addEventListener("submit", onSubmit, true);
 addEventListener("click", onClick, true);
 addEventListener("input", onInput);
