@@ -1,6 +1,7 @@
 """The list of threads, and what a new chat starts from."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -147,20 +148,32 @@ def test_on_a_phone_nothing_overflows_and_the_threads_are_in_a_drawer(browse, us
 
 def test_a_result_from_the_archive_shows_its_words_as_text_and_opens_at_them(browse, user, provider):
     thread = titled(user, "Birds")
-    user.ask(provider.script(says("A **very** rare <img src=x> héron.")).prompt, thread)
+    user.ask(provider.script(says("Line.\n\n" * 40 + "A **very** rare <img src=x> héron.")).prompt, thread)
     for _ in range(2):
         user.ask(provider.script(says("Line.\n\n" * 30)).prompt, thread)
     user.ok("PATCH", f"/ai/threads/{thread}", {"archived": True})
     tab = browse(user)
     tab.sidebar.get_by_role("searchbox").fill("heron very")
-    expect(tab.sidebar.get_by_role("listitem")).to_have_text(
-        ["Birds Archived A very rare <img src=x> héron."]
-    )
+    expect(tab.sidebar.get_by_role("listitem")).to_contain_text("Birds Archived")
+    expect(tab.sidebar.get_by_role("listitem")).to_contain_text("very rare <img src=x> héron.")
     expect(tab.sidebar.locator("mark")).to_have_text(["very", "héron"])
     assert serious_violations(tab.page) == []
     tab.page.keyboard.press("ArrowDown")
     tab.page.keyboard.press("Enter")
     expect(tab.log.get_by_text("héron")).to_be_in_viewport()
+
+
+def test_a_rename_stands_although_its_chat_was_fetched_before_it(browse, user):
+    thread, held = titled(user, "Old name"), []
+    tab = browse(user)
+    tab.page.route(f"**/threads/{thread}/turns", lambda route: held.append(route), times=1)
+    with tab.page.expect_response(f"**/threads/{thread}"):
+        tab.sidebar.get_by_role("link", name="Old name").click()
+    user.ok("PATCH", f"/ai/threads/{thread}", {"title": "New name"})
+    expect(tab.page).to_have_title(re.compile("New name"))
+    held[0].continue_()
+    expect(tab.page.locator("[data-empty]")).to_be_visible()
+    assert "New name" in tab.page.title()
 
 
 def test_the_list_follows_this_tab_and_other_devices(browse, user, provider):

@@ -88,7 +88,8 @@ export class Conversation extends EventTarget {
   async reload(options = {}) {
     const { present = (show) => show(), replay, since = this.transcript.views[0]?.turn.created, including } = options;
     const load = ++this.#loads;
-    const where = path`threads/${this.thread.id}`;
+    const known = this.thread;
+    const where = path`threads/${known.id}`;
     this.loaded = false;
     this.#fire("state");
     try {
@@ -98,7 +99,7 @@ export class Conversation extends EventTarget {
         this.transcript.learnToDraw(),
       ]);
       if (load !== this.#loads) return;
-      this.describe(thread);
+      if (this.thread === known) this.describe(thread); // Otherwise it changed while the turns were loading.
       present(() => this.#show(rewound(page, replay)));
     } catch (error) {
       if (load !== this.#loads) return;

@@ -9,6 +9,8 @@ import { Store } from "./storage.js";
 import { ThreadMenu } from "./thread-menu.js";
 import { ThreadList } from "./threads.js";
 
+/** @typedef {import("./threads.js").Match} Match */
+
 const shadow = document.querySelector("ai-page")?.shadowRoot;
 /** @type {HTMLElement} */
 const root = (shadow ?? document).querySelector("[data-ai-page]");
@@ -31,22 +33,25 @@ function address(thread) {
 /**
  * A plain click opens the thread in place. The browser handles a click with a modifier key.
  * @param {MouseEvent} event
- * @param {ai.Thread} thread
+ * @param {ai.Thread & {match?: Match}} thread
  */
 function visit(event, thread) {
   if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
   const turn = new URL(/** @type {HTMLAnchorElement} */ (event.currentTarget).href).searchParams.get("turn");
   open(thread);
-  showTurn(turn);
+  showTurn(turn, thread?.match?.snippet);
 }
 
-/** @param {string} id */
-function showTurn(id) {
+/**
+ * @param {string} id
+ * @param {Match["snippet"]} [snippet]
+ */
+function showTurn(id, snippet) {
   if (!id || !conversation.thread) return;
   // A later reload must not switch back to this turn's version.
   history.replaceState(null, "", address(conversation.thread));
-  import("./reveal.js").then(({ reveal }) => reveal(chat, id)).catch((error) => onProblem(error.message));
+  import("./reveal.js").then(({ reveal }) => reveal(chat, id, snippet)).catch((error) => onProblem(error.message));
 }
 
 /** @param {ai.Thread} thread */
@@ -104,8 +109,6 @@ function threadChanged(thread, removed = false) {
   list.refresh();
   if (removed) composer.takeDraft(thread.id);
   else conversation.describe(thread);
-  // A load that began before this change would bring the old title or state back.
-  if (!conversation.loaded && thread.id === conversation.thread?.id) conversation.reload();
   if (document.activeElement === document.body) focusComposer();
   tabs.tell("threads");
 }

@@ -26,7 +26,7 @@ export class Scroller {
     this.#resized();
   }
 
-  /** @param {Element} element */
+  /** @param {Element | Range} element */
   showTop(element) {
     this.box.scrollTop += element.getBoundingClientRect().top - this.box.getBoundingClientRect().top - NEAR_END / 2;
     this.hold(element, () => element);
@@ -34,8 +34,8 @@ export class Scroller {
 
   /**
    * Runs `change` and keeps `anchor` where it is on the screen. `change` returns it, or what replaces it.
-   * @param {Element} anchor
-   * @param {() => Element} change
+   * @param {Element | Range} anchor
+   * @param {() => Element | Range} change
    */
   hold(anchor, change) {
     const before = anchor.getBoundingClientRect().top;
