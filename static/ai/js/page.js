@@ -2,7 +2,7 @@
 
 import { path } from "./api.js";
 import { Chat } from "./chat.js";
-import { keepKeysInside, t } from "./dom.js";
+import { hasFocus, keepKeysInside, t } from "./dom.js";
 import { keepFresh } from "./keep-fresh.js";
 import { Sidebar } from "./sidebar.js";
 import { Store } from "./storage.js";
@@ -109,7 +109,8 @@ function threadChanged(thread, removed = false) {
   list.refresh();
   if (removed) composer.takeDraft(thread.id);
   else conversation.describe(thread);
-  if (document.activeElement === document.body) focusComposer();
+  // The focus stays in the closed dialog if the button that opened it went with the thread.
+  if (document.activeElement === document.body || (removed && hasFocus(own.removeDialog))) focusComposer();
   tabs.tell("threads");
 }
 
