@@ -40,6 +40,7 @@ def test_the_providers_models_are_offered_as_text(page, serving):
     page.get_by_text("The provider lists 2 models.").wait_for()
     offered = page.eval_on_selector("#id_model", "input => [...input.list.options].map(each => each.value)")
     assert offered == ["<b>big</b>", "small"] and serving.gets[0]["authorization"] == "Bearer typed-key"
+    assert serious_violations(page) == []
 
 
 def test_a_new_token_is_copied_and_a_reload_makes_no_second_one(page):
@@ -58,13 +59,23 @@ def test_a_turn_shows_as_a_bar_in_the_usage_chart(page, root, provider):
     root.ask(provider.script(says("Hi", usage=(700, 300))).prompt)
     page.goto(f"/admin/ai/dailyusage/?q={root.name}")
     assert page.locator(".ai-chart rect").first.bounding_box()["height"] > 0
+    page.emulate_media(color_scheme="dark")
+    assert serious_violations(page) == []
 
 
-@pytest.mark.parametrize("path", ["ai/token/add/", "ai/auditrecord/?q=x", "accounts/user/1/change/"])
+@pytest.mark.parametrize(
+    "path", ["", "ai/token/add/", "ai/addedmcpserver/add/", "ai/auditrecord/?q=x", "accounts/user/1/change/"]
+)
 def test_each_kind_of_widget_in_the_admin_has_a_name(page, path):
     page.set_viewport_size({"width": 375, "height": 740})
     page.goto(f"/admin/{path}")
     page.evaluate("new Promise((done) => setTimeout(done))")
+    assert serious_violations(page) == []
+
+
+@pytest.mark.parametrize("path", ["/nowhere/", "/flows/nowhere/", "/accounts/password/"])
+def test_the_small_pages_have_no_accessibility_fault(page, path):
+    page.goto(path)
     assert serious_violations(page) == []
 
 

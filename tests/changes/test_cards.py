@@ -34,6 +34,7 @@ def test_the_user_unticks_two_approves_once_and_undoes_with_one_click(tab, provi
     tab.button("Undo").click()
     expect(tab.log.locator(".ai-card")).to_have_attribute("data-state", "undone")
     assert set(orders.values()) == {"open"}
+    assert serious_violations(tab.page) == []
 
 
 def test_many_rows_fit_a_phone_and_are_few_keys_from_approve(browse, clerk, provider, orders):
@@ -58,12 +59,23 @@ def test_a_correction_shows_its_new_preview_in_every_tab(tab, browse, clerk, pro
     tab.log.get_by_label("Note").fill("card number 1")
     tab.button("Show the new preview").click()
     expect(tab.log.get_by_role("alert")).to_contain_text("payment details")
+    assert serious_violations(tab.page) == []
     tab.log.get_by_label("Note").fill("<b>Next door</b>")
     tab.button("Show the new preview").click()
     expect(other.log.locator("ins")).to_have_text("<b>Next door</b>")
     other.button("Approve").click()
     expect(tab.log).to_contain_text("Noted.")
     assert orders.values("note") == ["<b>Next door</b>"]
+
+
+def test_the_focus_shows_in_a_correction_and_after_it(tab, provider, orders):
+    tab.send(provider.script(in_the_admin(orders.make(1)), says("Kept.")).prompt)
+    tab.button("Correct").press("Enter")
+    expect(tab.log.locator("textarea:focus")).to_have_css("outline-style", "solid")
+    tab.page.keyboard.press("Escape")
+    expect(tab.log.locator(".ai-card:focus")).to_have_css("outline-style", "solid")
+    tab.button("Deny").press("Enter")
+    expect(tab.log).to_contain_text("Kept.")
 
 
 def test_a_denial_carries_its_reason(tab, provider, orders):

@@ -88,6 +88,9 @@ def test_an_editor_compares_restores_publishes_and_deletes(page, editor):
     button(page, "Delete").click()
     page.wait_for_url("**/flows/")
     assert editor.get(path).status_code == 404
+    page.get_by_role("link", name="Deleted flows").click()
+    expect(page.get_by_role("heading", name="Deleted flows")).to_be_visible()
+    assert serious_violations(page) == []
 
 
 def test_the_page_follows_what_the_panel_changes_and_keeps_what_was_typed(page, editor, provider):
@@ -126,6 +129,7 @@ def test_the_openapi_page_shows_both_apis_and_runs_a_flow(page):
     page.locator("textarea").fill('{"inputs": {"celsius": 100}}')
     button(page, "Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text("373.15")
+    assert serious_violations(page) == []
 
 
 @pytest.mark.parametrize("width", [780, 900])

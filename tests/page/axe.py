@@ -6,7 +6,7 @@ SOURCE = Path(__file__).parent / "vendor" / "axe.min.js"
 
 
 def serious_violations(page):
-    """The serious and critical violations on the page as it stands, a line for each element."""
+    """The violations of any weight on the page as it stands, a line for each element."""
     # Evaluated rather than added as a script, which the page's Content-Security-Policy would refuse.
     if not page.evaluate("'axe' in window"):
         page.evaluate(SOURCE.read_text(encoding="utf-8"))
@@ -20,6 +20,5 @@ def serious_violations(page):
     return [
         f"{violation['id']} at {node['target']}: {node['failureSummary']}"
         for violation in violations
-        if violation["impact"] in ("serious", "critical")
         for node in violation["nodes"]
     ]

@@ -232,3 +232,12 @@ def test_the_arrow_keys_move_through_the_list_and_tab_leaves_it(browse, user):
     for _ in range(2):
         tab.page.keyboard.press("Tab")
     expect(tab.button("Archived chats")).to_be_focused()
+
+
+def test_deleting_the_open_chat_by_keyboard_leaves_the_focus_in_the_message_box(tab, provider):
+    tab.ask(provider.script(says("Hello.")).prompt)
+    tab.button("Chat options").focus()
+    for key in ("Enter", "End", "Enter", "Tab", "Enter"):
+        tab.page.keyboard.press(key)
+    expect(tab.page.get_by_role("dialog")).to_be_hidden()
+    expect(tab.composer).to_be_focused()
