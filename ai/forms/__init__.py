@@ -7,6 +7,7 @@ As the decorator `guarded_forms` it covers one view, in a site that lacks the mi
 import asyncio
 import re
 import secrets
+from functools import wraps
 from typing import Any
 
 from django.conf import settings
@@ -60,7 +61,14 @@ class FormsMiddleware(MiddlewareMixin):
 
 
 def guarded_forms(view: Any) -> Any:
-    return view if _MIDDLEWARE in settings.MIDDLEWARE else decorator_from_middleware(FormsMiddleware)(view)
+    guarded = decorator_from_middleware(FormsMiddleware)(view)
+
+    @wraps(view)
+    def respond(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        # Guarded twice, a form would wait for its own answer.
+        return (view if _MIDDLEWARE in settings.MIDDLEWARE else guarded)(request, *args, **kwargs)
+
+    return respond
 
 
 def csp_nonce(request: HttpRequest) -> str:
