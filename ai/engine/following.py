@@ -10,7 +10,7 @@ from ai.core.errors import NotSignedIn
 from ai.core.events import Position
 from ai.engine.run import Run
 from ai.engine.watching import Hub, Watch
-from ai.models import Thread, credentials, db
+from ai.models import Thread, credentials, db, prepared
 from ai.models.event_batch import read_after
 
 _POLL_EVERY = 0.2  # Seconds.
@@ -19,6 +19,7 @@ _LONGEST_IDLE_POLL = 5
 _POSITIONS_A_QUERY = 500
 _CHECK_EVERY = 3  # Seconds.
 _AT_ONCE = 200
+_MOST_NAMED = 3
 _PAUSE = 1  # Spreads the work for thousands of sockets.
 
 
@@ -40,6 +41,10 @@ class Follower:
         for watch in due:
             if watch.runner and watch.turn not in self._runs:
                 self._hub.peers.follow(watch.runner, watch.thread)
+        if self._hub.peers.layer and (new := [w for w in due if not (w.is_announced or w.turn)][:_AT_ONCE]):
+            await db.write(_announce, self._hub.peers.worker_id, {watch.thread for watch in new})
+            for watch in new:
+                watch.is_announced = True
 
     async def relay(self) -> None:
         """Passes on the batches that another worker has sent over the channel layer."""
@@ -80,6 +85,14 @@ class Follower:
         if (run := self._runs.get(watch.turn or "")) and not watch.behind:
             watch.offer(run.unrecorded())
         watch.offer_early_batches()
+
+
+def _announce(worker_id: str, threads: set[str]) -> None:
+    """A thread that is locked is passed over. Its watchers then learn of a new turn from the record."""
+    rows = Thread.objects.filter(pk__in=threads).select_for_update(no_key=True, skip_locked=True)
+    for thread, named in rows.values_list("pk", "watched_by"):
+        if worker_id not in (named := named or []):
+            prepared.change(Thread, thread, {"watched_by": [worker_id, *named][:_MOST_NAMED]})
 
 
 async def check_watchers(hub: Hub) -> None:

@@ -95,6 +95,7 @@ class Watch:
         self.turn: str | None = None  # The turn that it is in the middle of, once that is known.
         self.runner = ""  # The worker that runs that turn, once the record has told.
         self.pending_version = 0
+        self.is_announced = one_turn  # Its thread names this worker, or need not.
         self.behind = False
         self.over = False
         self._one_turn = one_turn

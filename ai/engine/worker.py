@@ -195,6 +195,8 @@ class Worker:
         return at_limit
 
     def tell_watchers(self, started: admission.Started) -> None:
+        if started.admitted and started.turn.runner:
+            self.hub.peers.expect(started.turn.thread_id, started.admitted.thread.watched_by or ())
         if started.batch:
             self.hub.publish(started.batch)
         if started.thread:

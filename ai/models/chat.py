@@ -49,6 +49,8 @@ class Thread(models.Model):
     turn_count = models.PositiveIntegerField(default=0)
     head = models.CharField(max_length=ID_LENGTH, blank=True)  # The last turn of the shown branch.
     pending_version = models.PositiveIntegerField(default=0)  # Rises when its queue or its steers change.
+    # The last workers that began to watch it. They are sent the start of a turn without asking for it.
+    watched_by = models.JSONField(null=True)
     # By model id. Set where this thread's text has more tokens than the estimate says.
     context_tokens = models.JSONField(null=True)
     indexed_turns = models.PositiveIntegerField(default=0)  # The search index has all of this many turns.

@@ -91,6 +91,17 @@ def test_redis_carries_only_what_is_watched_elsewhere_and_may_go_away(cluster, p
     assert seen == person.events(turn)
 
 
+def test_a_watcher_on_another_process_is_sent_a_turns_start_without_asking(cluster, provider):
+    person, server, _, redis = cluster
+    thread = person.thread()
+    with person.at(server).socket() as socket:
+        socket.say("watch", thread=thread)
+        until(lambda: query(server, f"Thread.objects.get(pk={thread!r}).watched_by"), 20, "its name")
+        turn = person.start(provider.script(says("At once.")).prompt, thread)
+        assert socket.events() == person.events(turn)
+        until(lambda: b'"type":"start"' in redis.carried, 10, "the start on the layer")
+
+
 def test_open_sockets_and_streams_hold_no_connection(cluster, provider):
     person, *_ = cluster
     turn = person.start(provider.script(says("Open", then_wait=60)).prompt)
