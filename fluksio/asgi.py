@@ -2,15 +2,17 @@
 
 import os
 
+import django
 from django.conf import settings
-from django.core.asgi import get_asgi_application
 
 from ai.asgi import with_assistant
+from fluksio.server.handler import Handler
 from fluksio.server.middleware import behind_proxy, with_health_check
 from fluksio.server.static import StaticFiles
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "fluksio.settings")
+django.setup(set_prefix=False)
 
-application = with_health_check(StaticFiles(with_assistant(get_asgi_application())))
+application = with_health_check(StaticFiles(with_assistant(Handler())))
 if settings.BEHIND_PROXY:
     application = behind_proxy(application)

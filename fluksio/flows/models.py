@@ -96,7 +96,7 @@ class Flow(State):
         if not 1 <= number <= self.version and not self.version < number <= self.highest_number():
             detail = gettext("The flow “%(name)s” has no version %(number)s. Its newest is %(newest)s.")
             raise NotFound(detail % {"name": self.name, "number": number, "newest": self.version})
-        return self.versions.select_related("author").get(number=number)
+        return self.versions.get(number=number)
 
 
 class VersionQuerySet(models.QuerySet["Version"]):
