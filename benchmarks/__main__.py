@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-ALL = ["load", "growth", "endurance", "cluster", "page", "batch", "tools", "upgrade"]
+ALL = ["load", "agent", "growth", "endurance", "cluster", "page", "batch", "tools", "upgrade"]
 
 names = sys.argv[1:] or ALL
 if unknown := [name for name in names if name not in ALL]:

@@ -13,7 +13,6 @@ from benchmarks.chats import ChainlitChat, Chat
 from tests.support import Server, free_port, until
 
 CHAINLIT = "chainlit==2.12.*"
-_CHAINLIT_HOME = Path(tempfile.gettempdir()) / "fluksio-benchmark-chainlit"
 _CHAINLIT_APP = """
 import chainlit as cl
 from openai import AsyncOpenAI
@@ -67,10 +66,7 @@ def floor(provider_port: int) -> Iterator[System]:
 
 @contextlib.contextmanager
 def chainlit(provider_port: int) -> Iterator[System]:
-    program, port = _CHAINLIT_HOME / "bin/chainlit", free_port()
-    if not program.exists():
-        subprocess.run([sys.executable, "-m", "venv", _CHAINLIT_HOME], check=True)
-        subprocess.run([_CHAINLIT_HOME / "bin/pip", "install", "--quiet", CHAINLIT, "openai"], check=True)
+    program, port = installed("chainlit", [CHAINLIT, "openai"]) / "chainlit", free_port()
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "app.py").write_text(_CHAINLIT_APP)
         env = {"HOME": folder, "DO_NOT_TRACK": "1", "OTEL_SDK_DISABLED": "true", "OPENAI_API_KEY": "none"}
@@ -78,6 +74,16 @@ def chainlit(provider_port: int) -> Iterator[System]:
         command = [program, "run", "app.py", "--headless", "--host", "127.0.0.1", "--port", port]
         with _running(command, port, cwd=folder, env=env) as pid:
             yield System(pid, lambda: ChainlitChat(port))
+
+
+def installed(peer: str, requirements: list[str]) -> Path:
+    """The programs of an environment for this peer alone, which is kept for the next run."""
+    home = Path(tempfile.gettempdir()) / f"fluksio-benchmark-{peer}"
+    if not (done := home / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        subprocess.run([home / "bin/pip", "install", "--quiet", *requirements], check=True)
+        done.touch()
+    return home / "bin"
 
 
 @contextlib.contextmanager
