@@ -39,8 +39,9 @@ class _Loaded(NamedTuple):
 async def run_turn(run: Run, admitted: Admitted | None) -> None:
     """Takes a turn to its end or to a wait for approval. Without `admitted`, it goes on from the record."""
     try:
-        if admitted or await calling.run_calls(run):
-            while await _one_round(run, admitted):
+        if admitted or await calling.resume_calls(run):
+            history = building.History()
+            while await _one_round(run, admitted, history):
                 admitted = None
     except Interrupted:
         if run.interruption == "stop":
@@ -56,9 +57,11 @@ async def run_turn(run: Run, admitted: Admitted | None) -> None:
     except Exception as error:
         logger.error("turn=%s raised %s", run.turn.pk, without_text(error))
         await run.commit(record.fail, run.answer, "internal", _BROKEN)
+    finally:
+        run.threads.dismiss_idle()
 
 
-async def _one_round(run: Run, admitted: Admitted | None) -> bool:
+async def _one_round(run: Run, admitted: Admitted | None, history: building.History) -> bool:
     """True when the model is to be asked again."""
     run.check()
     if run.turn.model == Turn.NO_MODEL and not (run.turn.unheard or run.turn.steered_at):
@@ -70,13 +73,15 @@ async def _one_round(run: Run, admitted: Admitted | None) -> bool:
     if run.rounds_left <= 0:
         most = conf.current().max_rounds
         raise Failure("rounds", f"The model gave no answer in {most} rounds. Retry, or ask for less at once.")
-    loaded = await db.until_done(lambda: db.read(_load, run.turn, admitted, run.offer))
+    loaded = await db.until_done(lambda: db.read(_load, run.turn, admitted, run.offer, history))
     await _equip(run, loaded)
     try:
         answer, target = await asking.ask(run, loaded.targets, loaded.material)
     except ProviderError as error:
         await _ask_again_if_unreadable(run, error)
         return True
+    if loaded.material.newly_summarised:
+        history.forget()
     run.notes.unreadable = ""
     if not calls_in(answer.parts):
         return not await _conclude(run, answer)
@@ -88,17 +93,15 @@ async def _one_round(run: Run, admitted: Admitted | None) -> bool:
     run.notes.reads_only = target.reads_only
     run.notes.bad_rounds += 1  # It is set back to zero as soon as one of the calls proves sound.
     calls = calling.rows_for(calls_in(answer.parts), target.may_call, run.offer.tools if run.offer else None)
-    await run.commit(record.keep_round, answer, calls)
-    run.answer = None
-    return await calling.run_calls(run, offered=list(target.tools))
+    return await calling.run_round(run, answer, calls, offered=list(target.tools))
 
 
-def _load(turn: Turn, admitted: Admitted | None, offer: Offer | None) -> _Loaded:
+def _load(turn: Turn, admitted: Admitted | None, offer: Offer | None, history: building.History) -> _Loaded:
     """Reads all that one round needs, in one visit to the database's threads."""
     offered, thread = admitted or _admit_again(turn)
     targets = asking.targets_for(turn, offered, thread)
     takes_pdfs = any(pdfs for _, pdfs in (target.takes for target in targets))
-    material = building.load(turn, thread.context, with_pdfs=takes_pdfs)
+    material = building.load(turn, history, thread.context, with_pdfs=takes_pdfs)
     parts = [part for exchange in material.exchanges for part in exchange.parts]
     if material.summary:  # Files that only the summary names can still be read.
         parts = [*(file.as_part() for file in thread.files.defer("text")), *parts]

@@ -111,6 +111,8 @@ def targets_for(turn: Turn, offered: list[Choice], thread: Thread) -> list[Targe
     chain = [choice for choice in offered if choice.id == turn.model]
     if not chain and not turn.model_picked:  # The default was changed while the turn was open.
         chain = offered[:1]
+    if not offered:
+        raise Failure("no_provider", "No model is set up now. A superuser can add a provider in the admin.")
     if not chain:
         raise Failure(
             "no_provider", f"The model {turn.model!r} is no longer offered. Pick another and retry."

@@ -11,6 +11,7 @@ from ai.core.parts import CallPart
 from ai.engine import record, repeats
 from ai.engine.run import Interrupted, Run, TurnLost
 from ai.models import Call, CallState, Decision, db
+from ai.models.call import UNSETTLED
 from ai.tools import other_servers, outcomes, registry, running
 from ai.tools.confirming import ShownPreview
 from ai.tools.context import Caller
@@ -46,10 +47,33 @@ def rows_for(
     ]
 
 
-async def run_calls(run: Run, offered: Sequence[str] = ()) -> bool:
-    """True when every call has its result, and False when the turn now waits for a decision."""
-    tools = (run.offer and run.offer.tools) or await db.read(registry.current)
-    while todo := await db.until_done(lambda: db.read(record.unsettled, run.turn)):
+async def run_round(run: Run, answer: record.Round, calls: list[Call], offered: Sequence[str]) -> bool:
+    """Records a round and runs its calls. False if the turn now waits for a decision."""
+    tools, first = (run.offer and run.offer.tools) or registry.current(), calls[0]
+    # Most calls need neither a decision nor a look at the record, and so no step of their own to begin.
+    begin = first.known and not (_asks(first, tools) or _may_repeat(run, first) or run.interruption)
+    await run.commit(record.keep_round, answer, calls, begin=begin)
+    run.answer = None
+    if first.state == CallState.RUNNING:
+        await _execute(run, first, tools)
+    done = await _run_calls(run, tools, calls, offered)
+    if run.made is not None:
+        run.made.update(map(repeats.signature, calls))
+    return done
+
+
+async def resume_calls(run: Run) -> bool:
+    """Goes on from the record. False if the turn now waits for a decision."""
+    tools = await db.read(registry.current)
+    return await _run_calls(run, tools, await _unsettled(run))
+
+
+async def _unsettled(run: Run) -> list[Call]:
+    return await db.until_done(lambda: db.read(record.unsettled, run.turn))
+
+
+async def _run_calls(run: Run, tools: Registry, todo: list[Call], offered: Sequence[str] = ()) -> bool:
+    while todo := [call for call in todo if call.state in UNSETTLED]:
         run.check()
         if not tools.others and any(call.known and not tools.get(call.name) for call in todo):
             async with run.interruptible():  # The turn goes on after a wait, with a call to another server.
@@ -62,6 +86,8 @@ async def run_calls(run: Run, offered: Sequence[str] = ()) -> bool:
             await _advance(run, todo, tools)
         if run.turn.status == TurnStatus.waiting:
             return False
+        if any(call.state == CallState.WAITING for call in todo):  # Only those can be changed by the user.
+            todo = await _unsettled(run)
     return True
 
 
@@ -76,7 +102,9 @@ async def _advance(run: Run, todo: list[Call], tools: Registry) -> None:
             run.notes.bad_rounds = 0
         await run.commit(record.decide_and_settle, call, Decision.REPEAT, outcome)
     elif call.decision or not _asks(call, tools):
-        await _execute(run, call, tools)
+        await run.commit(record.begin, call)
+        if call.state == CallState.RUNNING:  # If not, a Stop came first.
+            await _execute(run, call, tools)
     elif call.name in turn.preapproved:
         await run.commit(lambda step: record.decide(call, Decision.PREAPPROVED))
     elif turn.attended:
@@ -86,11 +114,14 @@ async def _advance(run: Run, todo: list[Call], tools: Registry) -> None:
         await run.commit(record.decide_and_settle, call, Decision.DENIED, _NOBODY_TO_ASK)
 
 
+def _may_repeat(run: Run, call: Call) -> bool:
+    return run.made is None or repeats.signature(call) in run.made
+
+
 async def _done_before(run: Run, call: Call) -> Outcome | None:
-    turn = run.turn
-    if call.decision or not (turn.rounds > 1 or turn.is_retry):
+    if call.decision or not _may_repeat(run, call):
         return None
-    return await db.until_done(lambda: db.read(repeats.answer_to, turn, call))
+    return await db.until_done(lambda: db.read(repeats.answer_to, run.turn, call))
 
 
 def _unknown(name: str, offered: Sequence[str], tools: Registry) -> Outcome:
@@ -129,9 +160,6 @@ async def _ask_user(run: Run, todo: list[Call], tools: Registry) -> None:
 
 
 async def _execute(run: Run, call: Call, tools: Registry) -> None:
-    await run.commit(record.begin, call)
-    if call.state != CallState.RUNNING:  # A Stop came first.
-        return
     outcome = await _outcome(run, call, tools)
     try:
         await _settle(run, call, outcome)
@@ -165,4 +193,4 @@ async def _settle(run: Run, call: Call, outcome: Outcome) -> None:
 
 
 def _caller(run: Run, call: Call, tools: Registry) -> Caller:
-    return Caller(run.turn.user_id, call.turn_id, call.pk, run.notes.reads_only, tools)
+    return Caller(run.turn.user_id, call.turn_id, call.pk, run.notes.reads_only, tools, run.threads)

@@ -131,8 +131,11 @@ class Round:
         return prose_parts("".join(self.reasoning_pieces), "".join(self.text_pieces))
 
 
-def keep_round(step: TurnStep, answer: Round, calls: Sequence[Call] = ()) -> None:
-    """Stores the round. Its call parts are dropped unless `calls` gives their rows."""
+def keep_round(step: TurnStep, answer: Round, calls: Sequence[Call] = (), *, begin: bool = False) -> None:
+    """Stores the round. Its call parts are dropped unless `calls` gives their rows.
+
+    With `begin`, the first call is marked as running in this same step.
+    """
     charge(step, answer)
     counts = answer.usage.reported() if answer.usage else {}
     step.change(**{name: (getattr(step.turn, name) or 0) + counts[name] for name in COUNTS if name in counts})
@@ -145,7 +148,8 @@ def keep_round(step: TurnStep, answer: Round, calls: Sequence[Call] = ()) -> Non
     told = [Message.of(step.turn.pk, Message.Role.NOTE, answer.notes)] if answer.notes else []
     prepared.insert([*told, message] if not calls and (text or reasoning_of(parts)) else told)
     if calls:
-        message.save()  # The calls need its id.
+        prepared.create(message)  # The calls need its id.
+        calls[0].state = CallState.RUNNING if begin and not step.turn.stop_requested else CallState.PENDING
         _add_calls(step, message, calls)
 
 
@@ -282,10 +286,13 @@ def _add_calls(step: TurnStep, message: Message, calls: Sequence[Call]) -> None:
     for position, call in enumerate(calls):
         call.turn, call.message, call.position = turn, message, position
         call.label = registry.current().label(call.name, call.arguments)
-    Call.objects.bulk_create(calls)
+    prepared.insert(calls)
     where = {"user_id": turn.user_id, "thread_id": turn.thread_id, "turn_id": turn.pk}
-    AuditRecord.objects.bulk_create(
-        AuditRecord(id=call.pk, name=call.name, arguments=call.arguments, **where) for call in calls
+    prepared.insert(
+        [
+            AuditRecord(id=call.pk, name=call.name, arguments=call.arguments, outcome=call.state, **where)
+            for call in calls
+        ]
     )
     for call in calls:
         step.emit(events.ToolCall(id=call.pk, name=call.name, arguments=call.arguments, label=call.label))
@@ -375,11 +382,11 @@ def settle(step: TurnStep, call: Call, outcome: Outcome) -> None:
     if outcome.written:
         _let_the_round_know(call, outcome.written)
     reply = Message.of(step.turn.pk, Message.Role.TOOL, [ResultPart(call.pk, outcome.content, failed=not ok)])
-    reply.save()
+    prepared.create(reply)
     error = "" if ok else outcome.error[:_LONGEST_ERROR]
     _update(
         call,
-        reply=reply,
+        reply_id=reply.pk,
         state=outcome.state,
         error=error,
         problem=outcome.problem,
@@ -423,10 +430,10 @@ _UNKNOWN = failure(
 
 
 def audit(call_id: str, **fields: Any) -> None:
-    AuditRecord.objects.filter(pk=call_id).update(**fields)
+    prepared.change(AuditRecord, call_id, fields)
 
 
 def _update(call: Call, **fields: Any) -> None:
     for name, value in fields.items():
         setattr(call, name, value)
-    Call.objects.filter(pk=call.pk).update(**fields)
+    prepared.change(Call, call.pk, fields)

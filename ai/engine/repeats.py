@@ -1,6 +1,7 @@
 """Calls that were made before, and are answered from the record instead of being run again."""
 
 import json
+from collections.abc import Hashable
 from typing import Any
 
 from django.db.models import QuerySet
@@ -101,15 +102,19 @@ def _earlier_attempts(turn: Turn) -> list[str]:
 
 
 def _same(one: Call, other: Call) -> bool:
-    return one.name == other.name and comparable(one.arguments) == comparable(other.arguments)
+    return signature(one) == signature(other)
 
 
-def comparable(value: Any) -> Any:
+def signature(call: Call) -> Hashable:
+    return call.name, comparable(call.arguments)
+
+
+def comparable(value: Any) -> Hashable:
     """Tags booleans, since `True == 1` would make a corrected call look like a repeat."""
     if isinstance(value, dict):
-        return {key: comparable(item) for key, item in value.items()}
+        return frozenset((key, comparable(item)) for key, item in value.items())
     if isinstance(value, list):
-        return [comparable(item) for item in value]
+        return list, *map(comparable, value)
     return isinstance(value, bool), value
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Hashable
 from contextlib import asynccontextmanager
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
@@ -19,6 +19,7 @@ from ai.engine.record import Round, TurnStep
 from ai.engine.watching import Hub
 from ai.models import Choice, Thread, Turn, db, prepared
 from ai.tools.offering import Offer
+from ai.tools.threads import Threads
 
 P = ParamSpec("P")
 
@@ -86,6 +87,9 @@ class Run:
         self.interruption: Literal["stop", "shutdown"] | None = None
         self.notes = Notes(**deepcopy(turn.notes or {}))
         self.offer: Offer | None = None
+        self.threads = Threads(reuse=True)  # For its calls to the site's tools.
+        # The calls of its earlier rounds. None if there may be more in the record.
+        self.made: set[Hashable] | None = set() if is_new and not turn.is_retry else None
         self.round_notes: list[NotePart] = []  # What the prompt that was built last tells the model.
         self.notices: list[str] = []  # What the user should know that it lacks.
         self._hub, self._worker_id, self._seq = hub, turn.runner, turn.seq
@@ -124,7 +128,7 @@ class Run:
         self, work: Callable[Concatenate[TurnStep, P], None], *args: P.args, **kwargs: P.kwargs
     ) -> None:
         """Runs `work` as one step, exactly once. If the database is away, it waits for it."""
-        pieces, mark, notes = self.unrecorded(), new_id(), asdict(self.notes)
+        pieces, mark, notes = self.unrecorded(), new_id(), dict(vars(self.notes))
         attempts: list[TurnStep] = []
 
         def attempt() -> TurnStep:

@@ -10,28 +10,37 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models import Model
 from django.db.models.functions import Now
 
 M = TypeVar("M", bound=Model)
 
 _MOST_PARAMETERS = 999  # The least that SQLite allows.
+_AS_IT_IS = {  # These fields convert no value of this type.
+    models.BooleanField: bool,
+    models.CharField: str,
+    models.TextField: str,
+    models.PositiveIntegerField: int,
+}
 _NOW = {"sqlite": "STRFTIME('%%Y-%%m-%%d %%H:%%M:%%f', 'NOW')", "postgresql": "STATEMENT_TIMESTAMP()"}
 
 
-def select(model: type[M], *, lock: bool = False, **equal: Any) -> list[M]:
-    """In no particular order. `lock` holds the rows until the transaction ends."""
+def select(model: type[M], *, lock: bool = False, after: int | None = None, **equal: Any) -> list[M]:
+    """In no order. `lock` holds the rows until the transaction ends. `after` leaves out the ids up to it."""
     db = connections[DEFAULT_DB_ALIAS]
     sql, names, converters = _reading(model)
     where, values = _where(db, model, equal)
+    if after is not None:
+        where += f' AND "id" > {after:d}'
     locking = " FOR NO KEY UPDATE" if lock and db.features.has_select_for_no_key_update else ""
     with db.cursor() as cursor:
         cursor.execute(sql + where + locking, values)
         rows = [list(row) for row in cursor.fetchall()]
     for row in rows:
         for place, column, convert in converters:
-            row[place] = convert(row[place], column, db)
+            if row[place] is not None:
+                row[place] = convert(row[place], column, db)
     return [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in rows]
 
 
@@ -55,6 +64,14 @@ def insert(rows: Sequence[Model]) -> None:
         _execute(*_insertion(rows[start : start + at_once]))
 
 
+def create(row: Model) -> None:
+    """Inserts one row, which is told its id."""
+    db, (sql, values) = connections[DEFAULT_DB_ALIAS], _insertion([row])
+    with db.cursor() as cursor:
+        cursor.execute(sql if db.vendor == "sqlite" else f'{sql} RETURNING "id"', values)
+        row.pk = cursor.lastrowid if db.vendor == "sqlite" else cursor.fetchone()[0]
+
+
 def add_to(row: Model, unique: Sequence[str], amounts: Iterable[str]) -> None:
     """Inserts the row, or adds its `amounts` to the one that has the same `unique` columns."""
     sql, values = _insertion([row])
@@ -64,29 +81,35 @@ def add_to(row: Model, unique: Sequence[str], amounts: Iterable[str]) -> None:
 
 def update(row: Model, names: Iterable[str]) -> None:
     """Writes these fields of a row."""
-    db, model = connections[DEFAULT_DB_ALIAS], type(row)
-    fields = [_field(model, name) for name in names]
+    model = type(row)
+    change(model, row.pk, {name: getattr(row, _field(model, name).attname) for name in names})
+
+
+def change(model: type[Model], pk: Any, fields: Mapping[str, Any]) -> None:
+    db = connections[DEFAULT_DB_ALIAS]
     values: list[Any] = []
-    changes = ", ".join(f'"{field.column}" = {_place(db, row, field, values)}' for field in fields)
-    where, pk = _where(db, model, {"pk": row.pk})
-    _execute(f'UPDATE "{model._meta.db_table}" SET {changes}{where}', values + pk)
+    named = ((_field(model, name), value) for name, value in fields.items())
+    changes = ", ".join(f'"{field.column}" = {_place(db, field, value, values)}' for field, value in named)
+    where, key = _where(db, model, {"pk": pk})
+    _execute(f'UPDATE "{model._meta.db_table}" SET {changes}{where}', values + key)
 
 
 def _insertion(rows: Sequence[Model]) -> tuple[str, list[Any]]:
-    db, meta = connections[DEFAULT_DB_ALIAS], rows[0]._meta
-    fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
+    db, (sql, fields) = connections[DEFAULT_DB_ALIAS], _inserting(type(rows[0]))
     values: list[Any] = []
-    places = [f"({', '.join(_place(db, row, field, values) for field in fields)})" for row in rows]
-    columns = ", ".join(f'"{field.column}"' for field in fields)
-    return f'INSERT INTO "{meta.db_table}" ({columns}) VALUES {", ".join(places)}', values
+    places = (
+        ", ".join([_place(db, each, getattr(row, each.attname), values) for each in fields]) for row in rows
+    )
+    return f"{sql} VALUES ({'), ('.join(places)})", values
 
 
-def _place(db: Any, row: Model, field: Any, values: list[Any]) -> str:
+def _place(db: Any, field: Any, value: Any, values: list[Any]) -> str:
     """The SQL for a field's value, whose parameter joins `values`."""
-    value = getattr(row, field.attname)
+    if value is None:
+        return "NULL"
     if isinstance(value, Now):
         return _NOW[db.vendor]
-    values.append(field.get_db_prep_save(value, db))
+    values.append(value if _AS_IT_IS.get(type(field)) is type(value) else field.get_db_prep_save(value, db))
     return "%s"
 
 
@@ -94,11 +117,10 @@ def _where(db: Any, model: type[Model], equal: Mapping[str, Any]) -> tuple[str, 
     conditions, values = [], []
     for name, value in equal.items():
         field = _field(model, name)
-        column = f"{db.ops.quote_name(field.model._meta.db_table)}.{db.ops.quote_name(field.column)}"
         if value is None:
-            conditions.append(f"{column} IS NULL")
+            conditions.append(f"{_column(field)} IS NULL")
         else:
-            conditions.append(f"{column} = %s")
+            conditions.append(f"{_column(field)} = %s")
             values.append(field.get_db_prep_value(value, db))
     return f" WHERE {' AND '.join(conditions)}" if conditions else "", values
 
@@ -111,6 +133,19 @@ def _execute(sql: str, values: list[Any]) -> None:
 @cache
 def _field(model: type[Model], name: str) -> Any:
     return model._meta.pk if name == "pk" else model._meta.get_field(name)
+
+
+@cache
+def _column(field: Any) -> str:
+    quoted = connections[DEFAULT_DB_ALIAS].ops.quote_name
+    return f"{quoted(field.model._meta.db_table)}.{quoted(field.column)}"
+
+
+@cache
+def _inserting(model: type[Model]) -> tuple[str, list[Any]]:
+    fields = [field for field in model._meta.concrete_fields if field is not model._meta.auto_field]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    return f'INSERT INTO "{model._meta.db_table}" ({columns})', fields
 
 
 @cache

@@ -4,28 +4,21 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from django.conf import settings
-from django.contrib import auth
 from django.db import connection
-from django.middleware.csrf import CSRF_SECRET_LENGTH, CSRF_SESSION_KEY
-from django.utils.crypto import get_random_string
 
-from ai import conf
 from ai.models import db
 from ai.models.credentials import active_user, may_chat
+from ai.tools import sessions
 from ai.tools.dispatch import SiteRequest
 from ai.tools.hooks import Answer, Preview, ToolError
-from ai.tools.threads import MOST_RENEWED_SECONDS, Progress
+from ai.tools.threads import Progress, Threads
 from ai.tools.toolbox import Credentials, Headers
 
 if TYPE_CHECKING:
     from ai.tools.registry import Registry
     from ai.tools.tool import Tool
-
-_CANNOT_SIGN_IN = "This account can no longer sign in, so it cannot use tools."
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,7 @@ class Caller:
     call_id: Any
     reads_only: bool = False  # The model's provider is set to get only tools that read.
     tools: "Registry | None" = None  # Those of its turn. Without them, it has the site's own.
+    threads: Threads | None = None  # Those of the run. Without them, the call gets a new thread.
 
 
 @dataclass
@@ -47,6 +41,7 @@ class CallContext:
     _cleanup: ExitStack
     _driver_connection: Any
     confirmed: Preview | None = None  # The preview that was made again just now, and found as approved.
+    has_only_read: bool = False  # Set once a tool that reads has succeeded.
     memory: dict[Any, Any] = field(default_factory=dict)  # What sources have worked out during this call.
     _read: dict[tuple[str, str], Answer] = field(default_factory=dict)
 
@@ -103,13 +98,18 @@ class CallContext:
 
     def _credentials(self, *, needs_session: bool) -> Headers:
         """The site's own may be a token for its API, which would not open the admin."""
-        headers = self._made_by(self.registry.toolbox.credentials or _session_credentials)
+        headers = self._made_by(self.registry.toolbox.credentials)
         has_cookie = any(name.lower() == "cookie" for name in headers)
-        return self._made_by(_session_credentials) if needs_session and not has_cookie else headers
+        return self._made_by(None) if needs_session and not has_cookie else headers
 
-    def _made_by(self, credentials: Credentials) -> Headers:
+    def _made_by(self, credentials: Credentials | None) -> Headers:
+        """None stands for the default, a session."""
         if credentials not in self.memory:
-            made = credentials(self.user)
+            made = (
+                credentials(self.user)
+                if credentials
+                else sessions.signed_in(self.user, may_keep=lambda: self.has_only_read)
+            )
             if isinstance(made, AbstractContextManager):
                 made = self._cleanup.enter_context(made)
             self.memory[credentials] = made
@@ -132,38 +132,9 @@ def as_user(
         with context._cleanup:
             context.user = active_user(caller.user_id)
             if context.user is None:
-                raise ToolError(_CANNOT_SIGN_IN)
+                raise ToolError(sessions.CANNOT_SIGN_IN)
             if not may_chat(context.user):
                 raise ToolError("This user may no longer use the assistant.")
             yield context
     finally:
         progress.lost_database = context.lost_database
-
-
-@contextmanager
-def _session_credentials(user: Any) -> Iterator[dict[str, str]]:
-    """The default credentials: a session of the user's that lasts for this call."""
-    # `auth.login` would move `last_login`, and would show up in a log of sign-ins.
-    secret = get_random_string(CSRF_SECRET_LENGTH)
-    session = import_module(settings.SESSION_ENGINE).SessionStore()
-    session[auth.SESSION_KEY] = user._meta.pk.value_to_string(user)
-    session[auth.BACKEND_SESSION_KEY] = _backend_of(user)
-    session[auth.HASH_SESSION_KEY] = user.get_session_auth_hash()
-    session[CSRF_SESSION_KEY] = secret
-    # If the process is killed before it can delete the session, the session soon expires.
-    session.set_expiry(int(conf.current().tool_timeout) + MOST_RENEWED_SECONDS)
-    session.save()
-    cookies = f"{settings.SESSION_COOKIE_NAME}={session.session_key}; {settings.CSRF_COOKIE_NAME}={secret}"
-    try:
-        yield {"cookie": cookies, settings.CSRF_HEADER_NAME.removeprefix("HTTP_").replace("_", "-"): secret}
-    finally:
-        session.delete()
-
-
-def _backend_of(user: Any) -> str:
-    """The first backend that knows the user. Some, such as those that throttle sign-in, know nobody."""
-    for path in settings.AUTHENTICATION_BACKENDS:
-        get_user = getattr(auth.load_backend(path), "get_user", None)
-        if get_user and get_user(user.pk) is not None:
-            return str(path)
-    raise ToolError(_CANNOT_SIGN_IN)

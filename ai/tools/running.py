@@ -118,7 +118,7 @@ async def _attempt(
     tool = caller.tools and caller.tools.get(name)
     threads = FOR_OTHER_SERVERS if tool and tool.server else FOR_CALLS
     try:
-        return await in_thread(name, lambda: work(progress), progress, threads)
+        return await in_thread(name, lambda: work(progress), progress, threads, caller.threads)
     except ToolError as error:
         failure = _refusal(error)
     except Overdue:
@@ -188,6 +188,7 @@ def _call(tool: Tool, context: CallContext, part: results.Part | None) -> Outcom
         progress.begin_write()
     answer = tool.run(context, etag)
     context.forget_reads()
+    context.has_only_read = tool.reads and answer.ok
     if etag and answer.status == 412:
         raise Stale
     outcome = progress.result = _outcome_of(tool, answer, context, part)

@@ -7,11 +7,11 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from asgiref.sync import sync_to_async
 from django.db import connections
@@ -34,6 +34,8 @@ _slots: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, object], asyncio.Se
     WeakValueDictionary()
 )
 _running: set[asyncio.Task[Any]] = set()
+_with_threads: WeakSet["Threads"] = WeakSet()
+_this_thread = threading.local()
 
 
 class Overdue(Exception):
@@ -90,6 +92,7 @@ class Threads(Executor):
         if self._idle.acquire(blocking=False):
             self._jobs.put(job)
         else:
+            _with_threads.add(self)
             threading.Thread(target=self._work, args=[job], name=_NAME, daemon=True).start()
         return future
 
@@ -98,6 +101,16 @@ class Threads(Executor):
             self._jobs.put(None)
 
     def _work(self, job: _Job | None) -> None:
+        _this_thread.kept = {} if self._reuse else None
+        try:
+            self._work_through(job)
+            with suppress(*db.OUTAGE):
+                for each in (_this_thread.kept or {}).values():
+                    each.close()
+        finally:
+            connections.close_all()
+
+    def _work_through(self, job: _Job | None) -> None:
         while job and job[0].set_running_or_notify_cancel():
             future, work = job
             try:
@@ -108,9 +121,10 @@ class Threads(Executor):
             except BaseException as error:
                 future.set_exception(error)
                 break
+            if self._reuse:  # Before the result, so that the waiter's next job or dismissal finds it idle.
+                self._idle.release()
             future.set_result(result)
             job = self._next_job() if self._reuse else None
-        connections.close_all()
 
     def _release_connections(self) -> None:
         for connection in connections.all(initialized_only=True):
@@ -118,7 +132,6 @@ class Threads(Executor):
                 connection.close()
 
     def _next_job(self) -> _Job | None:
-        self._idle.release()
         while True:
             try:
                 return self._jobs.get(timeout=_IDLE_SECONDS)
@@ -127,12 +140,17 @@ class Threads(Executor):
                     return None
 
 
-# Each call gets a new thread, so that no thread-local value or open cursor reaches another user's call.
+# A thread serves one call, or the calls of one run, so that no thread-local value reaches another user.
 FOR_CALLS = Threads(reuse=False)
 # Every turn waits for its briefing, and opening an SQLite connection takes longer than the hook's query.
 FOR_BRIEFINGS = Threads(reuse=True)
 # These are counted apart, and give their pooled connection back while they wait for the other server.
 FOR_OTHER_SERVERS = Threads(reuse=False)
+
+
+def kept() -> dict[str, Any] | None:
+    """What this thread keeps for its next job, and closes as it ends. None if it will have no next job."""
+    return getattr(_this_thread, "kept", None)
 
 
 def end_all(seconds: float) -> bool:
@@ -141,7 +159,8 @@ def end_all(seconds: float) -> bool:
     while any(thread.name == _NAME for thread in threading.enumerate()):
         if time.monotonic() > deadline:
             return False
-        FOR_BRIEFINGS.dismiss_idle()
+        for threads in list(_with_threads):
+            threads.dismiss_idle()
         time.sleep(0.01)
     return True
 
@@ -172,8 +191,17 @@ async def _take_slots(name: str, threads: Threads, progress: Progress) -> ExitSt
         return taken.pop_all()
 
 
-async def in_thread(name: str, work: Callable[[], T], progress: Progress, threads: Threads = FOR_CALLS) -> T:
-    """Raises `Overdue` at the deadline. The thread then goes on alone and cleans up after itself."""
+async def in_thread(
+    name: str,
+    work: Callable[[], T],
+    progress: Progress,
+    threads: Threads = FOR_CALLS,
+    own: Threads | None = None,
+) -> T:
+    """Raises `Overdue` at the deadline. The thread then goes on alone and cleans up after itself.
+
+    The work counts toward the limits of `threads`, even if it runs on the caller's `own`.
+    """
     slots = await _take_slots(name, threads, progress)
 
     def guarded_work() -> T:
@@ -184,7 +212,9 @@ async def in_thread(name: str, work: Callable[[], T], progress: Progress, thread
             raise RuntimeError().with_traceback(error.__traceback__) from None
 
     # Through asgiref, so that async views and channel layers run on this loop, as they do under a server.
-    run = sync_to_async(guarded_work, thread_sensitive=False, executor=cast(ThreadPoolExecutor, threads))
+    run = sync_to_async(
+        guarded_work, thread_sensitive=False, executor=cast(ThreadPoolExecutor, own or threads)
+    )
     # In a fresh context, so that the request's language, time zone and the like stay out of the turn.
     task = asyncio.create_task(run(), context=contextvars.Context())
     _running.add(task)

@@ -6,6 +6,7 @@ import re
 import traceback
 
 import pytest
+from django.contrib.sessions.models import Session
 from django.db import OperationalError, connection, transaction
 from django.db.backends.utils import CursorWrapper
 from django.test import Client
@@ -13,9 +14,10 @@ from django.test import Client
 from ai import signals
 from ai.core.errors import AllowanceSpent
 from ai.core.events import Position
-from ai.core.parts import CallPart, TextPart
+from ai.core.parts import CallPart, TextPart, from_stored
 from ai.engine import claims, service, worker
 from ai.engine.admission import Question
+from ai.engine.prompt import building
 from ai.models import Allowance, DailyFailure, EventBatch, Message, Provider, Thread, db
 from ai.models.event_batch import read_after
 from ai.providers import exchange
@@ -92,7 +94,7 @@ async def test_a_commit_whose_answer_is_lost_is_not_made_twice(thread, monkeypat
 
     monkeypatch.setattr(db, "write", lose_first_answer)
     assert (await answer(thread)).status == "completed"
-    assert len(lost) == 4
+    assert len(lost) == 3
     assert await db.read(Message.objects.exclude(role=Message.Role.NOTE).count) == 4
     assert await db.read(Message.objects.filter(role=Message.Role.NOTE).count) == 1
     assert await db.read(EventBatch.objects.filter(pieces=False).count) == 4
@@ -122,12 +124,60 @@ async def test_a_turn_takes_the_same_few_queries_however_long_its_thread(thread,
     assert set(counts[1:-1]) == {23}  # 11 to start, 5 for the request, 2 for the briefing, 5 to end.
 
 
+async def test_a_runs_reads_share_a_session_until_a_call_fails_or_the_run_ends(thread, monkeypatch):
+    reads = [("list_flows", {}), ("read_guide", {"tool": "save_flow"}), ("get_flow", {"name": "none"})]
+    reads += [("list_flows", {"_from_row": 2})]
+    sessions = []
+
+    async def stream(*arguments, **options):
+        sessions.append(await db.read(list, Session.objects.values_list("pk", flat=True)))
+        name, given = reads.pop(0) if reads else ("", {})
+        yield Reply([CallPart(name, json.dumps(given)) if name else TextPart("Read.")])
+
+    monkeypatch.setattr(exchange, "stream", stream)
+    await answer(thread)
+    before, first, second, after_failure, last = sessions
+    assert before == after_failure == [] and len(first) == len(last) == 1 and first == second != last
+    async with asyncio.timeout(5):  # Half the time after which an idle thread would end anyway.
+        while await db.read(Session.objects.exists):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+
+async def test_each_round_takes_the_same_few_queries_and_reads_only_new_messages(thread, monkeypatch):
+    async def stream(*arguments, **options):
+        counts.append(0)
+        yield Reply(
+            [
+                CallPart("list_flows", json.dumps({"_from_row": len(counts)}))
+                if len(counts) < 8
+                else TextPart("So.")
+            ]
+        )
+
+    def counting(cursor, sql, *arguments):
+        callers = {frame.f_code.co_qualname for frame, _ in traceback.walk_stack(None)}
+        counts[-1] += bool(callers & {"_load", "Run.commit.<locals>.attempt", "unsettled", "answer_to"})
+        return execute(cursor, sql, *arguments)
+
+    counts, decoded, execute = [0], [], CursorWrapper._execute
+    monkeypatch.setattr(exchange, "stream", stream)
+    monkeypatch.setattr(CursorWrapper, "_execute", counting)
+    monkeypatch.setattr(building, "from_stored", lambda stored: decoded.append(stored) or from_stored(stored))
+    await answer(thread)
+    assert set(counts[2:-1]) == {18}
+    assert len(decoded) == await db.read(Message.objects.count) - 1  # All but the answer, each once.
+
+
 def whole_table_reads(statements):
     """By the planner's word, since a test has too few rows to feel it."""
     sqlite = connection.vendor == "sqlite"
     growing = r"ai_(thread|turn|message|eventbatch|call|auditrecord)"
-    # ai_turn_open holds only the turns that have not ended.
-    scan = rf"SCAN ({growing}|[A-Z]\d+)\b(?!.*ai_turn_open)" if sqlite else rf"Seq Scan on {growing}\b"
+    # These indexes hold only the turns that have not ended, and the threads that search has yet to read.
+    scan = (
+        rf"SCAN ({growing}|[A-Z]\d+)\b(?!.*(ai_turn_open|ai_thread_not_indexed))"
+        if sqlite
+        else rf"Seq Scan on {growing}\b"
+    )
     found = set()
     with transaction.atomic(), connection.cursor() as cursor:
         if not sqlite:

@@ -44,6 +44,16 @@ def test_any_number_of_rows_can_be_inserted(turn):
     )
 
 
+def test_created_rows_are_told_their_ids_and_can_be_read_from_one_on(turn):
+    rows = [Message(turn=turn, role="user", parts=[n]) for n in range(3)]
+    for row in rows:
+        prepared.create(row)
+    assert [row.pk for row in rows] == list(Message.objects.order_by("pk").values_list("pk", flat=True))
+    prepared.change(Message, rows[2].pk, {"parts": ["Changed"], "role": Message.Role.TOOL})
+    (last,) = prepared.select(Message, turn=turn.pk, after=rows[1].pk)
+    assert (last.parts, last.role) == (["Changed"], "tool")
+
+
 def test_amounts_add_up_in_one_row():
     for turns in (2, 3):
         row = DailyFailure(day=timezone.now().date(), cause="auth", model="m", turns=turns)

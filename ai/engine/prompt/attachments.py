@@ -32,10 +32,12 @@ class Loaded(NamedTuple):
 
 def load(parts: Sequence[FilePart], *, with_pdfs: bool) -> dict[str, Loaded]:
     """Without `with_pdfs` they go as text, and so take none of the pictures' room."""
+    if not parts:
+        return {}
     files = File.objects.defer("text").annotate(
         start=Substr("text", 1, _WITHOUT_TOOL_CHARACTERS), has_scans=Q(pages__gt=0, text__contains=NO_TEXT)
     )
-    found = files.in_bulk([part.id for part in parts]) if parts else {}
+    found = files.in_bulk([part.id for part in parts])
     loaded, size, pages = {}, 0, 0
     for id in dict.fromkeys(part.id for part in reversed(parts) if part.id in found):
         file, blob = found[id], None

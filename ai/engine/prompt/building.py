@@ -78,13 +78,40 @@ class Material:
         return [note for exchange in self.exchanges for note in notes_in(exchange.parts)]
 
 
-def load(turn: Turn, page: str, *, with_pdfs: bool) -> Material:
-    """Reads the branch that leads to an open turn, back to the newest summary on it."""
-    summary, rows = _branch_to(turn) if turn.parent_id else ("", _messages_of(turn))
+class _Said(NamedTuple):
+    id: int
+    turn: str
+    status: str  # Of its turn, as is the cause of a failure.
+    cause: str
+    role: str
+    stored: Any
+
+
+class History:
+    """The branch that leads to an open turn, back to its newest summary. A round reads only what is new."""
+
+    def __init__(self) -> None:
+        self.summary = ""
+        self.said: list[tuple[_Said, list[Part]]] = []
+
+    def forget(self) -> None:
+        self.said = []
+
+    def catch_up(self, turn: Turn) -> None:
+        if self.said or not turn.parent_id:
+            rows = _messages_of(turn, after=self.said[-1][0].id if self.said else 0)
+        else:
+            self.summary, rows = _branch_to(turn)
+        for row in sorted(rows):
+            parts: list[Part] = [p for p in from_stored(row.stored) if not isinstance(p, ReasoningPart)]
+            self.said.append((row._replace(stored=None), parts))
+
+
+def load(turn: Turn, history: History, page: str, *, with_pdfs: bool) -> Material:
+    history.catch_up(turn)
     changes = notes.of_changes(turn) if turn.number > 1 and not turn.rounds else []
     exchanges: list[Exchange] = []
-    for _, turn_id, status, cause, role, stored in sorted(rows):
-        parts = [part for part in from_stored(stored) if not isinstance(part, ReasoningPart)]
+    for (_, turn_id, status, cause, role, _), parts in history.said:
         if status in (TurnStatus.failed, TurnStatus.stopped):  # A retry may call tools again.
             parts = [part for part in parts if part != notes.of_last_round()]
         messages = exchanges.pop().messages if exchanges and role != Message.Role.USER else []
@@ -98,7 +125,13 @@ def load(turn: Turn, page: str, *, with_pdfs: bool) -> Material:
     files = attachments.load(attached, with_pdfs=with_pdfs)
     noticed = _earlier_notices(turn) if attached else set()
     return Material(
-        instructions(), page, changes, files=files, noticed=noticed, summary=summary, exchanges=exchanges
+        instructions(),
+        page,
+        changes,
+        files=files,
+        noticed=noticed,
+        summary=history.summary,
+        exchanges=exchanges,
     )
 
 
@@ -124,19 +157,18 @@ def _in_short(parts: Sequence[Part]) -> str:
     return "\n\n".join(filter(None, [*left_out, clip(text_of(parts), _PASTE_TOKENS)]))
 
 
-def _messages_of(turn: Turn) -> list[tuple[Any, ...]]:
-    rows = prepared.select(Message, turn=turn.pk)
-    return [(row.pk, row.turn_id, turn.status, "", row.role, row.parts) for row in rows]
+def _messages_of(turn: Turn, after: int) -> list[_Said]:
+    rows = prepared.select(Message, turn=turn.pk, after=after)
+    return [_Said(row.pk, row.turn_id, turn.status, "", row.role, row.parts) for row in rows]
 
 
-def _branch_to(turn: Turn) -> tuple[str, list[tuple[Any, ...]]]:
+def _branch_to(turn: Turn) -> tuple[str, list[_Said]]:
     shown = Turn.objects.filter(thread_id=turn.thread_id, shown=True)
     summarised = shown.exclude(summary="").order_by("-number").values_list("number", "summary").first()
     since, summary = summarised or (0, "")
     messages = Message.objects.filter(turn__in=shown.filter(number__gt=since))
-    return summary, list(
-        messages.values_list("pk", "turn_id", "turn__status", "turn__cause", "role", "parts")
-    )
+    rows = messages.values_list("pk", "turn_id", "turn__status", "turn__cause", "role", "parts")
+    return summary, [_Said(*row) for row in rows]
 
 
 def instructions() -> list[str]:
