@@ -57,7 +57,7 @@ class InvitationForm(forms.ModelForm):  # type: ignore[type-arg]
         labels = {"is_superuser": _("Superuser")}
         help_texts = {
             "username": _("The name that they will sign in with."),
-            "groups": _("Everyone can chat, and read and run flows."),
+            "groups": _("Flow editors may change flows. Everyone can chat, and read and run them."),
             "is_superuser": _("May do everything, including choosing the model and inviting others."),
         }
 

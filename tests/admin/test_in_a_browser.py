@@ -1,7 +1,7 @@
 import pytest
 
 from ai.testing import says
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_the_providers_models_are_offered_as_text(page, serving):
     page.get_by_text("The provider lists 2 models.").wait_for()
     offered = page.eval_on_selector("#id_model", "input => [...input.list.options].map(each => each.value)")
     assert offered == ["<b>big</b>", "small"] and serving.gets[0]["authorization"] == "Bearer typed-key"
-    assert serious_violations(page) == []
+    assert violations(page) == []
 
 
 def test_a_new_token_is_copied_and_a_reload_makes_no_second_one(page):
@@ -50,7 +50,7 @@ def test_a_new_token_is_copied_and_a_reload_makes_no_second_one(page):
     page.get_by_role("button", name="Copy", exact=True).click()
     page.get_by_role("button", name="Copied").wait_for()
     assert page.evaluate("navigator.clipboard.readText()") == page.locator("#ai-secret").inner_text()
-    assert serious_violations(page) == []
+    assert violations(page) == []
     page.reload()
     assert page.get_by_role("button", name="Revoke From the browser").count() == 1
 
@@ -60,7 +60,7 @@ def test_a_turn_shows_as_a_bar_in_the_usage_chart(page, root, provider):
     page.goto(f"/admin/ai/dailyusage/?q={root.name}")
     assert page.locator(".ai-chart rect").first.bounding_box()["height"] > 0
     page.emulate_media(color_scheme="dark")
-    assert serious_violations(page) == []
+    assert violations(page) == []
 
 
 @pytest.mark.parametrize(
@@ -70,13 +70,13 @@ def test_each_kind_of_widget_in_the_admin_has_a_name(page, path):
     page.set_viewport_size({"width": 375, "height": 740})
     page.goto(f"/admin/{path}")
     page.evaluate("new Promise((done) => setTimeout(done))")
-    assert serious_violations(page) == []
+    assert violations(page) == []
 
 
 @pytest.mark.parametrize("path", ["/nowhere/", "/flows/nowhere/", "/accounts/password/"])
 def test_the_small_pages_have_no_accessibility_fault(page, path):
     page.goto(path)
-    assert serious_violations(page) == []
+    assert violations(page) == []
 
 
 def test_a_token_that_another_tab_revokes_is_no_longer_shown(page):

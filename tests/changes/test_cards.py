@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from ai.testing import calls, says
 from tests.changes.conftest import ORDER, in_the_admin, one_by_one
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 from tests.page.tab import PHONE
 from tests.support import text_in
 
@@ -27,14 +27,14 @@ def test_the_user_unticks_two_approves_once_and_undoes_with_one_click(tab, provi
     ticks = tab.log.locator("tbody").get_by_role("checkbox")
     ticks.nth(0).uncheck()
     ticks.nth(7).uncheck()
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.button("Approve").dblclick()
     expect(tab.log).to_contain_text("Packed.")
     assert orders.values() == ["open", *["packed"] * 6, "open"]
     tab.button("Undo").click()
     expect(tab.log.locator(".ai-card")).to_have_attribute("data-state", "undone")
     assert set(orders.values()) == {"open"}
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
 
 
 def test_many_rows_fit_a_phone_and_are_few_keys_from_approve(browse, clerk, provider, orders):
@@ -59,7 +59,7 @@ def test_a_correction_shows_its_new_preview_in_every_tab(tab, browse, clerk, pro
     tab.log.get_by_label("Note").fill("card number 1")
     tab.button("Show the new preview").click()
     expect(tab.log.get_by_role("alert")).to_contain_text("payment details")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.log.get_by_label("Note").fill("<b>Next door</b>")
     tab.button("Show the new preview").click()
     expect(other.log.locator("ins")).to_have_text("<b>Next door</b>")

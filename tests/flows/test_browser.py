@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from ai.testing import calls, says
 from tests.flows.documents import constant, flow, formula
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 from tests.support import FLOW, text_in
 
 
@@ -35,7 +35,7 @@ def test_a_flow_is_found_run_and_its_call_copied(page):
     page.get_by_role("searchbox").fill("shipping")
     page.keyboard.press("Enter")
     page.wait_for_url("**/?q=shipping")
-    assert serious_violations(page) == []
+    assert violations(page) == []
     page.get_by_role("link", name="Shipping price").click()
     page.get_by_label("weight_kg").fill("3")
     page.get_by_label("country").fill("FR")
@@ -47,11 +47,11 @@ def test_a_flow_is_found_run_and_its_call_copied(page):
     button(page, "Copy").click()
     expect(button(page, "Copied")).to_be_visible()
     assert '"weight_kg": 3, "country": "FR"' in page.evaluate("navigator.clipboard.readText()")
-    assert serious_violations(page) == []
+    assert violations(page) == []
     page.emulate_media(color_scheme="dark")
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert serious_violations(page) == []
+    assert violations(page) == []
 
 
 def test_a_field_that_does_not_fit_is_marked_until_it_does(page, editor):
@@ -75,10 +75,10 @@ def test_an_editor_compares_restores_publishes_and_deletes(page, editor):
     editor.ok("PUT", path, {**constant("2 +"), "version": 1})
     page.goto(f"{path}/")
     expect(page.get_by_text("cannot read '2 +'")).to_be_visible()
-    assert serious_violations(page) == []
+    assert violations(page) == []
     page.get_by_role("link", name="Changes in version 2").click()
     expect(page.locator("ins")).to_have_text("2 +")
-    assert serious_violations(page) == []
+    assert violations(page) == []
     page.go_back()
     button(page, "Restore version 1").click()
     button(page, "Publish version 3").click()
@@ -90,7 +90,7 @@ def test_an_editor_compares_restores_publishes_and_deletes(page, editor):
     assert editor.get(path).status_code == 404
     page.get_by_role("link", name="Deleted flows").click()
     expect(page.get_by_role("heading", name="Deleted flows")).to_be_visible()
-    assert serious_violations(page) == []
+    assert violations(page) == []
 
 
 def test_the_page_follows_what_the_panel_changes_and_keeps_what_was_typed(page, editor, provider):
@@ -129,7 +129,7 @@ def test_the_openapi_page_shows_both_apis_and_runs_a_flow(page):
     page.locator("textarea").fill('{"inputs": {"celsius": 100}}')
     button(page, "Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text("373.15")
-    assert serious_violations(page) == []
+    assert violations(page) == []
 
 
 @pytest.mark.parametrize("width", [780, 900])

@@ -5,7 +5,7 @@ from pathlib import Path
 SOURCE = Path(__file__).parent / "vendor" / "axe.min.js"
 
 
-def serious_violations(page):
+def violations(page):
     """The violations of any weight on the page as it stands, a line for each element."""
     # Evaluated rather than added as a script, which the page's Content-Security-Policy would refuse.
     if not page.evaluate("'axe' in window"):
@@ -14,11 +14,11 @@ def serious_violations(page):
     page.evaluate(
         "document.getAnimations().filter((a) => a instanceof CSSTransition).forEach((a) => a.finish())"
     )
-    violations = page.evaluate(
+    found = page.evaluate(
         "axe.run({preload: false, resultTypes: ['violations']}).then((results) => results.violations)"
     )
     return [
         f"{violation['id']} at {node['target']}: {node['failureSummary']}"
-        for violation in violations
+        for violation in found
         for node in violation["nodes"]
     ]

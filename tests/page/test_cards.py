@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from ai.testing import calls, calls_together, says
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 from tests.support import FLOW
 
 
@@ -25,7 +25,7 @@ def test_a_card_says_what_was_done_and_shows_arguments_and_result_on_demand(tab,
     expect(card).to_contain_text("celsius * 1.8 + 32")
     expect(tab.log.get_by_role("group", name="Read the flow missing")).to_contain_text("Failed")
     expect(tab.log.get_by_text("There is no flow named “missing”.", exact=True)).to_be_visible()
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
 
 
 def test_a_change_shows_its_difference_and_one_click_undoes_it_in_every_tab(tab, browse, provider, user):
@@ -72,7 +72,7 @@ def test_a_rounds_calls_share_one_card_with_a_tick_for_each(tab, provider, user)
     tab.send(provider.script(wanted, says("One is gone.")).prompt)
     first, second = (tab.log.get_by_role("row").filter(has_text=name) for name in (gone, kept))
     expect(first.locator(".ai-diff")).to_contain_text("celsius")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.page.reload()
     second.get_by_role("checkbox").uncheck()
     tab.button("Approve").click()

@@ -6,7 +6,7 @@ import threading
 from playwright.sync_api import expect
 
 from ai.testing import calls, says
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 
 WORDS = [f"w{number}x " for number in range(30)]
 
@@ -66,7 +66,7 @@ def test_a_queued_question_shows_in_every_tab_and_is_asked_after_its_own_has_clo
     one.composer.press("Control+Enter")
     expect(two.log).to_contain_text("Will be sent when this answer ends.")
     expect(two.log).to_contain_text("The assistant gets this before its next step.")
-    assert serious_violations(two.page) == []
+    assert violations(two.page) == []
     one.page.close()
     go_on.set()
     in_order = f"First.*Shorter, {script.prompt}.*Steered.*{later.prompt}.*Next"

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ai.testing import calls_together, refuses, says
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 from tests.page.tab import PHONE
 
 ANSWER = (
@@ -22,7 +22,7 @@ def test_a_live_answer_and_the_same_answer_after_a_reload_look_the_same(tab, pro
     expect(tab.log.get_by_role("link", name="Open")).to_be_visible()
     expect(tab.log.locator("[data-token=str]")).to_have_text("'hi'")
     live = tab.log.inner_html()
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.page.reload()
     expect(tab.log.locator("[data-token=str]")).to_be_visible()  # The highlighter loads on demand.
     expect(tab.log.get_by_role("cell", name="2")).to_be_visible()
@@ -142,7 +142,7 @@ def test_stop_keeps_the_text_so_far_and_retry_folds_it_away(tab, provider):
 def test_a_failure_says_why_and_can_be_retried(tab, provider):
     tab.ask(provider.script(refuses(400, "The moon is full."), says("Better now.")).prompt)
     expect(tab.log).to_contain_text("The moon is full.")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.button("Retry").click()
     expect(tab.log).to_contain_text("Better now.")
     expect(tab.button("Retry")).to_be_hidden()
@@ -170,7 +170,7 @@ def test_on_a_touch_screen_enter_starts_a_line_and_the_drawer_hides_no_error(bro
     tab.button("Chats").click()
     user.ok("DELETE", f"/ai/threads/{tab.thread}")
     expect(tab.page.get_by_role("alert")).to_contain_text("was deleted")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.button("Dismiss").click()
     expect(tab.page.get_by_role("alert")).to_be_hidden()
 
@@ -204,7 +204,7 @@ def test_regenerating_and_editing_make_versions_that_can_be_switched(tab, provid
     expect(tab.log).to_contain_text("2 / 2")
     tab.button("Edit").click()
     tab.page.get_by_role("textbox", name="Your question").fill(f"Reworded {script.prompt}")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.button("Save").click()
     expect(tab.log).to_contain_text("Answer three.")
     expect(tab.log).to_contain_text("Reworded")

@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from ai.testing import refuses, says
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 from tests.page.tab import PHONE
 
 HAND_OVER = """(target, [type, sizes, text]) => {
@@ -84,7 +84,7 @@ def test_a_refusal_gives_its_cause_and_the_message_stays(browse, user):
     tab.button("Remove 0.txt").press("Enter")
     expect(tab.button("Attach files")).to_be_focused()
     expect(tab.button("Send")).to_be_in_viewport(ratio=1)
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.page.reload()
     expect(chips(tab)).to_have_count(9)
     expect(tab.composer).to_have_value("Sum these up")

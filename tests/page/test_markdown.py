@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ai.testing import says
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 from tests.page.tab import PHONE
 
 RENDER = """async ({pieces, whole}) => {
@@ -288,7 +288,7 @@ def test_wide_formulas_and_tables_scroll_by_themselves_on_a_phone(browse, user, 
     tab.ask(provider.script(says(f"{formulas}\n\n{table}\n\n- [x] Done")).prompt)
     expect(tab.log.locator("math")).to_have_count(3)
     assert tab.log.locator(".ai-markdown").evaluate("(answer) => answer.scrollWidth <= answer.clientWidth")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
 
 
 def test_a_table_is_copied_and_saved_with_its_cells_as_text(tab, provider):

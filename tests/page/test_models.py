@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ai.testing import says
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 
 CHAT = "/help/assistant/"
 
@@ -27,7 +27,7 @@ def test_with_no_provider_a_user_is_told_whom_to_ask_and_a_question_waits(
     expect(tab.page.get_by_text("Ask an administrator")).to_be_visible()
     tab.send(provider.script(says("Here at last.")).prompt)
     expect(tab.log).to_contain_text("Will be sent when a model is ready.")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     set_provider(enabled=True)
     expect(tab.log).to_contain_text("Here at last.")
 
@@ -53,7 +53,7 @@ def test_a_superuser_follows_the_download_and_may_pick_another_provider(browse, 
     expect(tab.page.get_by_role("progressbar")).to_have_attribute("value", "0.25")
     another = tab.page.get_by_role("link", name="Use another provider instead")
     expect(another).to_have_attribute("href", "/admin/ai/provider/add/")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     set_provider(enabled=True, notice="It cannot see flows.")
     expect(tab.page.get_by_text("How can I help?")).to_be_visible()
     expect(tab.page.get_by_text("It cannot see flows.")).to_be_visible()

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ai.testing import Reply, calls, says
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 from tests.support import FLOW, text_in, unique, until
 
 
@@ -32,7 +32,7 @@ def test_a_closed_panel_loads_next_to_nothing(browse, user):
     expect(tab.button("Assistant")).to_be_visible()
     names = {url.rpartition("/")[2].partition(".")[0] for url in requests if "/pages/" not in url}
     assert names - {"icon"} == {"panel", "storage", "tabs", "launcher", "tokens"}
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
 
 
 def test_the_hosts_styles_and_shortcuts_do_not_reach_into_the_panel(tab):
@@ -41,7 +41,7 @@ def test_the_hosts_styles_and_shortcuts_do_not_reach_into_the_panel(tab):
     expect(heading).to_have_css("letter-spacing", "normal")
     tab.page.keyboard.type("jk")
     assert tab.page.evaluate("keys") == 0
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.composer.press("Escape")
     expect(tab.button("Assistant")).to_be_focused()
     tab.button("Ask about this").click()
@@ -105,7 +105,7 @@ def test_the_full_page_works_under_its_own_strict_policy_and_from_right_to_left(
     tab.ask(provider.script(says("שלום\n\n```\ncode\n```")).prompt)
     expect(tab.log.locator("pre")).to_have_css("direction", "ltr")
     assert tab.page.locator(".ai-sidebar").bounding_box()["x"] > tab.composer.bounding_box()["x"]
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
 
 
 def test_the_page_hears_of_a_write_in_a_chat_that_the_panel_has_left(tab, provider):

@@ -6,7 +6,7 @@ import re
 from playwright.sync_api import expect
 
 from ai.testing import says
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 from tests.page.tab import PHONE
 from tests.support import text_in
 
@@ -16,7 +16,7 @@ def titled(user, title):
 
 
 def test_an_empty_chat_suggests_what_the_site_supplies_and_the_first_question_titles_it(tab):
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.button("Explain how tickets are routed").click()
     expect(tab.sidebar.get_by_role("link", name="Explain how tickets")).to_have_attribute(
         "aria-current", "page"
@@ -64,7 +64,7 @@ def test_a_thread_is_renamed_archived_and_deleted_by_keyboard_or_mouse(browse, u
     tab = browse(user, f"/?thread={titled(user, 'Old name')}")
     rows = tab.sidebar.get_by_role("listitem")
     tab.button("Options for Old name").press("Enter")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.page.keyboard.press("Enter")
     tab.page.keyboard.type("<b>New</b>\n")
     expect(rows).to_have_text(["<b>New</b>"])
@@ -80,7 +80,7 @@ def test_a_thread_is_renamed_archived_and_deleted_by_keyboard_or_mouse(browse, u
 
     thread = tab.thread
     tab.choose("Delete")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     with tab.page.expect_response(lambda response: response.request.method == "DELETE"):
         tab.button("Delete").click()
     assert user.get(f"/ai/threads/{thread}").status_code == 404
@@ -137,13 +137,13 @@ def test_on_a_phone_nothing_overflows_and_the_threads_are_in_a_drawer(browse, us
     tab = browse(user, color_scheme="dark", **PHONE)
     expect(tab.sidebar).to_be_hidden()
     tab.button("Chats").tap()
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.sidebar.get_by_role("link", name="Wide").tap()
     expect(tab.log.get_by_text("שלום")).to_have_css("direction", "rtl")
     expect(tab.sidebar).to_be_hidden()
     expect(tab.button("Send")).to_be_in_viewport(ratio=1)
     assert tab.page.locator(".ai-scroller").evaluate("(box) => box.scrollWidth") <= 375
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
 
 
 def test_a_result_from_the_archive_shows_its_words_as_text_and_opens_at_them(browse, user, provider):
@@ -157,7 +157,7 @@ def test_a_result_from_the_archive_shows_its_words_as_text_and_opens_at_them(bro
     expect(tab.sidebar.get_by_role("listitem")).to_contain_text("Birds Archived")
     expect(tab.sidebar.get_by_role("listitem")).to_contain_text("very rare <img src=x> héron.")
     expect(tab.sidebar.locator("mark")).to_have_text(["very", "héron"])
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.page.keyboard.press("ArrowDown")
     tab.page.keyboard.press("Enter")
     expect(tab.log.get_by_text("héron")).to_be_in_viewport()
@@ -208,7 +208,7 @@ def test_a_title_outlasts_an_outage_and_a_reload_and_spaces_are_no_title(browse,
     field.fill("Hard-won")
     field.press("Enter")
     expect(dialog.get_by_role("alert")).to_contain_text("cannot be reached")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
     tab.button("Cancel").click()
     tab.page.reload()
     tab.choose("Rename")

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from ai.testing import refuses, says
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 
 
 def test_a_slow_model_a_lost_connection_and_a_retry_are_told_apart(wired, provider):
@@ -14,7 +14,7 @@ def test_a_slow_model_a_lost_connection_and_a_retry_are_told_apart(wired, provid
     expect(tab.log).to_contain_text("Waiting for the model")
     tab.page.clock.fast_forward(6_000)
     expect(tab.log).to_contain_text("The model is slow")
-    assert serious_violations(tab.page) == []
+    assert violations(tab.page) == []
 
     line.cut()
     expect(tab.log).to_contain_text("Waiting for the connection")

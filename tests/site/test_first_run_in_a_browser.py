@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.axe import serious_violations
+from tests.page.axe import violations
 from tests.support import PASSWORD, Server, until
 
 
@@ -21,7 +21,7 @@ def page(browser):
 
 
 def choose_password(page, label, button):
-    assert serious_violations(page) == []
+    assert violations(page) == []
     page.get_by_label(label, exact=True).fill(PASSWORD)
     page.get_by_label("The same again").fill(PASSWORD)
     page.get_by_role("button", name=button).click()
@@ -37,7 +37,7 @@ def test_the_first_superuser_sets_up_and_invites_a_colleague(page, tmp_path):
         page.get_by_role("link", name="Invite a colleague").click()
         page.get_by_label("Username").fill("grace")
         page.get_by_label("Flow editors").check()
-        assert serious_violations(page) == []
+        assert violations(page) == []
         page.get_by_role("button", name="Make the link").click()
         page.get_by_role("button", name="Copy the link").click()
         expect(page.get_by_role("button", name="Copied")).to_be_visible()
@@ -46,7 +46,7 @@ def test_the_first_superuser_sets_up_and_invites_a_colleague(page, tmp_path):
         page.get_by_role("button", name="ada", exact=True).click()
         page.get_by_role("button", name="Sign out").click()
         expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
-        assert serious_violations(page) == []
+        assert violations(page) == []
 
         page.goto(link)
         choose_password(page, "New password", "Save and sign in")
