@@ -50,7 +50,7 @@ def service_pids(database: str) -> dict[str, list[int]]:
     }
 
 
-def report(what: str, servers: list[Server], chats: list[Chat]) -> None:
+def report(what: str, servers: list[Server], chats: list[Chat], pieces: int = PIECES) -> None:
     database = servers[0].env["DATABASE_URL"]
     services = service_pids(database)
     written = "SELECT pg_current_wal_lsn() - '0/0'"
@@ -58,22 +58,25 @@ def report(what: str, servers: list[Server], chats: list[Chat]) -> None:
         {name: usage(pids)[0] for name, pids in services.items()},
         execute(database, written)[0][0],
     )
-    print(f"{what}\n  {asyncio.run(measure([server.process.pid for server in servers], chats, PIECES))}")
+    print(f"{what}\n  {asyncio.run(measure([server.process.pid for server in servers], chats, pieces))}")
     costs = [
-        f"{name} {(usage(pids)[0] - before[name]) / CHATS / PIECES * 1e6:.0f} µs"
+        f"{name} {(usage(pids)[0] - before[name]) / len(chats) / pieces * 1e6:.0f} µs"
         for name, pids in services.items()
     ]
-    log = (execute(database, written)[0][0] - log_before) / CHATS / PIECES
+    log = (execute(database, written)[0][0] - log_before) / len(chats) / pieces
     print(f"  and for each piece: {', '.join(costs)}, {log:.0f} bytes of write-ahead log", flush=True)
 
 
+def services() -> dict[str, str] | None:
+    database, redis = os.environ.get("TEST_POSTGRES_URL"), os.environ.get("TEST_REDIS_URL")
+    if database and redis:
+        return {"DATABASE_URL": database, "REDIS_URL": redis}
+    print("Not run: set TEST_POSTGRES_URL and TEST_REDIS_URL.")
+    return None
+
+
 def main() -> None:
-    env = {
-        name: os.environ.get(f"TEST_{kind}_URL", "")
-        for name, kind in [("DATABASE_URL", "POSTGRES"), ("REDIS_URL", "REDIS")]
-    }
-    if not all(env.values()):
-        print("Not run: set TEST_POSTGRES_URL and TEST_REDIS_URL.")
+    if not (env := services()):
         return
     with systems.provider() as port, systems.site(port, **env) as first:
         person, second = first.new_user(), first.another()

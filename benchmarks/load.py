@@ -43,11 +43,11 @@ def report(results: Results) -> None:
             print(f"{name:9}{load:4} chats: {figures}")
     floor, peer, ours = results.values()
     ratios = {
-        "Most chats held, to Chainlit's (at least 4)": most_chats(ours) / max(most_chats(peer), 1),
-        "CPU a piece at 80 chats, to the floor's (at most 2)": ours[80].cpu_us / floor[80].cpu_us,
-        "CPU a piece at 20 chats, to Chainlit's (at most 0.6)": ours[20].cpu_us / peer[20].cpu_us,
-        "First piece at 20 chats, to Chainlit's (at most 1.5)": ours[20].first_ms / peer[20].first_ms,
-        "Memory at 80 chats, to Chainlit's (under 1)": ours[80].memory_mib / peer[80].memory_mib,
+        "Most chats held, to Chainlit's (at least 8)": most_chats(ours) / max(most_chats(peer), 1),
+        "CPU a piece at 80 chats, to the floor's (at most 1.5)": ours[80].cpu_us / floor[80].cpu_us,
+        "CPU a piece at 20 chats, to Chainlit's (at most 0.5)": ours[20].cpu_us / peer[20].cpu_us,
+        "First piece at 20 chats, to Chainlit's (at most 0.6)": ours[20].first_ms / peer[20].first_ms,
+        "Memory at 80 chats, to Chainlit's (at most 0.9)": ours[80].memory_mib / peer[80].memory_mib,
     }
     print("Most chats held:", {name: most_chats(by_load) for name, by_load in results.items()})
     for what, ratio in ratios.items():
