@@ -1,4 +1,4 @@
-"""The form of an MCP server. It accepts a key but never shows one again."""
+"""The form of an MCP server."""
 
 import json
 from collections.abc import Iterator
@@ -11,21 +11,15 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from ai.admin.key_form import KeyForm, key_field
 from ai.models import AddedMcpServer, McpDefinition
-from ai.models.provider import validate_key
 from ai.tools import registry
 
 
-class McpServerForm(forms.ModelForm):  # type: ignore[type-arg]
-    key = forms.CharField(
-        label=_("Key"),
-        required=False,
-        validators=[validate_key],
-        # "new-password" keeps the browser from filling in the superuser's own password.
-        widget=forms.PasswordInput(attrs={"autocomplete": "new-password", "class": "vTextField"}),
-        help_text=_("Leave it empty for a server that needs none."),
-    )
-    remove_key = forms.BooleanField(label=_("Remove the stored key"), required=False)
+class McpServerForm(KeyForm):
+    key_name = "key"
+
+    key = key_field()
     reads = forms.MultipleChoiceField(
         label=_("Run unasked"), required=False, widget=forms.CheckboxSelectMultiple({"class": "ai-mcp-reads"})
     )
@@ -52,17 +46,6 @@ class McpServerForm(forms.ModelForm):  # type: ignore[type-arg]
         if any(server.name == name for server in registry.toolbox_or_empty().servers):
             raise ValidationError(_("The site's code already has a server of this name."))
         return name
-
-    def clean(self) -> None:
-        super().clean()
-        if self.cleaned_data.get("key") and self.cleaned_data.get("remove_key"):
-            self.add_error("remove_key", _("Enter a new key or remove the stored one, not both."))
-
-    def full_clean(self) -> None:
-        super().full_clean()
-        if self.is_bound and self.errors and self.cleaned_data.get("key"):
-            # The form is shown again with an empty key field, so a second save would silently lose the key.
-            self.add_error("key", _("Enter the key again: it is never sent back to the browser."))
 
     def save(self, commit: bool = True) -> AddedMcpServer:
         if self.cleaned_data["key"] or {"remove_key", "url"} & set(self.changed_data):

@@ -1,4 +1,4 @@
-"""The provider form. It accepts an API key but never shows one again."""
+"""The provider form, and its presets."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,8 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
-from ai.models.provider import Provider, validate_key
+from ai.admin.key_form import KeyForm, key_field
+from ai.models.provider import Provider
 
 
 class Preset(NamedTuple):
@@ -59,7 +60,9 @@ class _PresetSelect(forms.Select):
         return option
 
 
-class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
+class ProviderForm(KeyForm):
+    key_name = "api_key"
+
     preset = forms.ChoiceField(
         label=_("Preset"),
         choices=[("", _("Other")), *((key, preset.name) for key, preset in PRESETS.items())],
@@ -73,15 +76,7 @@ class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
         required=False,
         help_text=_("Without a preset it is Chat Completions, which most servers speak."),
     )
-    api_key = forms.CharField(
-        label=_("Key"),
-        required=False,
-        validators=[validate_key],
-        # "new-password" keeps the browser from filling in the superuser's own password.
-        widget=forms.PasswordInput(attrs={"autocomplete": "new-password", "class": "vTextField"}),
-        help_text=_("Leave it empty for a server that needs none."),
-    )
-    remove_key = forms.BooleanField(label=_("Remove the stored key"), required=False)
+    api_key = key_field()
 
     class Media:
         js = ("ai/admin/provider.js",)
@@ -115,17 +110,6 @@ class ProviderForm(forms.ModelForm):  # type: ignore[type-arg]
         address: str = self.cleaned_data["api_base"]
         refuse_placeholder(address)
         return address
-
-    def clean(self) -> None:
-        super().clean()
-        if self.cleaned_data.get("api_key") and self.cleaned_data.get("remove_key"):
-            self.add_error("remove_key", _("Enter a new key or remove the stored one, not both."))
-
-    def full_clean(self) -> None:
-        super().full_clean()
-        if self.is_bound and self.errors and self.cleaned_data.get("api_key"):
-            # The form is shown again with an empty key field, so a second save would silently lose the key.
-            self.add_error("api_key", _("Enter the key again: it is never sent back to the browser."))
 
     def save(self, commit: bool = True) -> Provider:
         if self.cleaned_data.get("api_key") or self.cleaned_data.get("remove_key"):
