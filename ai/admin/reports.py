@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -16,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from ai.admin import chart
 from ai.admin.base import USERNAME, ReadOnlyAdmin, format_count
 from ai.admin.cost import format_cost, format_share, with_cost
+from ai.engine import limits
 from ai.models import DailyFailure, DailyUsage
 
 _PERIODS = ("7", "30", "90", "365")
@@ -72,12 +72,8 @@ def _period(asked: str | None) -> str:
     return asked if asked in _PERIODS else _USUAL_PERIOD
 
 
-def _today() -> date:
-    return datetime.now(timezone.get_default_timezone()).date()
-
-
 def _first_day(period: str | None) -> date:
-    return _today() - timedelta(days=int(_period(period)) - 1)
+    return limits.today() - timedelta(days=int(_period(period)) - 1)
 
 
 class _PeriodFilter(admin.SimpleListFilter):
@@ -138,7 +134,7 @@ class _ReportAdmin(ReadOnlyAdmin):
 
     def _chart(self, rows: QuerySet[Any], first: date) -> chart.Chart:
         by_day = {day: sums for day, *sums in rows.values_list("day").annotate(*_sums(self.charted))}
-        return chart.draw(by_day, [self.label(name) for name in self.charted], first, _today())
+        return chart.draw(by_day, [self.label(name) for name in self.charted], first, limits.today())
 
     def _table(self, rows: QuerySet[Any], key: str, columns: Sequence[str]) -> _Table:
         name = _ROW_NAMES.get(key, str)
