@@ -8,11 +8,12 @@ from typing import Any
 from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
 
+from ai.batch.reading.common import listed
 from ai.core.errors import Invalid, NoProvider, TooLarge
 from ai.core.text import clean, clean_json
 from ai.diagnosis import mcp_servers
 from ai.engine.output_schema import check_schema
-from ai.files.common import MIB, listed, quoted
+from ai.files.common import MIB, quoted
 from ai.models import Provider, choices
 from ai.models.credentials import User
 from ai.tools import registry

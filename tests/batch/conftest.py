@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pytest
 
 from ai.batch.reading import rows as reading
+from ai.batch.reading.common import Options
 from ai.core.errors import AssistantError
-from ai.files.common import Options
 
 IN_WARM_PROCESS = """
 import io, json

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from ai.batch.reading import rows as reading
-from ai.files.common import Options
+from ai.batch.reading.common import Options
 from ai.testing import says
 from tests.batch.conftest import save
 from tests.files.samples import pdf

@@ -7,7 +7,8 @@ import pytest
 from openpyxl.utils.datetime import MAC_EPOCH
 from openpyxl.xml.constants import SHEET_MAIN_NS
 
-from ai.files.common import MAX_UNPACKED_BYTES, MIB
+from ai.batch.reading.common import MAX_UNPACKED_BYTES
+from ai.files.common import MIB
 from ai.files.number_formats import show_number
 
 SHEET = "xl/worksheets/sheet1.xml"

@@ -10,9 +10,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ai.batch.reading import table
+from ai.batch.reading.common import Options, listed
 from ai.batch.reading.header import SAMPLE_ROWS, all_names, holds, is_usual_name, named_header, opens_sentence
 from ai.core.errors import Invalid, TooLarge
-from ai.files.common import MAX_COLUMNS, MAX_ROW_CHARACTERS, Cells, Options, listed
+from ai.files.common import MAX_COLUMNS, MAX_ROW_CHARACTERS, Cells
 
 DELIMITERS = ("\t", ",", ";", "|")
 ONE_COLUMN = ""

@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from ai.batch.reading.common import Record, fold, listed
 from ai.core.errors import AssistantError, Invalid, TooLarge
 from ai.files import storing
-from ai.files.common import Record, fold, listed, quoted
+from ai.files.common import quoted
 from ai.models.file import MAX_FILES
 
 

@@ -4,8 +4,9 @@ import re
 import statistics
 from collections.abc import Sequence
 
+from ai.batch.reading.common import fold
 from ai.core.errors import Invalid
-from ai.files.common import Cells, fold, quoted
+from ai.files.common import Cells, quoted
 
 SAMPLE_ROWS = 50
 USUAL_NAME = re.compile(

@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ai.batch.reading.common import Record, fold
 from ai.batch.reading.header import is_usual_name
 from ai.core.errors import Invalid, TooLarge
 from ai.core.text import clean_json
-from ai.files.common import MAX_ROW_CHARACTERS, Record, fold, quoted
+from ai.files.common import MAX_ROW_CHARACTERS, quoted
 
 NOT_BLANK = re.compile(r"[^\s\ufeff\x1a]|\Z")
 

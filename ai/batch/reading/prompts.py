@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ai.batch.reading.common import Options, Record, fold, listed, tidy
 from ai.core.errors import Invalid
-from ai.files.common import Options, Record, Unreadable, fold, listed, quoted, tidy
+from ai.files.common import Unreadable, quoted
 
 # Braces around quotes or line breaks are no placeholder, so a template can show the model some JSON.
 TOKEN = re.compile(r'(\{\{|\}\}|\{[^{}"\n]+\})')

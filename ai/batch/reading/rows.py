@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from ai.batch.reading import source
+from ai.batch.reading.common import MAX_ROWS, MAX_SPOOL_BYTES, Options, Record, tidy
 from ai.batch.reading.files import FileFinder, RowFile
 from ai.batch.reading.prompts import NoPrompt, PromptBuilder
 from ai.core.errors import Invalid, TooLarge
 from ai.core.text import clean
 from ai.engine.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_CHARACTERS
-from ai.files.common import MAX_COLUMNS, MAX_ROWS, MAX_SPOOL_BYTES, MIB, Note, Options, Record, tidy
+from ai.files.common import MAX_COLUMNS, MIB, Note
 
 
 class Row(NamedTuple):

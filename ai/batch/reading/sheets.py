@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 
 from ai.batch.reading import table
+from ai.batch.reading.common import MAX_UNPACKED_BYTES, Options, Record, fold, listed
 from ai.batch.reading.header import SAMPLE_ROWS, is_one_column, is_usual_name, named_header
 from ai.core.errors import Invalid
-from ai.files.common import MAX_UNPACKED_BYTES, Cells, Note, Options, Record, fold, listed, quoted
+from ai.files.common import Cells, Note, quoted
 from ai.files.workbook import Sheet, Workbook
 
 NOTES = re.compile(r"read ?me|notes?|info|about|instructions|cover|help|legend")

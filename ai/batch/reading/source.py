@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
+from ai.batch.reading.common import MAX_FILE_BYTES, MAX_LINES, MAX_ROWS, Options, Record
 from ai.batch.reading.decoding import decode
 from ai.batch.reading.delimited import begins_with_header
 from ai.batch.reading.header import SAMPLE_ROWS
 from ai.batch.reading.json_rows import is_json, read_json
 from ai.batch.reading.text_rows import read_lines, read_text
 from ai.core.errors import Invalid, TooLarge
-from ai.files.common import MAX_FILE_BYTES, MAX_LINES, MAX_ROWS, MIB, Note, Options, Record
+from ai.files.common import MIB, Note
 
 FILLED_LINE_END = re.compile(r"\n(?<=[^\s,;|]\n)")
 MARKUP = re.compile(r"\W*<(!doctype html|html|\?xml|table)\b", re.IGNORECASE)

@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ai.batch.reading.common import Record, fold, tidy
 from ai.batch.reading.header import SAMPLE_ROWS, find_header, is_one_column
 from ai.core.errors import Invalid
-from ai.files.common import Cells, Note, Record, fold, quoted, tidy
+from ai.files.common import Cells, Note, quoted
 
 TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計")
 UNIT = re.compile(r"\D{1,5}|[(\[]\D{1,20}[)\]]")

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 
 from ai.batch.reading import table
+from ai.batch.reading.common import Options, Record
 from ai.batch.reading.decoding import Text
 from ai.batch.reading.delimited import ONE_COLUMN, find_delimiter, lines, split
 from ai.batch.reading.header import is_usual_name
-from ai.files.common import Cells, Note, Options, Record, quoted
+from ai.files.common import Cells, Note, quoted
 
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
 QUOTED_LINES_OR_QUOTE = re.compile(r'^"((?:[^"]++|"")*+)"$|"', re.MULTILINE)

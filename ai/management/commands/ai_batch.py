@@ -15,9 +15,9 @@ from ai.batch import command, target
 from ai.batch.job import Job, check_model, check_tools, find_user, read_schema
 from ai.batch.progress import Progress, printable
 from ai.batch.reading import rows as reading
+from ai.batch.reading.common import MAX_ROWS, Options
 from ai.core.errors import AssistantError
 from ai.core.text import clean
-from ai.files.common import MAX_ROWS, Options
 from ai.models import db
 
 _REFUSED, _INCOMPLETE = 2, 1
