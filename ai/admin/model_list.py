@@ -22,7 +22,7 @@ _MOST_MODELS = 2000
 _LONGEST_NAME = 200
 
 
-class _Question(forms.Form):
+class _UnsavedProvider(forms.Form):
     """What the provider form holds so far. `provider` is the one that is being edited."""
 
     api_base = forms.CharField(max_length=500, validators=[validate_address, refuse_placeholder])
@@ -46,10 +46,10 @@ class _Question(forms.Form):
 def list_models(request: HttpRequest) -> JsonResponse:
     if not is_superuser(request):
         raise PermissionDenied
-    question = _Question(request.POST)
-    if not question.is_valid():
+    form = _UnsavedProvider(request.POST)
+    if not form.is_valid():
         return JsonResponse({"models": [], "detail": _("Check the address and the key.")}, status=422)
-    endpoint = question.endpoint()
+    endpoint = form.endpoint()
     names = _names_in(async_to_sync(exchange.get_json)(endpoint, "/models"))
     # A server may repeat what it was sent, and the key must not come back to the page that way.
     names = [name for name in names if hide(endpoint.api_key, name) == name]

@@ -96,7 +96,7 @@ class CallReader(Reader):
             return []
 
 
-class EventReader(CallReader):
+class BlockReader(CallReader):
     """For protocols whose stream is a series of typed events about numbered blocks."""
 
     def __init__(

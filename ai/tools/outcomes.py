@@ -38,14 +38,14 @@ class Outcome:
         return replace(self, content=to_json((data if isinstance(data, dict) else {"data": data}) | notes))
 
 
-def of_answer(answer: Answer, limit: int, part: results.Part | None) -> Outcome:
+def of_answer(answer: Answer, limit: int, portion: results.Portion | None) -> Outcome:
     if not answer.ok:
         return failed(answer.error, answer)
     data = {"ok": True, "status": answer.status} if answer.data is None else answer.data
     # Some APIs name the next page only in this header. Without it, the model would take one page for all.
     if following := re.search(r'<([^<>]*)>;\s*rel="?next\b', answer.headers.get("link", "")):
         data = {"data": data, "next": following[1]}
-    return Outcome(CallState.OK, results.present(data, limit, part))
+    return Outcome(CallState.OK, results.present(data, limit, portion))
 
 
 def failed(error: str, answer: Answer | None = None) -> Outcome:

@@ -25,42 +25,42 @@ _MARKER_ROOM = 40
 _SMALLEST_SHARE = 60
 _SMALL = 2000  # Characters. Compacting this little would save nothing.
 _FEWEST_FIELDS = 6
-_PART = {
+_PORTION = {
     "_from_row": {"type": "integer", "minimum": 1},
     "_fields": {"type": "array", "items": {"type": "string"}},
 }
 
 
-class Part(NamedTuple):
-    """The part of a read's rows that the model asks for. The site's API never hears of it."""
+class Portion(NamedTuple):
+    """The portion of a read's rows that the model asks for. The site's API never hears of it."""
 
     from_row: int = 1
     fields: tuple[str, ...] = ()
 
 
-def split_off_part(arguments: dict[str, Any]) -> tuple[dict[str, Any], Part]:
-    if not (given := {name: arguments[name] for name in _PART if name in arguments}):
-        return arguments, Part()
-    asked = checked({"properties": _PART}, given)
-    rest = {name: value for name, value in arguments.items() if name not in _PART}
-    return rest, Part(asked.get("_from_row", 1), tuple(asked.get("_fields", ())))
+def split_off_portion(arguments: dict[str, Any]) -> tuple[dict[str, Any], Portion]:
+    if not (given := {name: arguments[name] for name in _PORTION if name in arguments}):
+        return arguments, Portion()
+    asked = checked({"properties": _PORTION}, given)
+    rest = {name: value for name, value in arguments.items() if name not in _PORTION}
+    return rest, Portion(asked.get("_from_row", 1), tuple(asked.get("_fields", ())))
 
 
-def present(value: Any, limit: int, part: Part | None) -> str:
-    """A result for the model. `part` is None for a write, which cannot be repeated to see more."""
+def present(value: Any, limit: int, portion: Portion | None) -> str:
+    """A result for the model. `portion` is None for a write, which cannot be repeated to see more."""
     path = _path_to_rows(value)
     if path is None:
-        return (part and _page_of_thing(value, limit, part.from_row)) or shorten(value, limit)
+        return (portion and _page_of_thing(value, limit, portion.from_row)) or shorten(value, limit)
     rows, notes = _at(value, path), dict[str, Any]()
-    if part:
-        rows = [_only(row, part.fields) for row in rows[part.from_row - 1 :]]
-    if not (part and part.fields):
+    if portion:
+        rows = [_only(row, portion.fields) for row in rows[portion.from_row - 1 :]]
+    if not (portion and portion.fields):
         rows, notes = _compacted(rows, limit)
     value = _replaced(value, path, rows)
     if notes:
-        notes["note"] = _COMPACTED + (_FOR_FIELDS if part else "Read a row to see it whole.")
+        notes["note"] = _COMPACTED + (_FOR_FIELDS if portion else "Read a row to see it whole.")
         value = {**_as_object(value), "_compacted": notes}
-    return shorten(value, limit, part)
+    return shorten(value, limit, portion)
 
 
 def _page_of_thing(value: Any, limit: int, first: int) -> str:
@@ -113,7 +113,7 @@ def _compacted(rows: list[Any], limit: int) -> tuple[list[Any], dict[str, Any]]:
     return (compact, {"note": "", **notes}) if compact != rows else (rows, {})
 
 
-def shorten(value: Any, limit: int, part: Part | None = None) -> str:
+def shorten(value: Any, limit: int, portion: Portion | None = None) -> str:
     """JSON text of at most `limit` characters (400 or more). Short fields, such as a count, are kept."""
     text = to_json(value)
     if len(text) <= limit:
@@ -123,9 +123,9 @@ def shorten(value: Any, limit: int, part: Part | None = None) -> str:
     path = _path_to_rows(whole)
     if path is None or (kept := _rows_kept(fitted, path, _at(whole, path))) == len(_at(whole, path)):
         return to_json({**fitted, "_shortened": _NOTE})
-    first = part.from_row if part else 1
+    first = portion.from_row if portion else 1
     note = _ROWS_LEFT_OUT.format(first=first, last=first - 1 + kept, count=first - 1 + len(_at(whole, path)))
-    advice = _ASK_AGAIN.format(row=first + kept) if part and kept else _ASK_FOR_LESS
+    advice = _ASK_AGAIN.format(row=first + kept) if portion and kept else _ASK_FOR_LESS
     return to_json({**_without_next(fitted), "_shortened": note + advice})
 
 

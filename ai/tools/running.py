@@ -49,9 +49,9 @@ async def call(caller: Caller, name: str, arguments: Any, approved: ShownPreview
     """Runs a tool. With `approved`, it runs only if what it touches is still as it was shown."""
 
     def work(progress: Progress) -> Outcome:
-        with _prepared(caller, name, arguments, progress) as (tool, context, part):
+        with _prepared(caller, name, arguments, progress) as (tool, context, portion):
             context.confirmed = confirming.confirm(tool, context, approved) if approved else None
-            return _call(tool, context, part)
+            return _call(tool, context, portion)
 
     return await _guarded(caller, name, work)
 
@@ -153,7 +153,7 @@ def _refusal(error: ToolError) -> Outcome:
 @contextmanager
 def _prepared(
     caller: Caller, name: str, arguments: Any, progress: Progress
-) -> Iterator[tuple[Tool, CallContext, results.Part | None]]:
+) -> Iterator[tuple[Tool, CallContext, results.Portion | None]]:
     site = caller.tools or registry.current()
     if (tool := next(site.built([name]), None)) is None:
         why = site.skipped.get(name) or instead_of(name, site.pinned, "the tools are")
@@ -161,24 +161,24 @@ def _prepared(
     with as_user(site, caller, {}, progress) as context:
         if not tool.allows(context):
             raise ToolError("This user does not have permission to do that.")
-        context.arguments, part = _checked(tool, arguments)
-        yield tool, context, part
+        context.arguments, portion = _checked(tool, arguments)
+        yield tool, context, portion
 
 
-def _checked(tool: Tool, arguments: Any) -> tuple[dict[str, Any], results.Part | None]:
+def _checked(tool: Tool, arguments: Any) -> tuple[dict[str, Any], results.Portion | None]:
     try:
         if not (tool.reads and isinstance(arguments, dict)):
             return tool.check(arguments), None
-        arguments, part = results.split_off_part(
+        arguments, portion = results.split_off_portion(
             outlines.spread(arguments) if tool.is_abridged else arguments
         )
-        return tool.check(arguments), part
+        return tool.check(arguments), portion
     except ToolError as error:
         help_ = f" {GUIDE_READER} tells what it takes." if tool.has_guide else ""
         raise BadArguments(f"{error} Mend that, and call it again.{help_}") from None
 
 
-def _call(tool: Tool, context: CallContext, part: results.Part | None) -> Outcome:
+def _call(tool: Tool, context: CallContext, portion: results.Portion | None) -> Outcome:
     """Notes the outcome in `progress` as it grows, since a hook that runs after the write may still fail."""
     hooks, progress = tool.options, context.progress
     etag = context.confirmed.etag if context.confirmed else ""
@@ -191,7 +191,7 @@ def _call(tool: Tool, context: CallContext, part: results.Part | None) -> Outcom
     context.has_only_read = tool.reads and answer.ok
     if etag and answer.status == 412:
         raise Stale
-    outcome = progress.result = _outcome_of(tool, answer, context, part)
+    outcome = progress.result = _outcome_of(tool, answer, context, portion)
     if answer.ok:
         outcome = progress.result = replace(outcome, link=tool.page_of(context, answer))
     if (answer.ok or not hooks.change) and (change := _change_of(tool, context, before, answer)):
@@ -200,10 +200,10 @@ def _call(tool: Tool, context: CallContext, part: results.Part | None) -> Outcom
     return outcome
 
 
-def _outcome_of(tool: Tool, answer: Answer, context: CallContext, part: results.Part | None) -> Outcome:
+def _outcome_of(tool: Tool, answer: Answer, context: CallContext, portion: results.Portion | None) -> Outcome:
     if answer.status in _CRASHES and not tool.reads:
         return unknown(answer.error)
-    return outcomes.of_answer(answer, context.registry.toolbox.max_result_characters, part)
+    return outcomes.of_answer(answer, context.registry.toolbox.max_result_characters, portion)
 
 
 def _change_of(tool: Tool, context: CallContext, before: Any, answer: Answer) -> Change | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ai.core.text import clean
-from ai.providers.call_reader import EventReader
+from ai.providers.call_reader import BlockReader
 from ai.providers.interface import Finish, Json, ProviderError, ToolSpec
 from ai.providers.json_text import objects, string
 from ai.providers.usage import usage_from
@@ -19,7 +19,7 @@ _FINISHES: dict[str, Finish] = {
 _SEALED_FIELDS = {"thinking": ("thinking", "signature"), "redacted_thinking": ("data",)}
 
 
-class MessagesReader(EventReader):
+class MessagesReader(BlockReader):
     answers_with = "message"
 
     def __init__(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ai.core.text import clean_json, to_json
-from ai.providers.call_reader import EventReader
+from ai.providers.call_reader import BlockReader
 from ai.providers.interface import Json, ToolSpec
 from ai.providers.json_text import objects, string
 from ai.providers.usage import usage_from
@@ -19,7 +19,7 @@ _ITEM_COST = 1000  # Counted as characters, so that endless empty items end the 
 _ENDS = ("response.completed", "response.incomplete", "response.failed", "response.done", "response")
 
 
-class ResponsesReader(EventReader):
+class ResponsesReader(BlockReader):
     answers_with = "response"
 
     def __init__(
