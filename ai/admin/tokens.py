@@ -44,7 +44,7 @@ class TokenAdmin(PerUserAdmin):
         return False  # An edit could give an issued token to another user, or extend its life.
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
-        # Any of Django's buttons would lead to the new token, so only the one that says no more is shown.
+        # Saving always leads to the page with the new token, so hide the buttons that promise another.
         context.update(show_save_and_add_another=False, show_save_and_continue=False)
         return super().render_change_form(request, context, *args, **kwargs)
 

@@ -116,7 +116,7 @@ def _on_first_signal(react: Callable[[], object]) -> Iterator[None]:
         signal.signal(number, signal.SIG_DFL)
         react()
 
-    is_main = threading.current_thread() is threading.main_thread()  # Only it may handle signals.
+    is_main = threading.current_thread() is threading.main_thread()  # No other thread may handle signals.
     before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
     try:
         yield

@@ -61,7 +61,7 @@ class Runner:
             renewing.cancel()
         for task in (work, renewing):
             with suppress(asyncio.CancelledError):
-                await task  # Raises what went wrong in it.
+                await task  # Raises the task's error, if it had one.
 
     async def _run_all(self) -> None:
         slots = asyncio.Semaphore(self.job.concurrency)

@@ -22,7 +22,7 @@ from ai.tools import registry
 
 LAYER_SECONDS = 5.0
 _TRIAL_BYTES = 2**20
-_TOOL_LEFT_OUT = "ai.E012"  # The topic Tools says it.
+_TOOL_LEFT_OUT = "ai.E012"  # Reported under the topic "Tools", and so not with the other checks.
 
 _Topic = tuple[str, list[Finding]]
 

@@ -50,7 +50,7 @@ class ApiStep(_Strict):
     operation: str
     arguments: dict[str, Any] = {}
     expect: dict[str, Any] = {}
-    status: int | None = None  # Any success unless told.
+    status: int | None = None  # None accepts any status of success.
 
 
 class Task(_Strict):

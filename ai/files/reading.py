@@ -87,7 +87,8 @@ def _picture(data: bytes) -> Content:
         if image.width * image.height > MAX_PIXELS:
             raise TooLarge(too_large)
         image.load()
-        is_odd = getattr(image, "is_animated", False) or image.getexif().get(0x0112, 1) != 1  # Or turned.
+        # EXIF's tag 0x0112 is the orientation, and 1 means upright.
+        is_odd = getattr(image, "is_animated", False) or image.getexif().get(0x0112, 1) != 1
         fits = max(image.size) <= _LONGEST_SIDE and len(data) <= _MOST_PICTURE_BYTES and not is_odd
         upright = None if fits else ImageOps.exif_transpose(image)
     media_type = "image/jpeg" if image.format == "MPO" else image.get_format_mimetype() or ""

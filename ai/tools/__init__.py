@@ -1,4 +1,4 @@
-"""A tool is one operation of the site's REST API, or one function, called as the user.
+"""A tool is called as the user. It comes from the site's API, its admin, a function or an MCP server.
 
 The site lists its tools in a `Toolbox` and names that in the setting `AI_TOOLS`::
 

@@ -1,1 +1,1 @@
-"""The doors that the web server opens: the websocket, the HTTP API and the pages."""
+"""The doors that the web server opens: the websocket, the HTTP API, MCP and the pages."""

@@ -11,7 +11,7 @@ from django.dispatch import receiver
 from ai.models.search.words import Term
 
 _FTS = "ai_searchblock_fts"
-_PAGES = 200  # That one step of a merge writes.
+_PAGES = 200  # How many pages one step of a merge writes.
 _ADD = f"INSERT INTO {_FTS} (rowid, terms) VALUES (new.id, new.terms);"
 _REMOVE = f"INSERT INTO {_FTS} ({_FTS}, rowid, terms) VALUES ('delete', old.id, old.terms);"
 _TRIGGERS = {"insert": _ADD, "delete": _REMOVE, "update": _REMOVE + _ADD}

@@ -1,1 +1,1 @@
-"""Where tools come from. Each source implements `ai.tools.tool.Source`, and `registry` lists them."""
+"""Where tools come from. `ai.tools.registry` asks each source for those that the Toolbox lists."""

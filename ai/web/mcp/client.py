@@ -14,7 +14,7 @@ from ai.web.origin import is_own_origin
 class Client:
     request: HttpRequest
     user: credentials.User
-    name: str  # Its token's, which is all that tells one client of a user's from another.
+    name: str  # The token's name. Nothing else tells a user's clients apart.
 
     def link_to(self, thread_id: str) -> str:
         return self.request.build_absolute_uri(f"{reverse('ai:chat')}?thread={thread_id}")

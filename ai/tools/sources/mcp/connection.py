@@ -164,7 +164,7 @@ class Session:
             if not all(isinstance(each, types.ElicitRequest) for each in asked.values()):
                 raise ServerFailure("asked for sampling or roots, which are not supported")
             declined = {key: types.ElicitResult(action="decline") for key in asked} or None
-            await anyio.sleep(0 if asked else 0.25)  # It is still at work.
+            await anyio.sleep(0 if asked else 0.25)  # If it asked nothing, the server is still at work.
         raise ServerFailure(f"gave no result in {_MOST_ROUNDS} rounds")
 
     def _plain(self, answer: types.Tool | types.CallToolResult) -> Json:

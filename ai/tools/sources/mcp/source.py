@@ -56,7 +56,7 @@ class McpSource:
     def __init__(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
         self._lists = lists.Lists()
-        self._names = {server.name for server in toolbox.servers}  # As last seen.
+        self._names = {server.name for server in toolbox.servers}  # `servers` keeps this up to date.
 
     def servers(self) -> list[McpServer]:
         """Those of the Toolbox, and those that are enabled in the admin. It is one small query."""
