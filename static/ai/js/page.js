@@ -2,7 +2,7 @@
 
 import { path } from "./api.js";
 import { Chat } from "./chat.js";
-import { hasFocus, keepKeysInside, t } from "./dom.js";
+import { hasFocus, isTouchScreen, keepKeysInside, t } from "./dom.js";
 import { keepFresh } from "./keep-fresh.js";
 import { Sidebar } from "./sidebar.js";
 import { Store } from "./storage.js";
@@ -71,7 +71,7 @@ function openFromAddress() {
 
 /** Does nothing on a touch screen, where the keyboard would cover the conversation. */
 function focusComposer() {
-  if (!matchMedia("(pointer: coarse)").matches) composer.focus();
+  if (!isTouchScreen()) composer.focus();
 }
 
 function showThread() {
