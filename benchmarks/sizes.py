@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ai.testing import ScriptedProvider, says
 from benchmarks.chats import usage
 from tests.files import samples
+from tests.files.helpers import attach
 from tests.support import Person, Server
 
 Work = Callable[[], object]
@@ -22,29 +23,25 @@ class Case(NamedTuple):
     repeats: int = 5
 
 
-def upload(person: Person, name: str, content: bytes) -> str:
-    return str(person.post("/ai/files", files={"file": (name, content)}).raise_for_status().json()["id"])
-
-
 def text_file(person: Person, provider: ScriptedProvider, kilobytes: int) -> Work:
     content = f"{_LINE}\n".encode() * (kilobytes * 1000 // len(_LINE))
-    return lambda: person.ask("Read it.", files=[upload(person, "notes.txt", content)])
+    return lambda: person.ask("Read it.", files=[attach(person, "notes.txt", content)])
 
 
 def pdf_file(person: Person, provider: ScriptedProvider, pages: int) -> Work:
     content = samples.pdf(*[_LINE] * pages)
-    return lambda: person.ask("Read it.", files=[upload(person, "notes.pdf", content)])
+    return lambda: person.ask("Read it.", files=[attach(person, "notes.pdf", content)])
 
 
 def workbook_file(person: Person, provider: ScriptedProvider, rows: int) -> Work:
     content = samples.workbook(Prices=[[row, _LINE, row * 1.5] for row in range(rows)])
-    return lambda: person.ask("Read it.", files=[upload(person, "prices.xlsx", content)])
+    return lambda: person.ask("Read it.", files=[attach(person, "prices.xlsx", content)])
 
 
 def files_in_thread(person: Person, provider: ScriptedProvider, count: int) -> Work:
     thread = person.thread()
     for _ in range(count // 10):
-        files = [upload(person, "notes.txt", _LINE.encode() * 30) for _ in range(10)]
+        files = [attach(person, "notes.txt", _LINE.encode() * 30) for _ in range(10)]
         person.ask("Read them.", thread, files=files)
     return lambda: person.ask("And now?", thread)
 

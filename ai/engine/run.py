@@ -87,7 +87,7 @@ class Run:
         self.interruption: Literal["stop", "shutdown"] | None = None
         self.notes = Notes(**deepcopy(turn.notes or {}))
         self.offer: Offer | None = None
-        self.threads = Threads(reuse=True)  # For its calls to the site's tools.
+        self.threads = Threads(reuse=True)  # For its tool calls.
         # The calls of its earlier rounds. None if there may be more in the record.
         self.made: set[Hashable] | None = set() if is_new and not turn.is_retry else None
         self.round_notes: list[NotePart] = []  # What the prompt that was built last tells the model.

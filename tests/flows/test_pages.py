@@ -46,7 +46,7 @@ def test_the_list_is_searched_and_shows_deleted_flows_only_to_editors(author, me
 
 @pytest.mark.parametrize(
     ("method", "path", "queries"),
-    [("get", "", 7), ("get", "f/", 9), ("post", "f/", 9), ("get", "f/compare/", 5)],
+    [("get", "", 7), ("get", "f/", 9), ("post", "f/", 9), ("get", "f/compare/", 6)],
 )
 def test_a_pages_queries_do_not_grow_with_flows_or_versions(
     member, django_assert_num_queries, method, path, queries

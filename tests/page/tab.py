@@ -54,6 +54,8 @@ class Tab:
     def press_twice(self, name, between):
         """A double click on one spot, whose second half comes once `between` has returned."""
         self.button(name).hover()
+        # The timer of an earlier press would run on by the real clock, and uncover this one.
+        expect(self.page.locator(".ai-press-cover")).to_be_hidden()
         self.page.clock.install()
         self.page.clock.pause_at(self.page.evaluate("Date.now()") / 1000 + 60)
         box = self.button(name).bounding_box()
