@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-ALL = ["load", "agent", "growth", "endurance", "cluster", "workers", "page", "batch", "tools", "sizes", "upgrade"]
+ALL = [
+    "load",
+    "agent",
+    "growth",
+    "endurance",
+    "cluster",
+    "workers",
+    "page",
+    "batch",
+    "tools",
+    "sizes",
+    "upgrade",
+]
 
 names = sys.argv[1:] or ALL
 if unknown := [name for name in names if name not in ALL]:

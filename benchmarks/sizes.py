@@ -84,7 +84,9 @@ def main() -> None:
                 work_for = partial(prepare, server.new_user(), provider)
                 work_for(usual)()  # Warms up.
                 few, many = (milliseconds(server, work_for(size), repeats) for size in (usual, usual * 10))
-                print(f"{what}: {usual:,} in {few:,.0f} ms, ten times that in {many:,.0f} ms, {many / few:.1f}")
+                print(
+                    f"{what}: {usual:,} in {few:,.0f} ms, ten times that in {many:,.0f} ms, {many / few:.1f}"
+                )
 
 
 if __name__ == "__main__":

@@ -17,9 +17,19 @@ from ai.core.events import Batch, TurnStatus
 from ai.core.parts import FilePart, TextPart, files_in
 from ai.core.text import clean, to_json_bytes
 from ai.engine import branches, limits, output_schema, pending
-from ai.engine.record import event_rows
 from ai.engine.run import Admitted
-from ai.models import Choice, File, Message, Provider, QueuedTurn, Thread, Turn, choices, prepared
+from ai.models import (
+    Choice,
+    File,
+    Message,
+    Provider,
+    QueuedTurn,
+    Thread,
+    Turn,
+    choices,
+    event_batch,
+    prepared,
+)
 from ai.models.credentials import NOT_FOR_YOU, User, may_chat
 from ai.models.file import MAX_FILES
 
@@ -225,7 +235,7 @@ def _open(
         files=tuple(file.described() for file in files),
     )
     batch = Batch(thread.pk, turn.pk, turn.number, 1, [to_json_bytes(events.to_wire(first))])
-    prepared.insert(event_rows(batch, pieces=False))
+    event_batch.store(steps=[batch])
     return batch
 
 

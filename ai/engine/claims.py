@@ -4,10 +4,11 @@ A running turn with no `runner` is free for any worker. Each function locks the 
 workers, or two decisions, cannot both pass.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 from typing import Any
 
+from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -16,7 +17,7 @@ from ai import conf
 from ai.core.events import TurnStatus
 from ai.engine import limits, record
 from ai.engine.record import TurnStep
-from ai.models import Call, CallState, Decision, Turn, prepared
+from ai.models import Call, CallState, Decision, QueuedTurn, Turn, prepared
 from ai.models.worker import LEASE
 
 MOST_WORKERS_LOST = 3
@@ -29,9 +30,18 @@ _DEADLY = (
 _ABANDONED = "No worker took this answer up for an hour, so it was given up. Retry to go on from here."
 
 
-def _without_worker(lapsed_too: bool) -> QuerySet[Turn]:
+def _without_worker(lapsed_too: bool = True) -> QuerySet[Turn]:
     free = Q(runner="") | Q(renewed__lt=Now() - LEASE) if lapsed_too else Q(runner="")
     return Turn.objects.filter(free, ended=None, status=TurnStatus.running.value)
+
+
+def may_be_work() -> bool:
+    """Workers ask this several times a second, and the answer is nearly always no."""
+    return prepared.exists(_without_worker) or prepared.exists(_queued)
+
+
+def _queued() -> QuerySet[QueuedTurn]:
+    return QueuedTurn.objects.filter(withdrawn=False)
 
 
 def unclaimed(only: Collection[str] | None, lapsed_too: bool) -> list[tuple[str, Any, str]]:
@@ -61,6 +71,18 @@ def claim(worker_id: str, turn_id: str, lapsed_too: bool) -> TurnStep | None:
             record.take(step, worker_id)
     step.save()
     return step
+
+
+def lock_own(worker_id: str, turn_ids: Sequence[str]) -> dict[str, bool]:
+    """For each of these turns that is still this worker's, whether its user asked to stop it."""
+    # By id as well as by worker, or SQLite scans the whole table to sort it. This runs four times a second.
+    ours = f"id IN ({', '.join(['%s'] * len(turn_ids))}) AND runner = %s AND ended IS NULL"
+    lock = "FOR NO KEY UPDATE" if connection.vendor == "postgresql" else ""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT id, stop_requested FROM ai_turn WHERE {ours} ORDER BY id {lock}", [*turn_ids, worker_id]
+        )
+        return dict(cursor.fetchall())
 
 
 def release_all_of(worker_id: str) -> list[TurnStep]:

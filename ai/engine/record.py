@@ -33,15 +33,14 @@ from ai.models import (
     DailyFailure,
     DailyUsage,
     Decision,
-    EventBatch,
     Message,
     Steer,
     Turn,
+    event_batch,
     prepared,
 )
 from ai.models.call import UNSETTLED
 from ai.models.chat import COUNTS
-from ai.models.event_batch import pieces_since_last_step
 from ai.providers.interface import Reply
 from ai.tools import confirming, registry
 from ai.tools.confirming import ShownPreview
@@ -53,7 +52,6 @@ CRASH_SKIP = 10_000_000
 NOT_RUN = "Not run:"
 _LONGEST_ERROR = 4000
 _ENVELOPE_BYTES = 2048  # Room for an approval event's other fields.
-_ROW_BYTES = 64 * 1024
 _REFUSALS = {
     Decision.DENIED.value: "The user denied this call, so it did not run. Do not try it again unasked.",
     Decision.EXPIRED.value: "Nobody approved this call in time, so it counts as denied and did not run.",
@@ -81,31 +79,15 @@ class TurnStep:
 
     def save(self, pieces: Batch | None = None) -> None:
         """`pieces` are the text and reasoning events before this step that may not be stored yet."""
-        rows = event_rows(pieces, pieces=True) if pieces else []
         if self.batch.events:
             self.batch = self.batch._replace(final=not self.turn.is_open)
             self.change(seq=self.batch.last)
-            rows += event_rows(self.batch, pieces=False)
-        prepared.insert(rows)
+        event_batch.store(pieces=[pieces] if pieces else [], steps=[self.batch])
         if self._changed:
             prepared.update(self.turn, self._changed)
         if self.spent:
             usage = DailyUsage(user_id=self.turn.user_id, day=today(), model=self.spent_on, **self.spent)
             prepared.add_to(usage, ["user_id", "day", "model"], self.spent)
-
-
-def event_rows(batch: Batch, *, pieces: bool) -> list[EventBatch]:
-    return [
-        EventBatch(
-            turn_id=part.turn,
-            seq=part.seq,
-            last=part.last,
-            events=b"\n".join(part.events).decode(),
-            pieces=pieces,
-        )
-        for part in batch.split(_ROW_BYTES)
-        if part.events
-    ]
 
 
 @dataclass
@@ -233,7 +215,7 @@ def _changes_of(turn: Turn) -> tuple[str, ...]:
 
 def after_crash(turn: Turn) -> tuple[TurnStep, Round | None]:
     """The next step of a locked turn whose worker is gone, and what that worker had recorded of its round."""
-    pieces, answer = pieces_since_last_step(turn), Round()
+    pieces, answer = event_batch.pieces_since_last_step(turn), Round()
     for event in map(orjson.loads, pieces.events):
         (answer.text_pieces if event["type"] == "delta" else answer.reasoning_pieces).append(event["text"])
     return TurnStep(turn, after=pieces.last + CRASH_SKIP), answer if pieces.events else None

@@ -16,10 +16,10 @@ from django.db.models.functions import Now
 from ai.core.errors import Unavailable
 from ai.core.events import Batch
 from ai.core.text import new_id
-from ai.engine import admission, agent, announcing, claims, following, pending, pruning, record
+from ai.engine import admission, agent, announcing, claims, following, pending, pruning
 from ai.engine.run import Admitted, Pace, Run, TurnLost, publish
 from ai.engine.watching import Hub
-from ai.models import Turn, WorkerLease, choices, credentials, db, departures, prepared
+from ai.models import Turn, WorkerLease, choices, credentials, db, departures, event_batch
 from ai.models.search import indexing
 from ai.providers import transport
 from ai.tools import registry
@@ -31,6 +31,7 @@ _RENEW_EVERY = 2  # Seconds.
 _RECORD_EVERY = 0.25
 _EXPIRE_EVERY = 3
 _INDEX_EVERY = 15
+_RUSH, _LONGEST_RUSH = 10, 60  # Turns at once, and seconds.
 _PRUNE_EVERY = 600
 _ERASE_EVERY = 86_400
 _WIND_UP = 3  # The time that interrupted turns get to reach the end of a tool or a write.
@@ -78,7 +79,7 @@ class Worker:
             chores += [
                 (lambda: db.write(WorkerLease.objects.renew, self.id), 5),
                 (pruning.prune, _PRUNE_EVERY),
-                (indexing.catch_up, _INDEX_EVERY),
+                (self._index, _INDEX_EVERY),
                 (indexing.erase_deleted_words, _ERASE_EVERY),
             ]
         self._chores = [_spawn(self._repeat(*chore)) for chore in chores]
@@ -165,12 +166,14 @@ class Worker:
     async def _sweep(self, every: float) -> None:
         """Starts queued turns whose thread is free, and claims the turns that have no live worker."""
         self._wake.clear()
-        if self.is_open:
+        if self.is_open and await db.read(claims.may_be_work):
             queues = {} if self.only is not None else await db.read(pending.threads_with_queue)
             for thread_id in [thread_id for thread_id, is_free in queues.items() if is_free]:
                 if started := await db.write(admission.start_queued, thread_id):
                     self.tell_watchers(started)
             self._work_is_waiting = bool(await self._claim_all() or queues)
+        else:
+            self._work_is_waiting = False
         with suppress(TimeoutError):
             async with asyncio.timeout(every):
                 await self._wake.wait()
@@ -202,6 +205,16 @@ class Worker:
         if started.thread:
             self.hub.pending_changed(started.thread.pk, started.thread.pending_version)
 
+    async def _index(self) -> None:
+        """A rush of turns goes first, for a while. Searches also find what is not indexed."""
+        give_up = time.monotonic() + _LONGEST_RUSH
+
+        async def until_calm() -> None:
+            while len(self.runs) > _RUSH and time.monotonic() < give_up:  # noqa: ASYNC110
+                await asyncio.sleep(1)
+
+        await indexing.catch_up(until_calm)
+
     async def _expire(self) -> None:
         for turn_id in await db.read(claims.overdue, None if self.only is None else list(self.only)):
             await db.write(claims.expire, turn_id)
@@ -223,15 +236,10 @@ class Worker:
 
 def _write_pieces(worker_id: str, batches: list[Batch], renew: bool) -> dict[str, bool]:
     """Returns, for each of these turns that is still this worker's, whether its user asked to stop it."""
-    # Filter by id as well as by worker, or SQLite scans the whole table to sort it.
-    ours = Turn.objects.filter(pk__in=[batch.turn for batch in batches], runner=worker_id, ended=None)
-    stop_requested = dict(
-        ours.select_for_update(no_key=True).order_by("pk").values_list("pk", "stop_requested")
-    )
-    still_ours = [batch for batch in batches if batch.turn in stop_requested]
-    prepared.insert([row for batch in still_ours for row in record.event_rows(batch, pieces=True)])
+    stop_requested = claims.lock_own(worker_id, [batch.turn for batch in batches])
+    event_batch.store(pieces=[batch for batch in batches if batch.turn in stop_requested])
     if renew:  # Only these turns, since one whose task has died must not be kept alive.
-        Turn.objects.filter(pk__in=[batch.turn for batch in still_ours]).update(renewed=Now())
+        Turn.objects.filter(pk__in=stop_requested).update(renewed=Now())
     return stop_requested
 
 

@@ -7,9 +7,11 @@ from django.db import connection, models
 from django.utils import timezone
 
 from ai.core.events import Batch, Position
+from ai.models import prepared
 from ai.models.chat import Turn
 
 _SPARE_ROWS = 64
+_ROW_BYTES = 64 * 1024
 
 
 class EventBatch(models.Model):
@@ -31,6 +33,17 @@ class EventBatch(models.Model):
 
     def __str__(self) -> str:
         return f"Events {self.seq} to {self.last}"
+
+
+def store(*, pieces: Sequence[Batch] = (), steps: Sequence[Batch] = ()) -> None:
+    rows = [
+        (part.turn, part.seq, part.last, b"\n".join(part.events).decode(), are_pieces)
+        for batches, are_pieces in ((pieces, True), (steps, False))
+        for batch in batches
+        if batch.events
+        for part in batch.split(_ROW_BYTES)
+    ]
+    prepared.insert_values(EventBatch, ("turn", "seq", "last", "events", "pieces"), rows, now="created")
 
 
 def pieces_since_last_step(turn: Turn) -> Batch:

@@ -6,7 +6,7 @@ It uses parts of Django that are not documented, so tests/turns/test_prepared_qu
 the ORM. Conditions are equalities, values go through their fields' conversions, and no signal is sent.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -57,11 +57,29 @@ def count(model: type[Model], **equal: Any) -> int:
         return int(cursor.fetchone()[0])
 
 
+def exists(query: Callable[[], models.QuerySet[Any]]) -> bool:
+    """For a function that always gives the same query. It is called only once."""
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(*_first_id_of(query))
+        return cursor.fetchone() is not None
+
+
 def insert(rows: Sequence[Model]) -> None:
     """Rows of one model. They are not told an id that the database chose."""
     at_once = _MOST_PARAMETERS // len(rows[0]._meta.concrete_fields) if rows else 1
     for start in range(0, len(rows), at_once):
         _execute(*_insertion(rows[start : start + at_once]))
+
+
+def insert_values(model: type[Model], names: Sequence[str], rows: Sequence[Sequence[Any]], now: str) -> None:
+    """For values that need no conversion. The field `now` gets the database's time."""
+    columns = ", ".join(f'"{_field(model, name).column}"' for name in (*names, now))
+    at_once = _MOST_PARAMETERS // len(names)
+    for start in range(0, len(rows), at_once):
+        some = rows[start : start + at_once]
+        places = [f"({'%s, ' * len(names)}{_NOW[connections[DEFAULT_DB_ALIAS].vendor]})"] * len(some)
+        sql = f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES {", ".join(places)}'
+        _execute(sql, [value for row in some for value in row])
 
 
 def create(row: Model) -> None:
@@ -128,6 +146,11 @@ def _where(db: Any, model: type[Model], equal: Mapping[str, Any]) -> tuple[str, 
 def _execute(sql: str, values: list[Any]) -> None:
     with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(sql, values)
+
+
+@cache
+def _first_id_of(query: Callable[[], models.QuerySet[Any]]) -> tuple[str, Any]:
+    return query().order_by().values_list("pk")[:1].query.sql_with_params()
 
 
 @cache

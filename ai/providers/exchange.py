@@ -18,9 +18,10 @@ from ai.providers.failures import hide
 from ai.providers.interface import Endpoint, Piece, Prompt, ProviderError, Reply
 from ai.providers.json_text import parse
 from ai.providers.messages import request as messages
+from ai.providers.pacing import read_pacer
 from ai.providers.reader import Reader
 from ai.providers.responses import request as responses
-from ai.providers.transport import Body, http_client, read_pacer
+from ai.providers.transport import Body, http_client
 
 Stream = AsyncGenerator[Piece | Reply, None]
 Adapter = Callable[[Endpoint, Prompt], tuple[httpx.Request, Reader]]
@@ -76,10 +77,10 @@ async def exchange(
         while not reader.ended and (arrived := await lines.read()) is not None:
             for line in arrived:
                 reader.feed(line)
-                if reader.pieces:
-                    lines.pause()
-                    for piece in reader.take_pieces():
-                        yield piece
+            if pieces := reader.take_pieces():
+                lines.pause()
+                for piece in pieces:
+                    yield piece
         reader.flush()
         reader.check_complete()
         reply = reader.reply()
@@ -192,10 +193,11 @@ class _Lines:
         reader = self._reader
         if reader.progress != self._progress:
             read_pacer.pieces += reader.progress - self._progress
-            if self._trickling and not reader.seems_over and (seconds := self._rest()):
-                await self._body.rest(seconds)
             self._progress, self._bytes_without_progress = reader.progress, 0
             self._renew_deadline()
+            if self._trickling and not reader.seems_over and (seconds := self._rest()):
+                self._body.rest(seconds)
+                self._watchdog.deadline += seconds
         try:
             if chunk := await self._body.read():
                 return self._take(chunk)

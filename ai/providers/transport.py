@@ -6,7 +6,6 @@ import functools
 import os
 import ssl
 import sys
-import time
 import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator
 from types import SimpleNamespace
@@ -18,6 +17,7 @@ import truststore
 import yarl
 
 from ai.core.hosts import is_loopback
+from ai.providers.pacing import Resting
 
 CONNECT_SECONDS = 10.0
 LINGER_SECONDS = 1.0
@@ -30,13 +30,6 @@ SYSTEM_BUNDLES = (
 )
 # aiohttp has decompressed the body already, and we keep no cookies.
 _DROPPED_HEADERS = (b"content-encoding", b"set-cookie")
-
-
-_BUSY_RATE = 1200  # Pieces a second, over all of this process's streams.
-_REST_PER_RATE = 20e-6
-_LONGEST_REST = 0.1  # Seconds.
-_BEAT = 0.02  # Rests end at multiples of this, so that the process wakes once for many streams.
-_RATE_WINDOW = 0.2
 
 _Keeper = AsyncGenerator[httpx.AsyncClient, None]
 _clients: dict[asyncio.AbstractEventLoop, tuple[httpx.AsyncClient, _Keeper]] = {}
@@ -70,34 +63,11 @@ async def _keep(loop: asyncio.AbstractEventLoop) -> _Keeper:
         await client.aclose()
 
 
-class ReadPacer:
-    """Says how long a stream rests between reads, so that a busy process handles several pieces at a time.
-
-    Waking for a read and sending a frame cost far more than the pieces in them. A quiet process never rests.
-    """
-
-    def __init__(self) -> None:
-        self.pieces = 0
-        self._since, self._rate = time.monotonic(), 0.0
-
-    def seconds_to_rest(self) -> float:
-        now = time.monotonic()
-        if now - self._since > _RATE_WINDOW:
-            self._rate, self.pieces, self._since = self.pieces / (now - self._since), 0, now
-        if self._rate <= _BUSY_RATE:
-            return 0
-        end = now + min(self._rate * _REST_PER_RATE, _LONGEST_REST)
-        return round(end / _BEAT) * _BEAT - now
-
-
-read_pacer = ReadPacer()
-
-
 class Body(httpx.AsyncByteStream):
     """A response's body. It is also `extensions["body"]`, to be read without httpx's layers of iterators."""
 
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
-        self._response = response
+    def __init__(self, response: aiohttp.ClientResponse, resting: Resting) -> None:
+        self._response, self._resting = response, resting
         self._broken = False
 
     async def read(self) -> bytes:
@@ -114,15 +84,11 @@ class Body(httpx.AsyncByteStream):
                 return unread
             raise httpx.ReadError(_describe(error)) from None
 
-    async def rest(self, seconds: float) -> None:
-        """Leaves what arrives to the kernel for a while, so that one read gets all of it."""
+    def rest(self, seconds: float) -> None:
+        """Leaves what arrives to the kernel for up to `seconds`, so that the next read gets all of it."""
         connection = self._response.connection
-        transport = connection and connection.transport
-        if transport and transport.is_reading():
-            transport.pause_reading()
-            await asyncio.sleep(seconds)  # Whoever cancels this closes the connection.
-            if not transport.is_closing():
-                transport.resume_reading()
+        if transport := connection and connection.transport:
+            self._resting.add(transport, seconds)
 
     def close(self) -> None:
         """Drops the connection, unless the body is over. A waiting `read` fails."""
@@ -154,6 +120,7 @@ class Transport(httpx.AsyncBaseTransport):
             trace_configs=[tracing],
         )
         self._proxy_for = functools.lru_cache(maxsize=64)(proxy_for)
+        self._resting = Resting()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         try:
@@ -162,7 +129,7 @@ class Transport(httpx.AsyncBaseTransport):
             lasting = isinstance(error, aiohttp.ClientSSLError | ssl.SSLError | ValueError)
             raise (httpx.UnsupportedProtocol if lasting else httpx.ConnectError)(_describe(error)) from None
         headers = [header for header in response.raw_headers if header[0].lower() not in _DROPPED_HEADERS]
-        body = Body(response)
+        body = Body(response, self._resting)
         return httpx.Response(response.status, headers=headers, stream=body, extensions={"body": body})
 
     async def aclose(self) -> None:

@@ -129,7 +129,7 @@ class Toolbox:
             turn, so it should be one quick query, and it checks the user's permissions itself.
         suggestions: Things to ask, shown in an empty thread. May be lazy strings.
         credentials: `credentials(user)` returns the headers that sign a request in, or a context manager
-            that yields them and cleans up. The default is a session that lasts for the call.
+            that yields them and cleans up. The default is a short-lived session.
         mcp_credentials: By address, the `credentials` hooks of MCP servers that are added in the admin.
         openapi: The OpenAPI document to use instead of those found, or a function that returns it.
         origin: The scheme and host that requests claim, where the guess from `ALLOWED_HOSTS` will not do.

@@ -22,6 +22,7 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
     from daphne.server import Server
 
     from fluksio.server.body_limit import LimitedFactory
+    from fluksio.server.frames import PlainFrames
 
     # Daphne drops a socket without a word at its own limit, so that is set well above the assistant's.
     sizes = {"websocket_max_message_size": _LARGEST_FRAME, "websocket_max_frame_size": _LARGEST_FRAME}
@@ -32,6 +33,7 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
 
     async def serve() -> None:
         try:
+            server.ws_factory.protocol = PlainFrames
             port = reactor.adoptStreamPort(listener.fileno(), listener.family, LimitedFactory(server))
             port.socket.setblocking(False)
             await lifetime()

@@ -21,6 +21,7 @@ async def until_stopped(on_ready: Callable[[], None]) -> None:
     stop, hurry = _receive_signals()
     start_worker()
     gc.freeze()  # What was loaded to get here stays, so collections need not walk it and stall the streams.
+    gc.set_threshold(10_000)  # Most objects of a request or a round are gone before that many are made.
     on_ready()
     await stop.wait()
     middleware.stopping.set()

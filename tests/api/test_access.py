@@ -120,3 +120,14 @@ def test_a_wrong_address_gets_json(viewer, method, path, status):
     answer = viewer.request(method, f"/ai/{path}")
     assert answer.status_code == status
     assert answer.is_success or answer.json().keys() == {"code", "detail"}
+
+
+def test_a_session_expires(server):
+    browser = server.new_user().sign_in()
+    assert browser.get("/api/v1/ai/status").status_code == 200
+    mine = f"Session.objects.filter(pk={browser.cookies['sessionid']!r})"
+    change(
+        server,
+        f"from django.contrib.sessions.models import Session\n{mine}.update(expire_date=timezone.now())",
+    )
+    assert browser.get("/api/v1/ai/status").status_code == 401

@@ -1,11 +1,13 @@
 """The prepared queries agree with the ORM."""
 
+from datetime import timedelta
+
 import pytest
 from django.db.models.functions import Now
 from django.forms import model_to_dict
 from django.utils import timezone
 
-from ai.models import DailyFailure, Message, Thread, Turn, prepared
+from ai.models import DailyFailure, EventBatch, Message, Thread, Turn, prepared
 
 pytestmark = pytest.mark.django_db
 
@@ -59,3 +61,20 @@ def test_amounts_add_up_in_one_row():
         row = DailyFailure(day=timezone.now().date(), cause="auth", model="m", turns=turns)
         prepared.add_to(row, ["day", "cause", "model"], ["turns"])
     assert DailyFailure.objects.get().turns == 5
+
+
+def test_bare_values_are_inserted_with_the_databases_time(turn):
+    rows = [(turn.pk, n, n, "100%s", n % 2 == 0) for n in range(500)]
+    names = ("turn", "seq", "last", "events", "pieces")
+    prepared.insert_values(EventBatch, names, rows, now="created")
+    assert list(EventBatch.objects.order_by("seq").values_list(*names)) == rows
+    assert not EventBatch.objects.filter(created__lt=timezone.now() - timedelta(hours=1)).exists()
+
+
+def test_a_query_that_is_written_once_sees_later_changes(turn):
+    def stopping():
+        return Turn.objects.filter(stop_requested=True, renewed__gt=Now() - timedelta(hours=1))
+
+    assert not prepared.exists(stopping)
+    Turn.objects.update(stop_requested=True)
+    assert prepared.exists(stopping)

@@ -162,3 +162,11 @@ def test_a_busy_process_shares_frames_and_merges_no_piece(viewer, provider):
             ended += len(of("done", frame["events"]))
     assert all([event["text"] for event in of("delta", events)] == pieces for events in seen.values())
     assert frames < len(threads) * len(pieces)
+
+
+def test_frames_of_every_length_arrive_whole(viewer, provider):
+    """A websocket frame writes its length in one of three ways."""
+    pieces = ["é" * length for length in (1, 2, 3, 4, 5, 6, 7, 8, 100, 32_000, 33_000)]
+    with viewer.socket() as socket:
+        socket.say("send", thread=viewer.thread(), message=provider.script(says(*pieces, gap=0.02)).prompt)
+        assert [event["text"] for event in of("delta", socket.events())] == pieces

@@ -6,7 +6,7 @@ A migration calls this too, so it takes its models from the threads that it is g
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -35,7 +35,7 @@ class _Said(NamedTuple):
     text: str
 
 
-async def catch_up() -> None:
+async def catch_up(give_way: Callable[[], Awaitable[None]] | None = None) -> None:
     """Threads that are in use wait, to make fuller blocks, unless their owner's searches would get slow."""
     behind = Thread.objects.filter(NOT_INDEXED)
     lags = behind.values("owner").annotate(lag=Sum(F("turn_count") - F("indexed_turns")))
@@ -44,6 +44,8 @@ async def catch_up() -> None:
     due = behind.filter(quiet | Q(owner__in=lags.filter(lag__gt=_TURNS_BEHIND).values("owner")))
     ids = await db.read(lambda: list(due.values_list("pk", flat=True)))
     for first in range(0, len(ids), THREADS_A_STEP):
+        if give_way:
+            await give_way()
         await _in_steps(index_some, Thread.objects.filter(pk__in=ids[first : first + THREADS_A_STEP]))
 
 

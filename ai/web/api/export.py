@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
@@ -10,14 +11,12 @@ from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
-from markdown_it import MarkdownIt
 
 from ai.core.events import TurnStatus
 from ai.models import Thread, db
 from ai.web.api import listing, shapes, transcript
 
 _TURNS_AT_ONCE = 200
-_BLOCKS = MarkdownIt("commonmark").disable("inline")
 # The kinds of HTML block that an empty line does not end.
 _HTML_ENDS = {"<!--": "-->", "<?": "?>", "<![cdata[": "]]>", "<!": ">"} | {
     f"<{tag}": f"</{tag}>" for tag in ("pre", "script", "style", "textarea")
@@ -94,7 +93,7 @@ def _closed(text: str) -> str:
     if not re.search("```|~~~|<", text):
         return text
     lines = re.split(r"\r\n?|\n", text.rstrip("\r\n"))
-    blocks = [token for token in _BLOCKS.parse("\n".join(lines) + "\n") if token.map]
+    blocks = [token for token in _block_parser().parse("\n".join(lines) + "\n") if token.map]
     if not blocks or not (span := (last := blocks[-1]).map):
         return text
     if last.type == "fence" and last.content.count("\n") == span[1] - span[0] - 1:
@@ -119,3 +118,10 @@ def _download(thread: Thread, text: str, content_type: str, ending: str) -> Http
         "X-Content-Type-Options": "nosniff",
     }
     return HttpResponse(text, content_type=content_type, headers=headers)
+
+
+@cache
+def _block_parser() -> Any:
+    from markdown_it import MarkdownIt  # Most processes never export, and it takes 2 MiB.
+
+    return MarkdownIt("commonmark").disable("inline")

@@ -11,7 +11,7 @@ from ninja import Router, Status
 from ai.core.errors import Invalid
 from ai.core.text import ID_LENGTH
 from ai.engine import branches, limits, pending, service, worker
-from ai.models import Thread, db
+from ai.models import Thread, db, prepared
 from ai.models.credentials import User
 from ai.models.search import words
 from ai.web.api import export, listing, shapes, transcript
@@ -75,7 +75,8 @@ async def export_thread(
 
 def _create(user: User, key: str | None, fields: dict[str, str]) -> Thread:
     if not key:
-        return Thread.objects.create(owner=user, **fields)
+        prepared.insert([thread := Thread(owner_id=user.pk, **fields)])
+        return thread
     # The id follows from the key, so the table's primary key refuses a second thread.
     id = salted_hmac("ai.thread", f"{user.pk}:{key}", algorithm="sha256").hexdigest()[:ID_LENGTH]
     return Thread.objects.get_or_create(pk=id, owner=user, defaults=fields)[0]

@@ -4,10 +4,12 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, assert_never
 
 from channels.exceptions import StopConsumer
 from channels.generic.websocket import AsyncWebsocketConsumer
+from django.utils.functional import SimpleLazyObject
 
 from ai import rest
 from ai.core.errors import AssistantError, NotSignedIn, OverLimit, TooLarge
@@ -118,7 +120,8 @@ class AssistantConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                 assert_never(command)
 
     async def _start_turn(self, command: protocol.Send) -> None:
-        user = await self._user()
+        # Admission loads the user as it begins, which saves a change of thread before the first piece.
+        user = SimpleLazyObject(partial(chatting_user, self._outbox.credential))
         # The old watch would see the new turn begin, and the new watch would then repeat that.
         old = self._hub.unwatch(self._outbox, command.thread)
         try:

@@ -2,6 +2,7 @@
 
 import logging
 from argparse import ArgumentParser
+from contextvars import Context
 from typing import Any
 
 from django.conf import settings
@@ -55,7 +56,8 @@ class Command(BaseCommand):
                     model.start()
 
             try:
-                daphne.run(application, listener, lambda: lifetime.until_stopped(on_ready))
+                # Each change of thread copies every context variable, and starting up has left dozens.
+                Context().run(daphne.run, application, listener, lambda: lifetime.until_stopped(on_ready))
             finally:
                 model.stop()
                 connection.close()
