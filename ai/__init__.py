@@ -1,3 +1,3 @@
 """An assistant for a Django site that acts as the person chatting."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

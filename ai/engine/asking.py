@@ -284,7 +284,8 @@ async def _send(run: Run, target: Target, prompt: Prompt, answer: Round) -> None
         answer.prompt_estimate = prompt.tokens
         try:
             async with asyncio.timeout(seconds), aclosing(target.stream(prompt)) as stream:
-                await _collect(run, stream, answer)
+                # In a task of its own, or each read would resume all the coroutines that lead here.
+                await asyncio.create_task(_collect(run, stream, answer))
         except TimeoutError:
             late = f"The provider did not finish its answer in {seconds:g} seconds. Retry, or ask for less."
             raise ProviderError(late, kind="timeout") from None

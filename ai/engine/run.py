@@ -93,6 +93,7 @@ class Run:
         self.round_notes: list[NotePart] = []  # What the prompt that was built last tells the model.
         self.notices: list[str] = []  # What the user should know that it lacks.
         self._hub, self._worker_id, self._seq = hub, turn.runner, turn.seq
+        self._place = turn.thread_id, turn.id, turn.number
         self._unrecorded: list[bytes] = []
         self._began = time.monotonic() if is_new else None  # Cleared once the first piece is out.
         self._scope: asyncio.Timeout | None = None
@@ -109,17 +110,16 @@ class Run:
     def piece(self, type: str, text: str) -> None:
         """Runs for every piece, so it uses no query, no thread, and nothing that grows with the answer."""
         # `%` copies the bytes. orjson's own result would keep a buffer of several kilobytes alive.
-        turn, event = self.turn, _PIECES[type] % orjson.dumps(text)
+        event = _PIECES[type] % orjson.dumps(text)
         self._seq += 1
         self._unrecorded.append(event)
-        self._hub.publish(Batch(turn.thread_id, turn.id, turn.number, self._seq, [event]))
+        self._hub.publish(Batch(*self._place, self._seq, [event]))
         if self._began:
             announcing.first_piece_seconds.observe(time.monotonic() - self._began)
             self._began = None
 
     def unrecorded(self) -> Batch:
-        turn, events = self.turn, self._unrecorded
-        return Batch(turn.thread_id, turn.id, turn.number, self._seq - len(events) + 1, events[:])
+        return Batch(*self._place, self._seq - len(self._unrecorded) + 1, self._unrecorded[:])
 
     def recorded(self, last: int) -> None:
         del self._unrecorded[: max(0, len(self._unrecorded) - (self._seq - last))]

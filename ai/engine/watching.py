@@ -65,7 +65,7 @@ class Outbox:
         ):
             last.events.extend(batch.events)  # When the process is busy, pieces share a frame.
         else:
-            self._items.append(batch._replace(events=batch.events[:]))
+            self._items.append(Batch(*batch[:4], batch.events[:], batch.final))
         self._filled.set()
 
     def put_notice(self, notice: Notice) -> None:

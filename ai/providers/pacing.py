@@ -11,7 +11,7 @@ _REST_PER_RATE = 8e-6
 _SHORTEST_REST, _LONGEST_REST = 0.032, 0.1  # Seconds.
 _FULL = 0.8  # Of one core.
 _WINDOW = 0.2
-_GROUP = 16
+_GROUP = 12
 
 
 class ReadPacer:
