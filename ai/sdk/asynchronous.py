@@ -78,9 +78,8 @@ class AsyncAssistant:
 
     async def thread_start(self, title: str | None = None, *, context: str | None = None) -> "AsyncThread":
         """`context` tells the model which page or object the thread is about."""
-        return AsyncThread(
-            self, await self._api.send("POST", "/threads", {"title": title, "context": context})
-        )
+        fields = {"title": title, "context": context, "key": uuid.uuid4().hex}
+        return AsyncThread(self, await self._api.send("POST", "/threads", fields))
 
     async def thread_resume(self, thread_id: str) -> "AsyncThread":
         return AsyncThread(self, await self._api.send("GET", path_to("threads", thread_id)))

@@ -44,6 +44,14 @@ def test_a_send_whose_answer_is_lost_starts_one_turn(connect, relay, editor, pro
     assert (relay.cuts, len(script.requests), len(thread.read())) == (1, 1, 2)
 
 
+def test_a_start_whose_answer_is_lost_makes_one_thread(connect, relay, server):
+    person = server.new_user()
+    relay.lose_answer_to = b"/threads"
+    thread = connect(person, relay.url).thread_start()
+    assert relay.cuts == 1
+    assert [each["id"] for each in person.ok("GET", "/ai/threads")["data"]] == [thread.id]
+
+
 def test_a_decision_or_deletion_whose_answer_is_lost_is_no_error(connect, relay, editor, provider):
     thread, name = connect(editor, relay.url).thread_start(), editor.save_flow()["name"]
     turn = thread.turn(provider.script(calls("delete_flow", name=name), says("Gone.")).prompt)
