@@ -104,10 +104,14 @@ class Prompt:
         return self.fixed_tokens + tokens_in(self.messages)
 
 
+_FILES = (FilePart, BlobPart)
+
+
 def tokens_in(messages: Sequence[PromptMessage]) -> int:
-    files = [part for _, parts in messages for part in parts if isinstance(part, FilePart | BlobPart)]
+    files = [part for _, parts in messages for part in parts if isinstance(part, _FILES)]
     said = [
-        {"role": role, "parts": [part for part in parts if part not in files]} for role, parts in messages
+        {"role": role, "parts": [part for part in parts if not isinstance(part, _FILES)]}
+        for role, parts in messages
     ]
     return estimate_tokens(said) + sum(file.tokens for file in files)
 
