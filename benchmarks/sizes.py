@@ -62,7 +62,7 @@ def queued_turns(person: Person, provider: ScriptedProvider, count: int) -> Work
 
 
 CASES = [
-    Case("A turn with a text file, by its kilobytes", 1000, text_file),
+    Case("A turn with a text file, by its kilobytes", 900, text_file),
     Case("A turn with a PDF, by its pages", 50, pdf_file),
     Case("A turn with a workbook, by its rows", 2000, workbook_file),
     Case("A turn in a thread, by the thread's files", 10, files_in_thread, repeats=20),
@@ -77,16 +77,21 @@ def milliseconds(server: Server, work: Work, repeats: int) -> float:
     return (usage([server.process.pid])[0] - before) / repeats * 1000
 
 
+def report(case: Case, server: Server, provider: ScriptedProvider) -> None:
+    work_for = partial(case.prepare, server.new_user(), provider)
+    work_for(case.usual)()  # Warms up.
+    few, many = (milliseconds(server, work_for(size), case.repeats) for size in (case.usual, case.usual * 10))
+    print(f"{case.what}: {case.usual:,} take {few:,.0f} ms, and ten times as many {many:,.0f} ms", flush=True)
+
+
 def main() -> None:
-    with ScriptedProvider() as provider, tempfile.TemporaryDirectory() as folder:
-        with Server(folder, AI_API_BASE=provider.url, AI_MODEL="m") as server:
-            for what, usual, prepare, repeats in CASES:
-                work_for = partial(prepare, server.new_user(), provider)
-                work_for(usual)()  # Warms up.
-                few, many = (milliseconds(server, work_for(size), repeats) for size in (usual, usual * 10))
-                print(
-                    f"{what}: {usual:,} in {few:,.0f} ms, ten times that in {many:,.0f} ms, {many / few:.1f}"
-                )
+    with (
+        ScriptedProvider() as provider,
+        tempfile.TemporaryDirectory() as folder,
+        Server(folder, AI_API_BASE=provider.url, AI_MODEL="m") as server,
+    ):
+        for case in CASES:
+            report(case, server, provider)
 
 
 if __name__ == "__main__":

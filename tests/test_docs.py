@@ -68,6 +68,11 @@ def test_the_architecture_names_only_files_that_exist():
     assert named and [name for name in named if not (ROOT / name).exists()] == []
 
 
+def test_the_readmes_lines_for_a_host_are_those_of_the_guide_that_the_tests_follow():
+    (lines,) = re.findall(r"```python.*?```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)
+    assert lines in (ROOT / "docs/embedding.md").read_text(encoding="utf-8")
+
+
 def test_the_listed_commands_are_those_that_exist():
     listed = re.findall(r"^\| `(\w+)`", REFERENCE.partition("## Commands")[2], re.MULTILINE)
     assert set(listed) == {name for name, app in get_commands().items() if app == "ai"} | {"serve"}

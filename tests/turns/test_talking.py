@@ -29,6 +29,19 @@ def busy(editor, provider):
     stop(editor, turn)
 
 
+def test_a_quiet_turn_says_whether_it_waits_for_the_model_or_in_the_queue(editor, busy):
+    turn, go_on, _ = busy
+    turns = [turn, editor.start("And then?", turn["thread"], queue=True)]
+
+    def causes():
+        return [editor.ok("GET", f"/ai/turns/{each['id']}/wait")["cause"] for each in turns]
+
+    assert causes() == ["model", "queue"]
+    go_on.set()
+    editor.events(turns[1])
+    assert causes() == [None, None]
+
+
 def test_a_turn_does_not_end_with_words_unheard_from_whichever_process(editor, second, busy):
     turn, go_on, script = busy
     words = f"Shorter, {script.prompt}"
