@@ -20,6 +20,7 @@ async def until_stopped(on_ready: Callable[[], None]) -> None:
     """SIGTERM gives running turns their grace. Ctrl-C hands them over at once, also in the middle of that."""
     stop, hurry = _receive_signals()
     start_worker()
+    gc.collect()
     gc.freeze()  # What was loaded to get here stays, so collections need not walk it and stall the streams.
     gc.set_threshold(10_000)  # Most objects of a request or a round are gone before that many are made.
     on_ready()
