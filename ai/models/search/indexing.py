@@ -24,7 +24,8 @@ _QUIET_FOR = timedelta(minutes=10)
 _TURNS_BEHIND = 100  # Of one user. Each of their searches reads these.
 # A step is a transaction, which on SQLite holds up all other writers.
 _MESSAGES_A_STEP = 900
-_CHARACTERS_A_STEP = 100_000
+_CHARACTERS_A_STEP = 25_000
+_CHARACTERS_A_STEP_ALONE = 100_000  # In a migration, which holds up nobody.
 # A search reads a block's messages for a snippet. This also keeps its terms far below a tsvector's 1 MB.
 _CHARACTERS_A_BLOCK = 12_000
 
@@ -46,7 +47,8 @@ async def catch_up(give_way: Callable[[], Awaitable[None]] | None = None) -> Non
     for first in range(0, len(ids), THREADS_A_STEP):
         if give_way:
             await give_way()
-        await _in_steps(index_some, Thread.objects.filter(pk__in=ids[first : first + THREADS_A_STEP]))
+        threads = Thread.objects.filter(pk__in=ids[first : first + THREADS_A_STEP])
+        await _in_steps(index_some, threads, _CHARACTERS_A_STEP)
 
 
 async def erase_deleted_words() -> None:
@@ -65,7 +67,7 @@ async def _in_steps(step: Callable[..., bool], *arguments: Any) -> None:
         await asyncio.sleep(time.monotonic() - began)
 
 
-def index_some(threads: QuerySet[Any]) -> bool:
+def index_some(threads: QuerySet[Any], most_characters: int = _CHARACTERS_A_STEP_ALONE) -> bool:
     """One step, which needs a transaction. Returns whether these threads are now up to date."""
     turns, blocks = _rows(threads, "Turn"), _rows(threads, "SearchBlock")
     # The lock keeps out new turns, renames, deletion, and another process that does the same.
@@ -74,7 +76,7 @@ def index_some(threads: QuerySet[Any]) -> bool:
     # Ask this before reading the messages, since a turn may add its last one and end at any moment.
     busy = list(turns.filter(thread__in=owners, ended=None).values_list("thread", flat=True))
     behind = _rows(threads, "Thread").filter(pk__in=owners)
-    new, is_all = _new_messages(behind)
+    new, is_all = _new_messages(behind, most_characters)
     if is_all:
         renamed = dict(behind.exclude(indexed_title=F("title")).values_list("pk", "title"))
         blocks.filter(thread__in=renamed, last_turn=0).delete()
@@ -101,7 +103,7 @@ def _rows(threads: QuerySet[Any], model: str) -> QuerySet[Any]:
     return rows
 
 
-def _new_messages(threads: QuerySet[Any]) -> tuple[list[tuple[str, list[_Said]]], bool]:
+def _new_messages(threads: QuerySet[Any], most_characters: int) -> tuple[list[tuple[str, list[_Said]]], bool]:
     """Some messages that are not indexed, by thread, and whether those are all.
 
     Messages are never changed, and those of one thread are committed in the order of their ids.
@@ -117,7 +119,7 @@ def _new_messages(threads: QuerySet[Any]) -> tuple[list[tuple[str, list[_Said]]]
     said: dict[str, list[_Said]] = defaultdict(list)
     characters = 0
     for thread, turn, message, text in rows.iterator(chunk_size=50):
-        if characters > _CHARACTERS_A_STEP:
+        if characters > most_characters:
             return list(said.items()), False
         said[thread].append(_Said(turn, message, text))
         characters += len(text)
