@@ -1,4 +1,4 @@
-"""`make bench` runs them all, in about 25 minutes. `make bench ARGS="load growth"` runs those."""
+"""`make bench` runs them all, in about 40 minutes. `make bench ARGS="load growth"` runs those."""
 
 import subprocess
 import sys
