@@ -65,7 +65,7 @@ class Outbox:
         ):
             last.events.extend(batch.events)  # When the process is busy, pieces share a frame.
         else:
-            self._items.append(Batch(*batch[:4], batch.events[:], batch.final))
+            self._items.append(Batch(*batch[:4], batch.events[:], batch.final))  # `_replace` is slower.
         self._filled.set()
 
     def put_notice(self, notice: Notice) -> None:

@@ -153,7 +153,7 @@ Credential = TokenCredential | SessionCredential
 
 
 def _stored_session(key: str) -> dict[str, Any]:
-    """Every tool call reads one. In Django's own table, a prepared query takes a quarter of the time."""
+    """Every tool call reads one. In Django's own table, a prepared query is cheaper than the ORM's."""
     store = import_module(settings.SESSION_ENGINE).SessionStore(key)
     if settings.SESSION_ENGINE != "django.contrib.sessions.backends.db" or settings.DATABASE_ROUTERS:
         return dict(store.items())

@@ -3,7 +3,8 @@
 A turn makes two dozen such queries, and the ORM takes longer to write each than the database to run it.
 With the ORM in this module's place, a plain turn measured 28% more CPU time, and a streamed piece 30% more.
 It uses parts of Django that are not documented, so tests/turns/test_prepared_queries.py compares it with
-the ORM. Conditions are equalities, values go through their fields' conversions, and no signal is sent.
+the ORM. No signal is sent. Unless a function says otherwise, conditions are equalities, and values go
+through their fields' conversions.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -122,6 +122,6 @@ def _download(thread: Thread, text: str, content_type: str, ending: str) -> Http
 
 @cache
 def _block_parser() -> Any:
-    from markdown_it import MarkdownIt  # Most processes never export, and it takes 2 MiB.
+    from markdown_it import MarkdownIt  # Most processes never export, and it is sixty modules.
 
     return MarkdownIt("commonmark").disable("inline")
