@@ -79,7 +79,8 @@ def to_json(value: Any) -> str:
 
 def to_json_bytes(value: Any) -> bytes:
     try:
-        return orjson.dumps(value)
+        # A copy, since orjson's own result holds on to a buffer of many times its size.
+        return memoryview(orjson.dumps(value)).tobytes()
     except TypeError:  # orjson refuses lone surrogates, and integers of more than 64 bits.
         return clean(to_json(value)).encode()
 

@@ -74,13 +74,15 @@ def insert(rows: Sequence[Model]) -> None:
 
 def insert_values(model: type[Model], names: Sequence[str], rows: Sequence[Sequence[Any]], now: str) -> None:
     """For values that need no conversion. The field `now` gets the database's time."""
+    db = connections[DEFAULT_DB_ALIAS]
     columns = ", ".join(f'"{_field(model, name).column}"' for name in (*names, now))
-    at_once = _MOST_PARAMETERS // len(names)
-    for start in range(0, len(rows), at_once):
-        some = rows[start : start + at_once]
-        places = [f"({'%s, ' * len(names)}{_NOW[connections[DEFAULT_DB_ALIAS].vendor]})"] * len(some)
-        sql = f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES {", ".join(places)}'
-        _execute(sql, [value for row in some for value in row])
+    sql = f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES '
+    places = f"({'%s, ' * len(names)}{_NOW[db.vendor]})"
+    if db.vendor == "sqlite":  # It would compile a statement for each number of rows, and keep them all.
+        with db.cursor() as cursor:
+            cursor.executemany(sql + places, rows)
+    elif rows:
+        _execute(sql + ", ".join([places] * len(rows)), [value for row in rows for value in row])
 
 
 def create(row: Model) -> None:

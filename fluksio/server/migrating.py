@@ -1,6 +1,7 @@
 """Migrates the database, one process at a time, since several may start at the same moment."""
 
 import contextlib
+import gc
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,7 @@ def migrated() -> Iterator[None]:
     try:
         with _postgres_lock() if connection.vendor == "postgresql" else _sqlite_lock():
             call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+            gc.collect()  # Each step left copies of the models. What loads next can have their memory.
             yield
     except OperationalError as error:
         raise CommandError(f"The database cannot be used. Check DATABASE_URL or DATA_DIR.\n{error}") from None
