@@ -74,7 +74,7 @@ def take_slot(user_id: Any, what: str, most: int) -> threading.Semaphore:
 
 def _locked_rate(user_id: Any) -> TurnRate:
     while (rate := prepared.first(TurnRate, user=user_id, lock=True)) is None:
-        TurnRate.objects.bulk_create([TurnRate(user_id=user_id, since=timezone.now())], ignore_conflicts=True)
+        prepared.insert_if_new(TurnRate(user_id=user_id, since=timezone.now()))
     return rate
 
 

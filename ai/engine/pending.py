@@ -5,7 +5,7 @@ Whoever changes either locks the thread first.
 
 from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from ai.core.errors import Conflict
 from ai.core.text import clean
@@ -18,20 +18,24 @@ _MOST_THREADS = 500
 
 def find_turn(user: User, turn_id: str) -> Turn:
     """Also finds a turn that has not left its queue. The queue is read first, as turns only ever leave it."""
-    queued = prepared.first(QueuedTurn, pk=turn_id)
-    if queued and prepared.count(Thread, pk=queued.thread_id, owner=user.pk):
-        return queued.as_turn()
+    row = prepared.first(QueuedTurn, pk=turn_id)
+    if row and prepared.count(Thread, pk=row.thread_id, owner=user.pk):
+        return row.as_turn()
     return Turn.objects.find(user, turn_id)
+
+
+def queued() -> QuerySet[QueuedTurn]:
+    return QueuedTurn.objects.filter(withdrawn=False)
 
 
 def next_in(thread: Thread) -> QueuedTurn | None:
     if not thread.pending_version:  # Nothing was ever queued here.
         return None
-    return thread.queue.filter(withdrawn=False).order_by("place").first()
+    return queued().filter(thread=thread).order_by("place").first()
 
 
 def enqueue(thread: Thread, turn: Turn, question: dict[str, Any]) -> QueuedTurn:
-    limits.check_pending(thread.queue.filter(withdrawn=False).count(), "questions")
+    limits.check_pending(queued().filter(thread=thread).count(), "questions")
     limits.check_allowance(thread.owner_id, turn.model)
     limits.count_in_minute(thread.owner_id)
     note_change(thread)
@@ -56,8 +60,8 @@ def withdraw(user: User, thread_id: str, turn_id: str | None = None) -> Thread |
 def threads_with_queue() -> dict[str, bool]:
     """For each, whether it is free to start the next turn. Those that are free come first."""
     busy = Exists(Turn.objects.filter(thread=OuterRef("thread"), ended=None))
-    queued = QueuedTurn.objects.filter(withdrawn=False).annotate(free=~busy).order_by("-free")
-    return dict(queued.values_list("thread", "free")[:_MOST_THREADS])
+    rows = queued().annotate(free=~busy).order_by("-free")
+    return dict(rows.values_list("thread", "free")[:_MOST_THREADS])
 
 
 def steer(user: User, turn_id: str, message: str, key: str | None) -> tuple[Turn, Thread]:

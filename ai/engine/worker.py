@@ -31,7 +31,7 @@ _RENEW_EVERY = 2  # Seconds.
 _RECORD_EVERY = 0.25
 _EXPIRE_EVERY = 3
 _INDEX_EVERY = 15
-_RUSH, _LONGEST_RUSH = 10, 60  # Turns at once, and seconds.
+_RUSH = 10  # Turns at once.
 _PRUNE_EVERY = 600
 _ERASE_EVERY = 86_400
 _WIND_UP = 3  # The time that interrupted turns get to reach the end of a tool or a write.
@@ -79,8 +79,8 @@ class Worker:
             chores += [
                 (lambda: db.write(WorkerLease.objects.renew, self.id), 5),
                 (pruning.prune, _PRUNE_EVERY),
-                (self._index, _INDEX_EVERY),
-                (indexing.erase_deleted_words, _ERASE_EVERY),
+                (lambda: indexing.catch_up(self._is_rush), _INDEX_EVERY),
+                (lambda: indexing.erase_deleted_words(self._is_rush), _ERASE_EVERY),
             ]
         self._chores = [_spawn(self._repeat(*chore)) for chore in chores]
         self._chores.append(
@@ -205,15 +205,8 @@ class Worker:
         if started.thread:
             self.hub.pending_changed(started.thread.pk, started.thread.pending_version)
 
-    async def _index(self) -> None:
-        """A rush of turns goes first, for a while. Searches also find what is not indexed."""
-        give_up = time.monotonic() + _LONGEST_RUSH
-
-        async def until_calm() -> None:
-            while len(self.runs) > _RUSH and time.monotonic() < give_up:  # noqa: ASYNC110
-                await asyncio.sleep(1)
-
-        await indexing.catch_up(until_calm)
+    def _is_rush(self) -> bool:
+        return len(self.runs) > _RUSH
 
     async def _expire(self) -> None:
         for turn_id in await db.read(claims.overdue, None if self.only is None else list(self.only)):

@@ -17,6 +17,7 @@ from django.contrib import auth
 from django.db import models
 from django.http import HttpRequest
 from django.utils import timezone
+from django.utils.crypto import constant_time_compare
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext_lazy as _
 
@@ -25,6 +26,7 @@ from ai.core.errors import NotAllowed, NotSignedIn
 from ai.models import prepared
 
 _PREFIX = "fa_"
+_MODEL_BACKEND = "django.contrib.auth.backends.ModelBackend"
 User = Any
 """The host's own user model, of which only `pk` and `is_active` are assumed."""
 ALLOWED_USERS: dict[str, Callable[[User], bool]] = {
@@ -142,8 +144,8 @@ class SessionCredential:
     key: str = field(repr=False)
 
     def user(self) -> User:
-        request = SimpleNamespace(session=_ReadOnlySession(_stored_session(self.key)))
-        user = auth.get_user(cast(HttpRequest, request))
+        session = _ReadOnlySession(_stored_session(self.key))
+        user = _plain_user(session) or auth.get_user(cast(HttpRequest, SimpleNamespace(session=session)))
         if not (user.is_authenticated and user.is_active):
             raise NotSignedIn("You are signed out. Sign in again.")
         return user
@@ -159,6 +161,19 @@ def _stored_session(key: str) -> dict[str, Any]:
         return dict(store.items())
     row = prepared.first(store.model, pk=key)
     return store.decode(row.session_data) if row and row.expire_date > timezone.now() else {}
+
+
+def _plain_user(session: dict[str, Any]) -> User | None:
+    """The same saving, for a valid session of Django's own backend. Django decides about any other."""
+    backend = session.get(auth.BACKEND_SESSION_KEY)
+    if (
+        backend != _MODEL_BACKEND
+        or backend not in settings.AUTHENTICATION_BACKENDS
+        or settings.DATABASE_ROUTERS
+    ):
+        return None
+    user, claimed = active_user(session.get(auth.SESSION_KEY)), session.get(auth.HASH_SESSION_KEY, "")
+    return user if user and constant_time_compare(claimed, user.get_session_auth_hash()) else None
 
 
 class _ReadOnlySession(dict[str, Any]):

@@ -69,6 +69,7 @@ def describe(outage: BaseException) -> str:
     return "The database is not answering. Try again in a moment."
 
 
+@cache  # On the event loop, Django would make a connection object for each task that asks.
 def pool_size() -> int | None:
     """The most connections that Django's pool gives this process, or None without a pool."""
     size: int | None = getattr(getattr(connection, "pool", None), "max_size", None)

@@ -19,10 +19,13 @@ M = TypeVar("M", bound=Model)
 
 _MOST_PARAMETERS = 999  # The least that SQLite allows.
 _AS_IT_IS = {  # These fields convert no value of this type.
+    models.AutoField: int,
+    models.BigAutoField: int,
     models.BooleanField: bool,
     models.CharField: str,
-    models.TextField: str,
+    models.PositiveBigIntegerField: int,
     models.PositiveIntegerField: int,
+    models.TextField: str,
 }
 _NOW = {"sqlite": "STRFTIME('%%Y-%%m-%%d %%H:%%M:%%f', 'NOW')", "postgresql": "STATEMENT_TIMESTAMP()"}
 
@@ -93,6 +96,14 @@ def create(row: Model) -> None:
         row.pk = cursor.lastrowid if db.vendor == "sqlite" else cursor.fetchone()[0]
 
 
+def insert_if_new(row: Model) -> bool:
+    """False if a row with one of its unique values is there already."""
+    sql, values = _insertion([row])
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(f"{sql} ON CONFLICT DO NOTHING", values)
+        return bool(cursor.rowcount)
+
+
 def add_to(row: Model, unique: Sequence[str], amounts: Iterable[str]) -> None:
     """Inserts the row, or adds its `amounts` to the one that has the same `unique` columns."""
     sql, values = _insertion([row])
@@ -130,7 +141,7 @@ def _place(db: Any, field: Any, value: Any, values: list[Any]) -> str:
         return "NULL"
     if isinstance(value, Now):
         return _NOW[db.vendor]
-    values.append(value if _AS_IT_IS.get(type(field)) is type(value) else field.get_db_prep_save(value, db))
+    values.append(value if type(value) is _plain_type(field) else field.get_db_prep_save(value, db))
     return "%s"
 
 
@@ -142,7 +153,7 @@ def _where(db: Any, model: type[Model], equal: Mapping[str, Any]) -> tuple[str, 
             conditions.append(f"{_column(field)} IS NULL")
         else:
             conditions.append(f"{_column(field)} = %s")
-            values.append(field.get_db_prep_value(value, db))
+            values.append(value if type(value) is _plain_type(field) else field.get_db_prep_value(value, db))
     return f" WHERE {' AND '.join(conditions)}" if conditions else "", values
 
 
@@ -159,6 +170,11 @@ def _first_id_of(query: Callable[[], models.QuerySet[Any]]) -> tuple[str, Any]:
 @cache
 def _field(model: type[Model], name: str) -> Any:
     return model._meta.pk if name == "pk" else model._meta.get_field(name)
+
+
+@cache
+def _plain_type(field: Any) -> type | None:
+    return _AS_IT_IS.get(type(field.target_field if field.is_relation else field))
 
 
 @cache

@@ -143,6 +143,7 @@ async def _open(request: httpx.Request, reader: Reader, idle_timeout: float) -> 
             retryable=isinstance(error, httpx.ConnectError),
         ) from None
     body: Body = response.extensions["body"]
+    response.stream = body  # httpx's wrapper makes a cycle, which would keep the whole prompt in memory.
     if response.is_success:
         return body
     with contextlib.closing(body):

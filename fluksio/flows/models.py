@@ -43,11 +43,15 @@ class Authored(models.Model):
         super().save(*args, **kwargs)
 
 
+def _no_flow(name: str) -> NotFound:
+    return NotFound(gettext("There is no flow named “%s”.") % name[: limits.NAME_CHARACTERS])
+
+
 class FlowQuerySet(models.QuerySet["Flow"]):
     def named(self, name: str, *, even_deleted: bool = False) -> "Flow":
         flow = self.filter(name=name).first() if NAME.fullmatch(name) else None
         if flow is None:
-            raise NotFound(gettext("There is no flow named “%s”.") % name[: limits.NAME_CHARACTERS])
+            raise _no_flow(name)
         if not even_deleted:
             flow.must_exist()
         return flow
@@ -103,6 +107,14 @@ class VersionQuerySet(models.QuerySet["Version"]):
     def outlines(self) -> Self:
         """Leaves out the documents, which lists do not need."""
         return self.select_related("flow", "author").defer("document")
+
+    def newest_of(self, name: str) -> "Version":
+        """With its flow, in one query."""
+        newest = self.select_related("flow").filter(flow__name=name, number=models.F("flow__version"))
+        if not (found := list(newest) if NAME.fullmatch(name) else None):
+            raise _no_flow(name)
+        found[0].flow.must_exist()
+        return found[0]
 
     def newest_of_each_flow(self, *, deleted: bool = False) -> Self:
         newest = self.filter(flow__deleted=deleted, number=models.F("flow__version"))

@@ -6,7 +6,7 @@ A migration calls this too, so it takes its models from the threads that it is g
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from ai.models.search import full_text, words
 
 THREADS_A_STEP = 50
 _QUIET_FOR = timedelta(minutes=10)
+_LONGEST_RUSH = 60  # Seconds.
 _TURNS_BEHIND = 100  # Of one user. Each of their searches reads these.
 # A step is a transaction, which on SQLite holds up all other writers.
 _MESSAGES_A_STEP = 900
@@ -36,7 +37,7 @@ class _Said(NamedTuple):
     text: str
 
 
-async def catch_up(give_way: Callable[[], Awaitable[None]] | None = None) -> None:
+async def catch_up(is_rush: Callable[[], bool] = lambda: False) -> None:
     """Threads that are in use wait, to make fuller blocks, unless their owner's searches would get slow."""
     behind = Thread.objects.filter(NOT_INDEXED)
     lags = behind.values("owner").annotate(lag=Sum(F("turn_count") - F("indexed_turns")))
@@ -44,27 +45,34 @@ async def catch_up(give_way: Callable[[], Awaitable[None]] | None = None) -> Non
     quiet = Q(~busy, updated__lt=timezone.now() - _QUIET_FOR)
     due = behind.filter(quiet | Q(owner__in=lags.filter(lag__gt=_TURNS_BEHIND).values("owner")))
     ids = await db.read(lambda: list(due.values_list("pk", flat=True)))
+    steps = _Steps(is_rush)
     for first in range(0, len(ids), THREADS_A_STEP):
-        if give_way:
-            await give_way()
         threads = Thread.objects.filter(pk__in=ids[first : first + THREADS_A_STEP])
-        await _in_steps(index_some, threads, _CHARACTERS_A_STEP)
+        await steps.take(index_some, threads, _CHARACTERS_A_STEP)
 
 
-async def erase_deleted_words() -> None:
+async def erase_deleted_words(is_rush: Callable[[], bool] = lambda: False) -> None:
     """FTS5 only notes a deletion, and keeps the words until their part of the index is written anew."""
     if connection.vendor == "sqlite":
         await db.write(full_text.merge_some, begin=True)
-        await _in_steps(full_text.merge_some)
+        await _Steps(is_rush).take(full_text.merge_some)
 
 
-async def _in_steps(step: Callable[..., bool], *arguments: Any) -> None:
-    """Rests after each step for as long as it took, so that turns get the database half of the time."""
-    is_done = False
-    while not is_done:
-        began = time.monotonic()
-        is_done = await db.write(step, *arguments)
-        await asyncio.sleep(time.monotonic() - began)
+class _Steps:
+    """A rush of turns goes first, for a while. Searches also find what is not indexed."""
+
+    def __init__(self, is_rush: Callable[[], bool]) -> None:
+        self._is_rush, self._waits_until = is_rush, time.monotonic() + _LONGEST_RUSH
+
+    async def take(self, step: Callable[..., bool], *arguments: Any) -> None:
+        """Rests after each step for as long as it took, so that turns get the database half of the time."""
+        is_done = False
+        while not is_done:
+            while self._is_rush() and time.monotonic() < self._waits_until:  # noqa: ASYNC110
+                await asyncio.sleep(1)
+            began = time.monotonic()
+            is_done = await db.write(step, *arguments)
+            await asyncio.sleep(time.monotonic() - began)
 
 
 def index_some(threads: QuerySet[Any], most_characters: int = _CHARACTERS_A_STEP_ALONE) -> bool:

@@ -74,12 +74,10 @@ async def export_thread(
 
 
 def _create(user: User, key: str | None, fields: dict[str, str]) -> Thread:
-    if not key:
-        prepared.insert([thread := Thread(owner_id=user.pk, **fields)])
-        return thread
-    # The id follows from the key, so the table's primary key refuses a second thread.
-    id = salted_hmac("ai.thread", f"{user.pk}:{key}", algorithm="sha256").hexdigest()[:ID_LENGTH]
-    return Thread.objects.get_or_create(pk=id, owner=user, defaults=fields)[0]
+    thread = Thread(owner_id=user.pk, **fields)
+    if key:  # The id follows from the key, so the table's primary key refuses a second thread.
+        thread.id = salted_hmac("ai.thread", f"{user.pk}:{key}", algorithm="sha256").hexdigest()[:ID_LENGTH]
+    return thread if prepared.insert_if_new(thread) else Thread.objects.find(user, thread.pk)
 
 
 def _change(user: User, thread_id: str, change: shapes.ThreadChange) -> Thread:

@@ -4,11 +4,12 @@ import difflib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
 from django.core.exceptions import ImproperlyConfigured
+from django.urls import ResolverMatch
 
 from ai.tools.arguments import checked
 from ai.tools.dispatch import SiteRequest, is_json
@@ -166,8 +167,7 @@ class ApiOperation:
                     f"Invalid arguments: {name} must be one name or id, not empty and not a path."
                 )
         path = PLACE.sub(lambda place: values[place[1]], self.path)
-        with default_language():
-            found = match(path)
+        found = _resolved(self, path)
         # A slash is allowed only where the route takes it as part of that one value.
         slashed = [text for text in values.values() if "/" in text]
         is_here = found and any(route.took(found) for route in self.routes)
@@ -175,6 +175,13 @@ class ApiOperation:
             names = " and ".join(values) or "path"
             raise ToolError(f"Invalid arguments: nothing at {self.path} can have that {names}.")
         return path
+
+
+@lru_cache(maxsize=1)
+def _resolved(operation: ApiOperation, path: str) -> ResolverMatch | None:
+    """A call asks twice in a row. The operation is in the key, as other URL patterns make other operations."""
+    with default_language():
+        return match(path)
 
 
 def _for_deleting(item: Schema) -> Schema:
