@@ -46,7 +46,7 @@ def credential_of(request: HttpRequest) -> credentials.Credential:
     cookie = request.COOKIES.get(settings.SESSION_COOKIE_NAME)
     # Middleware may have renewed the session's key in this very request.
     session_key = request.session.session_key if hasattr(request, "session") else cookie
-    return credentials.credential(request.headers.get("Authorization"), session_key)
+    return credentials.credential(request.META.get("HTTP_AUTHORIZATION"), session_key)
 
 
 class TokenOrSession(AuthBase):

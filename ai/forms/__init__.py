@@ -41,7 +41,7 @@ class FormsMiddleware(MiddlewareMixin):
             raise
 
     def process_view(self, request: HttpRequest, view: Any, *arguments: Any) -> HttpResponse | None:
-        if "X-Form-Check" in request.headers and request.method == "GET":
+        if "HTTP_X_FORM_CHECK" in request.META and request.method == "GET":
             return _session_now(request)
         if not _is_form(request) or getattr(view, "csrf_exempt", False) or not request.POST.get(KEY_FIELD):
             return None
