@@ -7,6 +7,7 @@ the ORM. No signal is sent. Unless a function says otherwise, conditions are equ
 through their fields' conversions.
 """
 
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -28,6 +29,7 @@ _AS_IT_IS = {  # These fields convert no value of this type.
     models.TextField: str,
 }
 _NOW = {"sqlite": "STRFTIME('%%Y-%%m-%%d %%H:%%M:%%f', 'NOW')", "postgresql": "STATEMENT_TIMESTAMP()"}
+_this_thread = threading.local()
 
 
 def select(model: type[M], *, lock: bool = False, after: int | None = None, **equal: Any) -> list[M]:
@@ -38,9 +40,7 @@ def select(model: type[M], *, lock: bool = False, after: int | None = None, **eq
     if after is not None:
         where += f' AND "id" > {after:d}'
     locking = " FOR NO KEY UPDATE" if lock and db.features.has_select_for_no_key_update else ""
-    with db.cursor() as cursor:
-        cursor.execute(sql + where + locking, values)
-        rows = [list(row) for row in cursor.fetchall()]
+    rows = [list(row) for row in _execute(db, sql + where + locking, values).fetchall()]
     for row in rows:
         for place, column, convert in converters:
             if row[place] is not None:
@@ -56,23 +56,20 @@ def first(model: type[M], *, lock: bool = False, **equal: Any) -> M | None:
 def count(model: type[Model], **equal: Any) -> int:
     db = connections[DEFAULT_DB_ALIAS]
     where, values = _where(db, model, equal)
-    with db.cursor() as cursor:
-        cursor.execute(f'SELECT COUNT(*) FROM "{model._meta.db_table}"{where}', values)
-        return int(cursor.fetchone()[0])
+    return int(_execute(db, f'SELECT COUNT(*) FROM "{model._meta.db_table}"{where}', values).fetchall()[0][0])
 
 
 def exists(query: Callable[[], models.QuerySet[Any]]) -> bool:
     """For a function that always gives the same query. It is called only once."""
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-        cursor.execute(*_first_id_of(query))
-        return cursor.fetchone() is not None
+    return bool(_execute(connections[DEFAULT_DB_ALIAS], *_first_id_of(query)).fetchall())
 
 
 def insert(rows: Sequence[Model]) -> None:
     """Rows of one model. They are not told an id that the database chose."""
+    db = connections[DEFAULT_DB_ALIAS]
     at_once = _MOST_PARAMETERS // len(rows[0]._meta.concrete_fields) if rows else 1
     for start in range(0, len(rows), at_once):
-        _execute(*_insertion(rows[start : start + at_once]))
+        _execute(db, *_insertion(db, rows[start : start + at_once]))
 
 
 def insert_values(model: type[Model], names: Sequence[str], rows: Sequence[Sequence[Any]], now: str) -> None:
@@ -82,33 +79,34 @@ def insert_values(model: type[Model], names: Sequence[str], rows: Sequence[Seque
     sql = f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES '
     places = f"({'%s, ' * len(names)}{_NOW[db.vendor]})"
     if db.vendor == "sqlite":  # It would compile a statement for each number of rows, and keep them all.
-        with db.cursor() as cursor:
-            cursor.executemany(sql + places, rows)
+        _cursor(db).executemany(sql + places, rows)
     elif rows:
-        _execute(sql + ", ".join([places] * len(rows)), [value for row in rows for value in row])
+        _execute(db, sql + ", ".join([places] * len(rows)), [value for row in rows for value in row])
 
 
 def create(row: Model) -> None:
     """Inserts one row, which is told its id."""
-    db, (sql, values) = connections[DEFAULT_DB_ALIAS], _insertion([row])
-    with db.cursor() as cursor:
-        cursor.execute(sql if db.vendor == "sqlite" else f'{sql} RETURNING "id"', values)
-        row.pk = cursor.lastrowid if db.vendor == "sqlite" else cursor.fetchone()[0]
+    db = connections[DEFAULT_DB_ALIAS]
+    sql, values = _insertion(db, [row])
+    if db.vendor == "sqlite":
+        row.pk = _execute(db, sql, values).lastrowid
+    else:
+        row.pk = _execute(db, f'{sql} RETURNING "id"', values).fetchall()[0][0]
 
 
 def insert_if_new(row: Model) -> bool:
     """False if a row with one of its unique values is there already."""
-    sql, values = _insertion([row])
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-        cursor.execute(f"{sql} ON CONFLICT DO NOTHING", values)
-        return bool(cursor.rowcount)
+    db = connections[DEFAULT_DB_ALIAS]
+    sql, values = _insertion(db, [row])
+    return bool(_execute(db, f"{sql} ON CONFLICT DO NOTHING", values).rowcount)
 
 
 def add_to(row: Model, unique: Sequence[str], amounts: Iterable[str]) -> None:
     """Inserts the row, or adds its `amounts` to the one that has the same `unique` columns."""
-    sql, values = _insertion([row])
+    db = connections[DEFAULT_DB_ALIAS]
+    sql, values = _insertion(db, [row])
     sums = ", ".join(f'"{name}" = "{row._meta.db_table}"."{name}" + excluded."{name}"' for name in amounts)
-    _execute(f"{sql} ON CONFLICT ({', '.join(unique)}) DO UPDATE SET {sums}", values)
+    _execute(db, f"{sql} ON CONFLICT ({', '.join(unique)}) DO UPDATE SET {sums}", values)
 
 
 def update(row: Model, names: Iterable[str]) -> None:
@@ -123,11 +121,11 @@ def change(model: type[Model], pk: Any, fields: Mapping[str, Any]) -> None:
     named = ((_field(model, name), value) for name, value in fields.items())
     changes = ", ".join(f'"{field.column}" = {_place(db, field, value, values)}' for field, value in named)
     where, key = _where(db, model, {"pk": pk})
-    _execute(f'UPDATE "{model._meta.db_table}" SET {changes}{where}', values + key)
+    _execute(db, f'UPDATE "{model._meta.db_table}" SET {changes}{where}', values + key)
 
 
-def _insertion(rows: Sequence[Model]) -> tuple[str, list[Any]]:
-    db, (sql, fields) = connections[DEFAULT_DB_ALIAS], _inserting(type(rows[0]))
+def _insertion(db: Any, rows: Sequence[Model]) -> tuple[str, list[Any]]:
+    sql, fields = _inserting(type(rows[0]))
     values: list[Any] = []
     places = (
         ", ".join([_place(db, each, getattr(row, each.attname), values) for each in fields]) for row in rows
@@ -157,9 +155,21 @@ def _where(db: Any, model: type[Model], equal: Mapping[str, Any]) -> tuple[str, 
     return f" WHERE {' AND '.join(conditions)}" if conditions else "", values
 
 
-def _execute(sql: str, values: list[Any]) -> None:
-    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-        cursor.execute(sql, values)
+def _execute(db: Any, sql: str, values: Sequence[Any]) -> Any:
+    """Fetch all of the result. Until then, SQLite would go on showing this thread the data as it was."""
+    cursor = _cursor(db)
+    cursor.execute(sql, values)
+    return cursor
+
+
+def _cursor(db: Any) -> Any:
+    """Opening one costs about as much as running a query, so a thread keeps its own while connected."""
+    if db.queries_logged or db.settings_dict["CONN_HEALTH_CHECKS"]:  # Both are done by a new cursor.
+        return db.cursor()
+    if db.connection is None or db.connection is not getattr(_this_thread, "connection", None):
+        _this_thread.cursor = db.cursor()
+        _this_thread.connection = db.connection
+    return _this_thread.cursor
 
 
 @cache

@@ -28,8 +28,6 @@ SYSTEM_BUNDLES = (
     "/etc/ssl/ca-bundle.pem",
     "/etc/ssl/cert.pem",
 )
-# aiohttp has decompressed the body already, and we keep no cookies.
-_DROPPED_HEADERS = (b"content-encoding", b"set-cookie")
 
 _Keeper = AsyncGenerator[httpx.AsyncClient, None]
 _clients: dict[asyncio.AbstractEventLoop, tuple[httpx.AsyncClient, _Keeper]] = {}
@@ -55,12 +53,21 @@ async def aclose() -> None:
 
 async def _keep(loop: asyncio.AbstractEventLoop) -> _Keeper:
     """This is a generator because `asyncio.run` closes those at its end, and offers no other hook there."""
-    client = httpx.AsyncClient(transport=Transport(), trust_env=False)
+    client = _Client(transport=Transport(), trust_env=False)
     try:
         yield client
     finally:
         _clients.pop(loop, None)
         await client.aclose()
+
+
+class _NoCookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
+        """We keep none, and looking for them is most of what httpx's client costs."""
+
+
+class _Client(httpx.AsyncClient):
+    cookies = _NoCookies()  # type: ignore[override]
 
 
 class Body(httpx.AsyncByteStream):
@@ -128,7 +135,8 @@ class Transport(httpx.AsyncBaseTransport):
         except (aiohttp.ClientError, OSError, ValueError) as error:
             lasting = isinstance(error, aiohttp.ClientSSLError | ssl.SSLError | ValueError)
             raise (httpx.UnsupportedProtocol if lasting else httpx.ConnectError)(_describe(error)) from None
-        headers = [header for header in response.raw_headers if header[0].lower() not in _DROPPED_HEADERS]
+        # aiohttp has decompressed the body already.
+        headers = [header for header in response.raw_headers if header[0].lower() != b"content-encoding"]
         body = Body(response, self._resting)
         return httpx.Response(response.status, headers=headers, stream=body, extensions={"body": body})
 

@@ -17,7 +17,7 @@ class Handler(ASGIHandler):
         # An executor that falls off the end is collected, and its thread then ends.
         self._idle: deque[ThreadPoolExecutor] = deque(maxlen=_MOST_IDLE_THREADS)
 
-    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         """Each request has a thread to itself, as in Django's own, but an earlier request's will do."""
         thread = self._idle.pop() if self._idle else ThreadPoolExecutor(1, "request")
         async with ThreadSensitiveContext(executor=thread):

@@ -3,6 +3,7 @@
 import random
 import string
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -164,6 +165,14 @@ def test_a_search_writes_nothing_and_workers_index_a_long_backlog_at_once(me):
     me.say(thread, "egret")
     async_to_sync(indexing.catch_up)()
     assert me.is_indexed("heron") and me.is_indexed("egret")
+
+
+def test_indexing_waits_for_a_rush_of_turns_but_not_for_ever(me, monkeypatch):
+    me.chat("Birds", *["heron"] * 101)
+    monkeypatch.setattr(indexing, "_LONGEST_RUSH", 0.5)
+    is_rush = Mock(return_value=True)
+    async_to_sync(indexing.catch_up)(is_rush)
+    assert is_rush.call_count == 2 and me.is_indexed("heron")
 
 
 def test_a_deleted_chats_words_are_erased_from_the_index(me):

@@ -1,11 +1,12 @@
 """Text, reasoning, usage and the end of a stream."""
 
 import json
+import tracemalloc
 
 import pytest
 
 from ai.core.sse import EventReader, LineBuffer, ServerEvent, TooLong
-from ai.core.text import clean, clean_json
+from ai.core.text import clean, clean_json, to_json_bytes
 from ai.testing import DONE, chunk
 from tests.client.helpers import assemble, data, texts
 
@@ -168,3 +169,11 @@ def test_cleaning_takes_64_levels_and_no_more():
     assert clean_json(json.loads("[" * 64 + "]" * 64))
     with pytest.raises(ValueError, match="64 levels"):
         clean_json(json.loads("[" * 65 + "]" * 65))
+
+
+def test_json_that_is_kept_takes_no_more_memory_than_its_length():
+    tracemalloc.start()
+    kept = [to_json_bytes({"text": "a" * 1000}) for _ in range(100)]
+    taken = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/core/text.py")])
+    tracemalloc.stop()
+    assert 100_000 < sum(trace.size for trace in taken.traces) < 1.2 * sum(map(len, kept))

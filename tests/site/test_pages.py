@@ -18,8 +18,9 @@ def test_a_page_allows_no_inline_code_and_no_other_host(boss, signed_in, path):
 
 
 def test_a_page_follows_the_browsers_language_and_its_direction(client):
-    page = client.get("/accounts/login/", headers={"Accept-Language": "ar"}).text
-    assert '<html lang="ar" dir="rtl">' in page
+    page = client.get("/accounts/login/", headers={"Accept-Language": "ar"})
+    assert '<html lang="ar" dir="rtl">' in page.text
+    assert page["Content-Language"] == "ar" and "Accept-Language" in page["Vary"]
     assert '<html lang="en" dir="ltr">' in client.get("/accounts/login/").text
 
 

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.db.models.functions import Now
 from django.forms import model_to_dict
 from django.utils import timezone
@@ -78,3 +79,18 @@ def test_a_query_that_is_written_once_sees_later_changes(turn):
     assert not prepared.exists(stopping)
     Turn.objects.update(stop_requested=True)
     assert prepared.exists(stopping)
+
+
+def test_a_row_that_is_there_already_is_left_as_it_is(turn):
+    assert not prepared.insert_if_new(Thread(id=turn.thread_id, owner_id=turn.user_id, title="Second"))
+    assert prepared.insert_if_new(Thread(owner_id=turn.user_id, title="New"))
+    assert sorted(Thread.objects.values_list("title", flat=True)) == ["", "New"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_queries_go_on_over_a_new_connection_and_are_logged_on_request(turn, django_assert_num_queries):
+    assert prepared.count(Turn) == 1
+    connection.close()
+    assert prepared.count(Turn) == 1
+    with django_assert_num_queries(1):
+        prepared.count(Turn)

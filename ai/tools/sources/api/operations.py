@@ -179,7 +179,7 @@ class ApiOperation:
 
 @lru_cache(maxsize=1)
 def _resolved(operation: ApiOperation, path: str) -> ResolverMatch | None:
-    """A call asks twice in a row. The operation is in the key, as other URL patterns make other operations."""
+    """A call asks twice in a row. The key has the operation, which is made anew with the URL patterns."""
     with default_language():
         return match(path)
 
