@@ -15,9 +15,10 @@ from django.utils import timezone
 
 from ai import conf
 from ai.core.events import TurnStatus
-from ai.engine import limits, pending, record
+from ai.engine import limits, record
 from ai.engine.record import TurnStep
 from ai.models import Call, CallState, Decision, Turn, prepared
+from ai.models.pending import still_queued
 from ai.models.worker import LEASE
 
 MOST_WORKERS_LOST = 3
@@ -37,7 +38,7 @@ def _without_worker(lapsed_too: bool = True) -> QuerySet[Turn]:
 
 def may_be_work() -> bool:
     """Workers ask this several times a second, and the answer is nearly always no."""
-    return prepared.exists(_without_worker) or prepared.exists(pending.queued)
+    return prepared.exists(_without_worker) or prepared.exists(still_queued)
 
 
 def unclaimed(only: Collection[str] | None, lapsed_too: bool) -> list[tuple[str, Any, str]]:

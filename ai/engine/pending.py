@@ -5,13 +5,14 @@ Whoever changes either locks the thread first.
 
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef
 
 from ai.core.errors import Conflict
 from ai.core.text import clean
 from ai.engine import limits
 from ai.models import QueuedTurn, Steer, Thread, Turn, prepared
 from ai.models.credentials import User
+from ai.models.pending import still_queued
 
 _MOST_THREADS = 500
 
@@ -24,18 +25,14 @@ def find_turn(user: User, turn_id: str) -> Turn:
     return Turn.objects.find(user, turn_id)
 
 
-def queued() -> QuerySet[QueuedTurn]:
-    return QueuedTurn.objects.filter(withdrawn=False)
-
-
 def next_in(thread: Thread) -> QueuedTurn | None:
     if not thread.pending_version:  # Nothing was ever queued here.
         return None
-    return queued().filter(thread=thread).order_by("place").first()
+    return still_queued().filter(thread=thread).order_by("place").first()
 
 
 def enqueue(thread: Thread, turn: Turn, question: dict[str, Any]) -> QueuedTurn:
-    limits.check_pending(queued().filter(thread=thread).count(), "questions")
+    limits.check_pending(still_queued().filter(thread=thread).count(), "questions")
     limits.check_allowance(thread.owner_id, turn.model)
     limits.count_in_minute(thread.owner_id)
     note_change(thread)
@@ -60,7 +57,7 @@ def withdraw(user: User, thread_id: str, turn_id: str | None = None) -> Thread |
 def threads_with_queue() -> dict[str, bool]:
     """For each, whether it is free to start the next turn. Those that are free come first."""
     busy = Exists(Turn.objects.filter(thread=OuterRef("thread"), ended=None))
-    rows = queued().annotate(free=~busy).order_by("-free")
+    rows = still_queued().annotate(free=~busy).order_by("-free")
     return dict(rows.values_list("thread", "free")[:_MOST_THREADS])
 
 

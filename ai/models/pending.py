@@ -40,6 +40,10 @@ class QueuedTurn(models.Model):
         return Turn(**same, number=0, status=status.value)
 
 
+def still_queued() -> models.QuerySet[QueuedTurn]:
+    return QueuedTurn.objects.filter(withdrawn=False)
+
+
 class Steer(models.Model):
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="steers", db_index=False)
     key = models.CharField(max_length=MAX_KEY_LENGTH, null=True)  # noqa: DJ001  # NULLs may repeat.
