@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.utils.translation import gettext_lazy as _
 
-from ai.core.parts import CallPart, FilePart, Part, ResultPart
+from ai.core.parts import CallPart, FilePart, Part, ResultPart, calls_in
 from ai.core.text import to_json
 from ai.tools import search
 from ai.tools.arguments import instead_of
@@ -114,18 +114,7 @@ def _within_room(fields: Schema) -> Schema:
 def found_in(parts: Sequence[Part], *, is_searched: bool) -> list[str]:
     """The tools that a conversation has found or used. New ones go last, so that a provider's cache holds."""
     at_hand: list[str] = []
-    searches = {part.id for part in parts if isinstance(part, CallPart) and part.name == TOOL_FINDER}
-    for part in parts:
-        names = [part.name] if isinstance(part, CallPart) and is_searched else []
-        if (
-            isinstance(part, FilePart)
-            and part.tokens > _SHORT_FILE_TOKENS
-            and not part.media_type.startswith("image/")
-        ):
-            names = [FILE_READER]
-        if isinstance(part, ResultPart) and part.call_id in searches:
-            entries = json.loads(part.content).get("tools", ())[:_LOADED]
-            names = [entry["name"] for entry in entries if isinstance(entry, dict) and "name" in entry]
+    for names in _named_in(parts, is_searched=is_searched):
         if len({*at_hand, *names}) > _MOST_AT_HAND:
             at_hand = [
                 name
@@ -134,3 +123,15 @@ def found_in(parts: Sequence[Part], *, is_searched: bool) -> list[str]:
             ]
         at_hand += [name for name in names if name not in at_hand]
     return at_hand
+
+
+def _named_in(parts: Sequence[Part], *, is_searched: bool) -> Iterator[list[str]]:
+    searches = {call.id for call in calls_in(parts) if call.name == TOOL_FINDER}
+    for part in parts:
+        if isinstance(part, CallPart) and is_searched:
+            yield [part.name]
+        elif isinstance(part, ResultPart) and part.call_id in searches:
+            entries = json.loads(part.content).get("tools", ())[:_LOADED]
+            yield [entry["name"] for entry in entries if isinstance(entry, dict) and "name" in entry]
+        elif isinstance(part, FilePart) and part.tokens > _SHORT_FILE_TOKENS:
+            yield [] if part.media_type.startswith("image/") else [FILE_READER]

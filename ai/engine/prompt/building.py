@@ -75,7 +75,8 @@ class Material:
     @property
     def told(self) -> list[NotePart]:
         """The stored notes."""
-        return [note for exchange in self.exchanges for note in notes_in(exchange.parts)]
+        said = (message for exchange in self.exchanges for message in exchange.messages)
+        return notes_in(part for role, parts in said if role == "note" for part in parts)
 
 
 class _Said(NamedTuple):
@@ -84,7 +85,7 @@ class _Said(NamedTuple):
     status: str  # Of its turn, as is the cause of a failure.
     cause: str
     role: str
-    stored: Any
+    parts: list[Part]
 
 
 class History:
@@ -92,26 +93,24 @@ class History:
 
     def __init__(self) -> None:
         self.summary = ""
-        self.said: list[tuple[_Said, list[Part]]] = []
+        self.said: list[_Said] = []
 
     def forget(self) -> None:
         self.said = []
 
     def catch_up(self, turn: Turn) -> None:
         if self.said or not turn.parent_id:
-            rows = _messages_of(turn, after=self.said[-1][0].id if self.said else 0)
+            rows = _messages_of(turn, after=self.said[-1].id if self.said else 0)
         else:
             self.summary, rows = _branch_to(turn)
-        for row in sorted(rows):
-            parts: list[Part] = [p for p in from_stored(row.stored) if not isinstance(p, ReasoningPart)]
-            self.said.append((row._replace(stored=None), parts))
+        self.said += sorted(rows)
 
 
 def load(turn: Turn, history: History, page: str, *, with_pdfs: bool) -> Material:
     history.catch_up(turn)
     changes = notes.of_changes(turn) if turn.number > 1 and not turn.rounds else []
     exchanges: list[Exchange] = []
-    for (_, turn_id, status, cause, role, _), parts in history.said:
+    for _, turn_id, status, cause, role, parts in history.said:
         if status in (TurnStatus.failed, TurnStatus.stopped):  # A retry may call tools again.
             parts = [part for part in parts if part != notes.of_last_round()]
         messages = exchanges.pop().messages if exchanges and role != Message.Role.USER else []
@@ -159,7 +158,7 @@ def _in_short(parts: Sequence[Part]) -> str:
 
 def _messages_of(turn: Turn, after: int) -> list[_Said]:
     rows = prepared.select(Message, turn=turn.pk, after=after)
-    return [_Said(row.pk, row.turn_id, turn.status, "", row.role, row.parts) for row in rows]
+    return [_Said(row.pk, row.turn_id, turn.status, "", row.role, _for_prompt(row.parts)) for row in rows]
 
 
 def _branch_to(turn: Turn) -> tuple[str, list[_Said]]:
@@ -168,7 +167,11 @@ def _branch_to(turn: Turn) -> tuple[str, list[_Said]]:
     since, summary = summarised or (0, "")
     messages = Message.objects.filter(turn__in=shown.filter(number__gt=since))
     rows = messages.values_list("pk", "turn_id", "turn__status", "turn__cause", "role", "parts")
-    return summary, [_Said(*row) for row in rows]
+    return summary, [_Said(*row[:-1], _for_prompt(row[-1])) for row in rows]
+
+
+def _for_prompt(stored: Any) -> list[Part]:
+    return [part for part in from_stored(stored) if not isinstance(part, ReasoningPart)]
 
 
 def instructions() -> list[str]:
@@ -237,7 +240,8 @@ def valid_messages(
 
 def _question(parts: Sequence[Part], render: Callable[[FilePart], Iterable[Part]]) -> PromptMessage:
     files = [rendered for file in files_in(parts) for rendered in render(file)]
-    return PromptMessage("user", [*files, *([TextPart(text_of(parts))] if text_of(parts).strip() else [])])
+    text = text_of(parts)
+    return PromptMessage("user", [*files, TextPart(text)] if text.strip() else files)
 
 
 def _add_notes(

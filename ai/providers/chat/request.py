@@ -60,11 +60,13 @@ def messages_json(messages: Iterable[PromptMessage]) -> Iterator[Json]:
             for result in results_in(parts):
                 yield {"role": role, "tool_call_id": ids.sent_as[result.call_id], "content": result.content}
             continue
-        calls = calls_json(parts)
-        for ours, call in zip(calls_in(parts), calls, strict=True):
-            call["id"], call["function"]["name"] = ids.choose(ours, parts), sending.acceptable_name(ours.name)
         message = {**sending.echo_of(parts), "role": role, "content": _content(parts)}
-        yield message | {"tool_calls": calls} if calls else message
+        if made := calls_in(parts):
+            message["tool_calls"] = calls_json(parts)
+            for ours, call in zip(made, message["tool_calls"], strict=True):
+                call["id"] = ids.choose(ours, parts)
+                call["function"]["name"] = sending.acceptable_name(ours.name)
+        yield message
 
 
 def _content(parts: Sequence[Part]) -> Any:
