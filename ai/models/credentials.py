@@ -164,16 +164,19 @@ def _stored_session(key: str) -> dict[str, Any]:
 
 
 def _plain_user(session: dict[str, Any]) -> User | None:
-    """The same saving, for a valid session of Django's own backend. Django decides about any other."""
-    backend = session.get(auth.BACKEND_SESSION_KEY)
-    if (
-        backend != _MODEL_BACKEND
-        or backend not in settings.AUTHENTICATION_BACKENDS
-        or settings.DATABASE_ROUTERS
-    ):
+    """A valid session's user by a prepared query, if the site finds its users as Django does by default."""
+    users, backend = auth.get_user_model(), session.get(auth.BACKEND_SESSION_KEY)
+    is_plain = (
+        backend == _MODEL_BACKEND
+        and backend in settings.AUTHENTICATION_BACKENDS
+        and not settings.DATABASE_ROUTERS
+        and hasattr(users, "get_session_auth_hash")
+        and type(users._default_manager).get is models.Manager.get
+    )
+    if not (is_plain and (user := active_user(users._meta.pk.to_python(session.get(auth.SESSION_KEY))))):
         return None
-    user, claimed = active_user(session.get(auth.SESSION_KEY)), session.get(auth.HASH_SESSION_KEY, "")
-    return user if user and constant_time_compare(claimed, user.get_session_auth_hash()) else None
+    claimed = session.get(auth.HASH_SESSION_KEY, "")
+    return user if constant_time_compare(claimed, user.get_session_auth_hash()) else None
 
 
 class _ReadOnlySession(dict[str, Any]):

@@ -12,14 +12,14 @@ from ai.models.audit import AuditRecord
 from ai.models.call import CallState
 from ai.models.chat import Thread, Turn
 from ai.models.credentials import Token
-from ai.models.pending import QueuedTurn
+from ai.models.pending import still_queued
 
 
 @transaction.atomic
 def end_all_of(user_id: Any) -> None:
     """Revokes the user's tokens for good, withdraws their queued turns, and has workers stop the others."""
     Token.objects.filter(user_id=user_id).delete()
-    QueuedTurn.objects.filter(thread__owner_id=user_id, withdrawn=False).update(withdrawn=True)
+    still_queued().filter(thread__owner_id=user_id).update(withdrawn=True)
     # A waiting turn becomes one that runs with no worker, so that the next worker claims and stops it.
     Turn.objects.filter(pk__in=_lock_open_turns(user_id)).update(
         stop_requested=True, status=TurnStatus.running.value

@@ -78,8 +78,10 @@ def insert_values(model: type[Model], names: Sequence[str], rows: Sequence[Seque
     columns = ", ".join(f'"{_field(model, name).column}"' for name in (*names, now))
     sql = f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES '
     places = f"({'%s, ' * len(names)}{_NOW[db.vendor]})"
-    if db.vendor == "sqlite":  # It would compile a statement for each number of rows, and keep them all.
-        _cursor(db).executemany(sql + places, rows)
+    # SQLite would compile a statement for each number of rows, and keep them all.
+    if db.vendor == "sqlite" and len(rows) > 1:
+        with db.cursor() as cursor:  # A kept one would hold the statement, and so the file, past a close.
+            cursor.executemany(sql + places, rows)
     elif rows:
         _execute(db, sql + ", ".join([places] * len(rows)), [value for row in rows for value in row])
 

@@ -41,7 +41,7 @@ def list_flows(request: HttpRequest, cursor: Cursor = "") -> dict[str, Any]:
 @router.get("/{name}", operation_id="get_flow", response=schemas.FlowAnswer)
 def get_flow(request: HttpRequest, response: HttpResponse, name: str) -> dict[str, Any]:
     """Read a flow's newest version: its inputs, nodes, outputs and issues."""
-    return _describe(response, Version.objects.newest_of(name))
+    return _answer_with(response, Version.objects.newest_of(name))
 
 
 @router.put("/{name}", operation_id="save_flow", response=schemas.FlowAnswer)
@@ -159,10 +159,10 @@ def _set_etag(response: HttpResponse, flow: Flow) -> None:
 
 
 def _answer(response: HttpResponse, flow: Flow, number: int | None = None) -> dict[str, Any]:
-    return _describe(response, flow.numbered(flow.version if number is None else number))
+    return _answer_with(response, flow.numbered(flow.version if number is None else number))
 
 
-def _describe(response: HttpResponse, version: Version) -> dict[str, Any]:
+def _answer_with(response: HttpResponse, version: Version) -> dict[str, Any]:
     flow = version.flow
     _set_etag(response, flow)
     standing = {"name": flow.name, "version": version.number, "published": flow.published}

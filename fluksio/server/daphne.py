@@ -39,6 +39,7 @@ def run(application: Application, listener: socket.socket, lifetime: Callable[[]
             await lifetime()
             port.stopListening()
             await _finish_requests(server)
+            await _cancel_the_rest()
         finally:
             # Daphne's clean-up raises on a connection with no application instance, and skips the others.
             for details in server.connections.values():
@@ -61,6 +62,14 @@ async def _finish_requests(server: Any) -> None:
         )
         if all(task is None or task.done() for task in answering):
             return
+
+
+async def _cancel_the_rest() -> None:
+    """Daphne cancels no async view. Its thread would wait for ever, and keep the process from ending."""
+    if rest := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in rest:
+            task.cancel()
+        await asyncio.wait(rest, timeout=1)
 
 
 def _install_reactor() -> tuple[asyncio.AbstractEventLoop, Any]:

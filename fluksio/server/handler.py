@@ -22,7 +22,8 @@ class Handler(ASGIHandler):
         thread = self._idle.pop() if self._idle else ThreadPoolExecutor(1, "request")
         async with ThreadSensitiveContext(executor=thread):
             await super().__call__(scope, receive, send)
-        self._idle.append(thread)  # Not after an error or a cancellation, which may leave it at work.
+        # Django's last step was on this thread, even if the client left. After an error it may be at work.
+        self._idle.append(thread)
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
         """Django's own changes threads twice for each middleware, which costs more than most views."""

@@ -3,11 +3,14 @@
 import signal
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
 from ai.testing import says
-from tests.support import text, types, until
+from tests.mcp import door
+from tests.support import Server, text, types, until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 HANDED_OVER = ["start", "delta", "message", "resumed", "delta", "message", "done"]
@@ -52,3 +55,14 @@ def test_ctrl_c_waits_for_no_grace_and_hands_over(viewer, provider, another_serv
         assert doomed.process.wait(60) == 0
     assert (types(viewer.events(turn)), viewer.turn(turn)["text"]) == (HANDED_OVER, "Anew.")
     assert "Traceback" not in doomed.output()
+
+
+def test_a_request_that_still_waits_does_not_keep_the_process_alive(tmp_path):
+    with Server(tmp_path) as alone, ThreadPoolExecutor(1) as pool:
+        person = alone.new_user()
+        terminate(alone)
+        # A process that is stopping leaves this call to a successor, and there is none.
+        waiting = pool.submit(door.post, person, "list_flows", {})
+        assert alone.process.wait(30) == 0
+        assert isinstance(waiting.exception(), httpx.TransportError) or waiting.result().is_server_error
+    assert "Traceback" not in alone.output()

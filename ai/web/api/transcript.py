@@ -13,6 +13,7 @@ from ai.engine.record import NOT_RUN
 from ai.models import Call, CallState, File, Message, Steer, Thread, Turn, db
 from ai.models.credentials import User
 from ai.models.event_batch import pieces_since_last_step
+from ai.models.pending import still_queued
 from ai.tools import cards, registry
 from ai.web.api import paging
 
@@ -122,7 +123,7 @@ def pending_in(thread: Thread) -> dict[str, Any]:
 
 
 def _queued_in(thread: Thread) -> list[dict[str, Any]]:
-    queued = list(thread.queue.filter(withdrawn=False).order_by("place"))
+    queued = list(still_queued().filter(thread=thread).order_by("place"))
     ids = {each.pk: dict.fromkeys(each.question.get("files") or ()) for each in queued}
     files = File.objects.defer("text").in_bulk([id for named in ids.values() for id in named])
     return [

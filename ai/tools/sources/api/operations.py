@@ -4,12 +4,11 @@ import difflib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
 
 from django.core.exceptions import ImproperlyConfigured
-from django.urls import ResolverMatch
 
 from ai.tools.arguments import checked
 from ai.tools.dispatch import SiteRequest, is_json
@@ -167,7 +166,8 @@ class ApiOperation:
                     f"Invalid arguments: {name} must be one name or id, not empty and not a path."
                 )
         path = PLACE.sub(lambda place: values[place[1]], self.path)
-        found = _resolved(self, path)
+        with default_language():
+            found = match(path)
         # A slash is allowed only where the route takes it as part of that one value.
         slashed = [text for text in values.values() if "/" in text]
         is_here = found and any(route.took(found) for route in self.routes)
@@ -175,13 +175,6 @@ class ApiOperation:
             names = " and ".join(values) or "path"
             raise ToolError(f"Invalid arguments: nothing at {self.path} can have that {names}.")
         return path
-
-
-@lru_cache(maxsize=1)
-def _resolved(operation: ApiOperation, path: str) -> ResolverMatch | None:
-    """A call asks twice in a row. The key has the operation, which is made anew with the URL patterns."""
-    with default_language():
-        return match(path)
 
 
 def _for_deleting(item: Schema) -> Schema:
