@@ -38,13 +38,15 @@ async def stream_completion(
     prepare = partial(prepare_json, endpoint, messages, tools, fields)
     async with aclosing(exchange(endpoint, prepare, idle_timeout, rest or (lambda: 0))) as stream:
         async for item in stream:
-            if isinstance(item, TextPart):
-                yield item.text
-            elif isinstance(item, Reply):
+            if isinstance(item, Reply):
                 usage = item.usage and {name: getattr(item.usage, name) for name in _COUNTS}
                 yield _message(item) | {"finish": item.finish, "usage": usage, "echo": echo_of(item.parts)}
-            elif on_reasoning:
-                on_reasoning(item.text)
+                return
+            for piece in item:
+                if isinstance(piece, TextPart):
+                    yield piece.text
+                elif on_reasoning:
+                    on_reasoning(piece.text)
 
 
 class Assembler:

@@ -29,8 +29,8 @@ def language(get_response: Handler) -> Handler:
     """The browser's language. Django's LocaleMiddleware also looks for one in the path, which is slow."""
 
     def respond(request: HttpRequest) -> HttpResponseBase:
-        translation.activate(translation.get_language_from_request(request))
-        request.LANGUAGE_CODE = translation.get_language()
+        request.LANGUAGE_CODE = translation.get_language_from_request(request).lower()
+        translation.activate(request.LANGUAGE_CODE)
         response = get_response(request)
         patch_vary_headers(response, ["Accept-Language"])
         response.headers.setdefault("Content-Language", request.LANGUAGE_CODE)

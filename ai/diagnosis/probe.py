@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from ai.core.parts import TextPart
 from ai.providers import exchange
-from ai.providers.interface import Endpoint, Prompt, PromptMessage, ProviderError, Reply
+from ai.providers.interface import Endpoint, Prompt, PromptMessage, ProviderError, Reply, Stream
 
 SECONDS_A_REQUEST = 60.0
 GREETING = PromptMessage("user", [TextPart("Say hello in one short sentence.")])
@@ -50,13 +50,13 @@ class Probe:
                 self.endpoint = replace(self.endpoint, refused_fields=refused | {str(error.field)})
 
 
-async def _read(stream: exchange.Stream) -> TimedReply:
+async def _read(stream: Stream) -> TimedReply:
     began = time.monotonic()
     arrivals: list[float] = []
     reply = Reply([])
     async for item in stream:
-        if isinstance(item, TextPart | Reply):
-            arrivals.append(time.monotonic() - began)
         if isinstance(item, Reply):
             reply = item
+        count = 1 if isinstance(item, Reply) else sum(isinstance(piece, TextPart) for piece in item)
+        arrivals += [time.monotonic() - began] * count
     return TimedReply(reply, pieces=len(arrivals) - 1, seconds=arrivals[0])

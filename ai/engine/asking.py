@@ -12,7 +12,7 @@ from django.contrib.auth import get_user_model
 
 from ai import conf
 from ai.core.events import Usage
-from ai.core.parts import NotePart, ReasoningPart, TextPart, files_in, notes_in, results_in, text_of
+from ai.core.parts import NotePart, TextPart, files_in, notes_in, results_in, text_of
 from ai.core.text import clip, estimate_tokens
 from ai.engine import record
 from ai.engine.prompt import attachments, building, fitting, guidance, notes
@@ -28,6 +28,8 @@ from ai.providers.interface import (
     THESE_FILES,
     Prompt,
     ProviderError,
+    Reply,
+    Stream,
     ToolSpec,
     maker_of,
 )
@@ -101,7 +103,7 @@ class Target:
         can_read_on, were_refused = FILE_READER in self.tools, THESE_FILES in self.endpoint.refused_fields
         return attachments.Rendering(files, *self.takes, can_read_on, self.context_tokens, were_refused)
 
-    def stream(self, prompt: Prompt) -> exchange.Stream:
+    def stream(self, prompt: Prompt) -> Stream:
         patience = _EMBEDDED_PATIENCE if self.choice.provider.embedded else 1
         return exchange.stream(self.endpoint, prompt, idle_timeout=conf.current().idle_timeout * patience)
 
@@ -296,19 +298,17 @@ async def _send(run: Run, target: Target, prompt: Prompt, answer: Round) -> None
             raise
 
 
-async def _collect(run: Run, stream: exchange.Stream, answer: Round) -> None:
+async def _collect(run: Run, stream: Stream, answer: Round) -> None:
     is_watched = answer is run.answer  # A summary is not.
     async for item in stream:
-        if isinstance(item, TextPart):
-            answer.text_pieces.append(item.text)
-            if is_watched:
-                run.piece("delta", item.text)
-        elif isinstance(item, ReasoningPart):
-            answer.reasoning_pieces.append(item.text)
-            if is_watched:
-                run.piece("reasoning", item.text)
-        else:
+        if isinstance(item, Reply):
             answer.reply, answer.usage = item, item.usage
+            continue
+        for piece in item:
+            kept = answer.text_pieces if isinstance(piece, TextPart) else answer.reasoning_pieces
+            kept.append(piece.text)
+        if is_watched:
+            run.show(item)
 
 
 def _adjust(target: Target, refused: Prompt, error: ProviderError) -> bool:

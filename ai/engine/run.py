@@ -18,13 +18,14 @@ from ai.engine import announcing
 from ai.engine.record import Round, TurnStep
 from ai.engine.watching import Hub
 from ai.models import Choice, Thread, Turn, db, prepared
+from ai.providers.interface import Piece
 from ai.tools.offering import Offer
 from ai.tools.threads import Threads
 
 P = ParamSpec("P")
 
 MOST_BAD_ROUNDS = 2  # How often the model is asked again after a round in which it called tools wrongly.
-_PIECES = {"delta": b'{"type":"delta","text":%b}', "reasoning": b'{"type":"reasoning","text":%b}'}
+_PIECES = {"text": b'{"type":"delta","text":%b}', "reasoning": b'{"type":"reasoning","text":%b}'}
 
 
 class Admitted(NamedTuple):
@@ -107,13 +108,14 @@ class Run:
     def rounds_left(self) -> int:
         return conf.current().max_rounds - (self.turn.rounds - self.turn.steered_at)
 
-    def piece(self, type: str, text: str) -> None:
-        """Runs for every piece, so it uses no query, no thread, and nothing that grows with the answer."""
+    def show(self, pieces: list[Piece]) -> None:
+        """Runs for every read, so it uses no query, no thread, and nothing that grows with the answer."""
         # `%` copies the bytes. orjson's own result would keep a buffer of several kilobytes alive.
-        event = _PIECES[type] % orjson.dumps(text)
-        self._seq += 1
-        self._unrecorded.append(event)
-        self._hub.publish(Batch(*self._place, self._seq, [event]))
+        events = [_PIECES[piece.type] % orjson.dumps(piece.text) for piece in pieces]
+        batch = Batch(*self._place, self._seq + 1, events)
+        self._seq += len(events)
+        self._unrecorded += events
+        self._hub.publish(batch)
         if self._began:
             announcing.first_piece_seconds.observe(time.monotonic() - self._began)
             self._began = None

@@ -10,7 +10,7 @@ through their fields' conversions.
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models import Model
@@ -30,6 +30,13 @@ _AS_IT_IS = {  # These fields convert no value of this type.
 }
 _NOW = {"sqlite": "STRFTIME('%%Y-%%m-%%d %%H:%%M:%%f', 'NOW')", "postgresql": "STATEMENT_TIMESTAMP()"}
 _this_thread = threading.local()
+
+
+class _Column(NamedTuple):
+    field: Any
+    name: str  # Quoted, as is the next.
+    with_table: str
+    as_it_is: type | tuple[()]  # Such a value needs no conversion.
 
 
 def select(model: type[M], *, lock: bool = False, after: int | None = None, **equal: Any) -> list[M]:
@@ -75,7 +82,7 @@ def insert(rows: Sequence[Model]) -> None:
 def insert_values(model: type[Model], names: Sequence[str], rows: Sequence[Sequence[Any]], now: str) -> None:
     """For values that need no conversion. The field `now` gets the database's time."""
     db = connections[DEFAULT_DB_ALIAS]
-    columns = ", ".join(f'"{_field(model, name).column}"' for name in (*names, now))
+    columns = ", ".join(_column(model, name).name for name in (*names, now))
     sql = f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES '
     places = f"({'%s, ' * len(names)}{_NOW[db.vendor]})"
     # SQLite would compile a statement for each number of rows, and keep them all.
@@ -114,46 +121,48 @@ def add_to(row: Model, unique: Sequence[str], amounts: Iterable[str]) -> None:
 def update(row: Model, names: Iterable[str]) -> None:
     """Writes these fields of a row."""
     model = type(row)
-    change(model, row.pk, {name: getattr(row, _field(model, name).attname) for name in names})
+    change(model, row.pk, {name: getattr(row, _column(model, name).field.attname) for name in names})
 
 
 def change(model: type[Model], pk: Any, fields: Mapping[str, Any]) -> None:
     db = connections[DEFAULT_DB_ALIAS]
     values: list[Any] = []
-    named = ((_field(model, name), value) for name, value in fields.items())
-    changes = ", ".join(f'"{field.column}" = {_place(db, field, value, values)}' for field, value in named)
+    named = [(_column(model, name), value) for name, value in fields.items()]
+    changes = ", ".join([f"{column.name} = {_place(db, column, value, values)}" for column, value in named])
     where, key = _where(db, model, {"pk": pk})
     _execute(db, f'UPDATE "{model._meta.db_table}" SET {changes}{where}', values + key)
 
 
 def _insertion(db: Any, rows: Sequence[Model]) -> tuple[str, list[Any]]:
-    sql, fields = _inserting(type(rows[0]))
+    sql, columns = _inserting(type(rows[0]))
     values: list[Any] = []
     places = (
-        ", ".join([_place(db, each, getattr(row, each.attname), values) for each in fields]) for row in rows
+        ", ".join([_place(db, each, getattr(row, each.field.attname), values) for each in columns])
+        for row in rows
     )
     return f"{sql} VALUES ({'), ('.join(places)})", values
 
 
-def _place(db: Any, field: Any, value: Any, values: list[Any]) -> str:
-    """The SQL for a field's value, whose parameter joins `values`."""
+def _place(db: Any, column: _Column, value: Any, values: list[Any]) -> str:
+    """The SQL for a value, whose parameter joins `values`."""
     if value is None:
         return "NULL"
-    if isinstance(value, Now):
+    if isinstance(value, column.as_it_is):
+        values.append(value)
+    elif isinstance(value, Now):
         return _NOW[db.vendor]
-    values.append(value if type(value) is _plain_type(field) else field.get_db_prep_save(value, db))
+    else:
+        values.append(column.field.get_db_prep_save(value, db))
     return "%s"
 
 
 def _where(db: Any, model: type[Model], equal: Mapping[str, Any]) -> tuple[str, list[Any]]:
-    conditions, values = [], []
+    conditions: list[str] = []
+    values: list[Any] = []
     for name, value in equal.items():
-        field = _field(model, name)
-        if value is None:
-            conditions.append(f"{_column(field)} IS NULL")
-        else:
-            conditions.append(f"{_column(field)} = %s")
-            values.append(value if type(value) is _plain_type(field) else field.get_db_prep_value(value, db))
+        column = _column(model, name)
+        test = "IS" if value is None else "="
+        conditions.append(f"{column.with_table} {test} {_place(db, column, value, values)}")
     return f" WHERE {' AND '.join(conditions)}" if conditions else "", values
 
 
@@ -180,26 +189,19 @@ def _first_id_of(query: Callable[[], models.QuerySet[Any]]) -> tuple[str, Any]:
 
 
 @cache
-def _field(model: type[Model], name: str) -> Any:
-    return model._meta.pk if name == "pk" else model._meta.get_field(name)
-
-
-@cache
-def _plain_type(field: Any) -> type | None:
-    return _AS_IT_IS.get(type(field.target_field if field.is_relation else field))
-
-
-@cache
-def _column(field: Any) -> str:
+def _column(model: type[Model], name: str) -> _Column:
+    field: Any = model._meta.pk if name == "pk" else model._meta.get_field(name)
     quoted = connections[DEFAULT_DB_ALIAS].ops.quote_name
-    return f"{quoted(field.model._meta.db_table)}.{quoted(field.column)}"
+    table, column = quoted(field.model._meta.db_table), quoted(field.column)
+    as_it_is = _AS_IT_IS.get(type(field.target_field if field.is_relation else field), ())
+    return _Column(field, column, f"{table}.{column}", as_it_is)
 
 
 @cache
-def _inserting(model: type[Model]) -> tuple[str, list[Any]]:
+def _inserting(model: type[Model]) -> tuple[str, list[_Column]]:
     fields = [field for field in model._meta.concrete_fields if field is not model._meta.auto_field]
-    columns = ", ".join(f'"{field.column}"' for field in fields)
-    return f'INSERT INTO "{model._meta.db_table}" ({columns})', fields
+    columns = [_column(model, field.name) for field in fields]
+    return f'INSERT INTO "{model._meta.db_table}" ({", ".join(each.name for each in columns)})', columns
 
 
 @cache

@@ -6,7 +6,7 @@ JSON object. Callers get the same pieces and parts as from the model's own tool 
 
 import json
 import re
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -16,11 +16,11 @@ from ai.providers import grammar
 from ai.providers.interface import (
     Constraint,
     Json,
-    Piece,
     Prompt,
     PromptMessage,
     ProviderError,
     Reply,
+    Stream,
     ToolSpec,
 )
 from ai.providers.json_text import parse_exactly
@@ -52,22 +52,21 @@ def rewrite(prompt: Prompt, constraint: Constraint) -> Prompt:
     )
 
 
-async def read(stream: AsyncGenerator[Piece | Reply, None]) -> AsyncGenerator[Piece | Reply, None]:
+async def read(stream: Stream) -> Stream:
     """Turns the JSON that the model writes for a rewritten prompt back into text or a call."""
     text = _ReplyText()
     async with aclosing(stream):
         async for item in stream:
-            if isinstance(item, TextPart):
-                if piece := text.feed(item.text):
-                    yield TextPart(piece)
-            elif not isinstance(item, Reply):
-                yield item
+            if not isinstance(item, Reply):
+                decoded = [TextPart(text.feed(p.text)) if isinstance(p, TextPart) else p for p in item]
+                if pieces := [piece for piece in decoded if piece.text]:
+                    yield pieces
             elif text.is_reply:
                 yield _with(item, TextPart("".join(text.pieces)))
             else:
                 reply = _read_whole(item)
                 if whole := text_of(reply.parts):
-                    yield TextPart(whole)
+                    yield [TextPart(whole)]
                 yield reply
 
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from ai.providers import constrained, sending
 from ai.providers.chat import request as chat
 from ai.providers.error_body import MAX_TEXT
 from ai.providers.failures import hide
-from ai.providers.interface import Endpoint, Piece, Prompt, ProviderError, Reply
+from ai.providers.interface import Endpoint, Prompt, ProviderError, Stream
 from ai.providers.json_text import parse
 from ai.providers.messages import request as messages
 from ai.providers.pacing import read_pacer
@@ -23,7 +23,6 @@ from ai.providers.reader import Reader
 from ai.providers.responses import request as responses
 from ai.providers.transport import Body, http_client
 
-Stream = AsyncGenerator[Piece | Reply, None]
 Adapter = Callable[[Endpoint, Prompt], tuple[httpx.Request, Reader]]
 
 ADAPTERS: dict[str, Adapter] = {
@@ -39,7 +38,7 @@ _FULL_READ_BYTES = 16 * 1024
 
 
 def stream(endpoint: Endpoint, prompt: Prompt, *, idle_timeout: float = 120) -> Stream:
-    """Asks once, and yields the answer's pieces and then the whole reply.
+    """Asks once, and yields the answer's pieces as they arrive and then the whole reply.
 
     Every failure is a `ProviderError`. Closing or cancelling the iterator closes the connection.
     """
@@ -79,8 +78,7 @@ async def exchange(
                 reader.feed(line)
             if pieces := reader.take_pieces():
                 lines.pause()
-                for piece in pieces:
-                    yield piece
+                yield pieces
         reader.flush()
         reader.check_complete()
         reply = reader.reply()
@@ -88,13 +86,13 @@ async def exchange(
     except ProviderError as error:
         lines.close()
         error.usage = reader.usage
-        for piece in reader.take_last_pieces():
-            yield piece
+        if pieces := reader.take_last_pieces():
+            yield pieces
         raise _without_key(error, endpoint) from None
     finally:
         lines.close()
-    for piece in reader.take_last_pieces():
-        yield piece
+    if pieces := reader.take_last_pieces():
+        yield pieces
     yield reply
 
 

@@ -1,7 +1,7 @@
 """What goes to a provider and what comes back, in words that belong to no protocol."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -123,6 +123,10 @@ class Reply:
     parts: Sequence[Part]
     finish: Finish = "stop"
     usage: Usage | None = None
+
+
+Stream = AsyncGenerator[list[Piece] | Reply, None]
+"""The pieces that arrived together, as often as some do, and last the whole reply."""
 
 
 class ProviderError(AssistantError):

@@ -33,11 +33,16 @@ async def ask(provider, *pieces, system="", earlier=(), finish="stop", reply=Non
     script = provider.script(says(*pieces, finish=finish))
     messages = [*earlier, PromptMessage("user", [TextPart(script.prompt)])]
     prompt = Prompt(system, messages, [PACK], constraint=Constraint({"pack": PARAMETERS}, reply))
-    stream = (
-        _message(item) | {"finish": item.finish} if isinstance(item, Reply) else item.text
-        async for item in exchange.stream(Endpoint(api_base=provider.url, model="m"), prompt)
-    )
-    return await gather(stream, Outcome()), script.requests[0]
+
+    async def stream():
+        async for item in exchange.stream(Endpoint(api_base=provider.url, model="m"), prompt):
+            if isinstance(item, Reply):
+                yield _message(item) | {"finish": item.finish}
+            else:
+                for piece in item:
+                    yield piece.text
+
+    return await gather(stream(), Outcome()), script.requests[0]
 
 
 async def test_a_reply_streams_as_plain_text(provider):

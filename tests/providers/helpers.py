@@ -67,7 +67,7 @@ async def ask(provider, protocol, script, history=(), **options):
             if isinstance(item, Answer):
                 outcome.reply = item
             else:
-                outcome.pieces.append(item)
+                outcome.pieces += item
     except ProviderError as error:
         outcome.error = error
     return outcome

@@ -22,7 +22,7 @@ async def test_text_and_reasoning_come_in_their_pieces(provider, protocol):
 async def test_a_piece_comes_before_the_end_and_leaving_closes_the_connection(provider, protocol):
     script = provider.script(says("First", threading.Event(), "Never"))
     async with aclosing(stream(provider, protocol, script)) as pieces:
-        assert await anext(pieces) == TextPart("First")
+        assert await anext(pieces) == [TextPart("First")]
     assert await asyncio.to_thread(script.hung_up.wait, 10)
 
 

@@ -39,8 +39,8 @@ async def _worker(thread, monkeypatch):
         if prompt.messages[-1].role == "user":
             yield Reply([CallPart("list_flows", "{}")])
         else:
-            yield TextPart("Counted ")
-            yield TextPart("them.")
+            yield [TextPart("Counted ")]
+            yield [TextPart("them.")]
             yield Reply([TextPart("Counted them.")])
 
     monkeypatch.setattr(exchange, "stream", stream)
