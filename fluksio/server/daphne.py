@@ -65,7 +65,7 @@ async def _finish_requests(server: Any) -> None:
 
 
 async def _cancel_the_rest() -> None:
-    """Daphne cancels no async view. Its thread would wait for ever, and keep the process from ending."""
+    """Daphne does not wait for what it cancels, and a thread left with an async view blocks the exit."""
     if rest := asyncio.all_tasks() - {asyncio.current_task()}:
         for task in rest:
             task.cancel()
