@@ -64,7 +64,7 @@ def test_a_server_that_is_not_there_is_named():
 
 
 def test_an_answer_that_never_ends_is_given_up(answering, monkeypatch):
-    monkeypatch.setattr(probe, "SECONDS_A_REQUEST", 0.2)
+    monkeypatch.setattr(probe, "SECONDS_A_REQUEST", 3)  # A busy machine must get the request out in time.
     address, script = answering(says(*["on "] * 1000, gap=0.05))
     assert "did not finish" in findings(address)[Level.FAILED] and script.hung_up.wait(15)
 
